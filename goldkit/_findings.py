@@ -1,10 +1,13 @@
 """Caveats and refusals, and the wording that they share."""
 
 import time
+import tomllib
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import Literal
+from functools import cache
+from pathlib import Path
+from typing import Literal, NamedTuple
 
 BLANK = "–"
 # On an error, a kernel drops only the cells that have already reached it. A check can fail sooner than "Run All" sends
@@ -24,13 +27,16 @@ class Finding:
     code : str
         A stable name for programs to match on.
     severity : str
-        `error`, `warning` or `note`. Errors and warnings are shown with the answer, and in a plan's index.
+        `error` if a rule or check failed, `warning` if it could reverse the answer, and `note` if it cannot. Errors and
+        warnings are shown with the answer.
     message : str
         What was found, as plain text.
     remedy : str
         What to do about it; empty when nothing is needed.
     case_ids : tuple of str
         The cases concerned.
+    metric : str or None
+        The measure that it is about, where it does not hold for all.
 
     Examples
     --------
@@ -44,12 +50,42 @@ class Finding:
     message: str
     remedy: str = ""
     case_ids: tuple[str, ...] = ()
+    metric: str | None = None
 
     def __post_init__(self) -> None:
         one_of("severity", self.severity, SEVERITIES)
         # A Result keeps each finding once, so one that is given a list or a Series must still hash.
         if isinstance(self.case_ids, Iterable) and not isinstance(self.case_ids, str | tuple):
             object.__setattr__(self, "case_ids", tuple(map(str, self.case_ids)))
+
+    @property
+    def text(self) -> str:
+        """The message, after the measure that it is about."""
+        return self.message if self.metric is None else f"For {quoted(self.metric)}: {self.message}"
+
+
+def flag(code: str, message: str, remedy: str = "", case_ids: Iterable[str] = ()) -> Finding:
+    """One of goldkit's own findings. The catalogue says how severe it is."""
+    return Finding(code, catalogue()[code].severity, message, remedy, tuple(case_ids))
+
+
+class Entry(NamedTuple):
+    severity: Severity
+    meaning: str
+    title: str
+
+
+@cache
+def catalogue() -> dict[str, Entry]:
+    """Every code, from each `findings.toml`. One that several rooms give is in the file beside this one."""
+    entries: dict[str, Entry] = {}
+    for path in sorted(Path(__file__).parent.glob("**/*findings.toml")):
+        room = tomllib.loads(path.read_text(encoding="utf-8"))
+        for severity in SEVERITIES:
+            entries |= {
+                code: Entry(severity, meaning, room["title"]) for code, meaning in room.get(severity, {}).items()
+            }
+    return entries
 
 
 class GoldkitError(Exception):

@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from goldkit._evaluation.pairing import DIFFERENCE
-from goldkit._evaluation.scale import stated_bounds
-from goldkit._evaluation.scopes import group_codes
+from goldkit._core.pairing import DIFFERENCE
+from goldkit._core.scopes import group_codes
 from goldkit._files.options import check_fraction
 from goldkit._findings import GoldkitError, count
+from goldkit._read.scale import stated_bounds
 from goldkit._stats import mean, paired
 from goldkit._stats.mean import Bounds
 from goldkit._stats.paired import Difference

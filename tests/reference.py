@@ -3,23 +3,25 @@
 import inspect
 import re
 import textwrap
-import tomllib
 from pathlib import Path
 
 from numpydoc.docscrape import NumpyDocString
 
 import goldkit as gk
+from goldkit._display import glossary
+from goldkit._findings import catalogue
 
 ROOT = Path(__file__).parent.parent
 PAGES = ROOT / "docs" / "reference"
-NOTICE = "<!-- Made by python -m tests.reference. Edit the docstring or findings.toml, not this page. -->"
+NOTICE = "<!-- Made by python -m tests.reference. Edit the docstring, glossary or findings.toml, not this page. -->"
 # The methods that are public. Other members of a class are public if its docstring lists them.
 METHODS = {"Result": ["chart", "show", "to_json"], "Runs": ["cases"]}
 
 
 def public():
     """Each public function and class by its name."""
-    found = {name: getattr(gk, name) for name in gk.__all__ if name != "stats"}
+    found = {name: getattr(gk, name) for name in gk.__all__ if name not in ("charts", "stats")}
+    found |= {f"charts.{name}": getattr(gk.charts, name) for name in gk.charts.__all__}
     return found | {f"stats.{name}": getattr(gk.stats, name) for name in gk.stats.__all__}
 
 
@@ -31,13 +33,30 @@ def parsed(thing):
     return NumpyDocString(inspect.getdoc(thing))
 
 
-def declared_findings():
-    rooms = (tomllib.loads(path.read_text(encoding="utf-8")) for path in (ROOT / "goldkit").rglob("findings.toml"))
-    return {room["title"]: room["findings"] for room in sorted(rooms, key=lambda room: room["title"])}
+def column_table(columns):
+    rows = "".join(f"| `{name}` | {heading} | {meaning} |\n" for name, (heading, _, meaning) in columns.items())
+    return f"| Column | Heading | Meaning |\n|---|---|---|\n{rows}".strip()
 
 
-def declared_codes():
-    return {code for findings in declared_findings().values() for code in findings}
+def tables(report):
+    """What the glossary says of a report's tables and columns."""
+    page = glossary.pages().get(report)
+    if page is None:
+        return []
+    own = dict(page.get("columns", {}))
+    for table, entry in page["tables"].items():
+        own |= {f"{name}` in `{table}": column for name, column in entry.get("columns", {}).items()}
+    rows = "".join(f"| `{name}` | {entry['about']} |\n" for name, entry in page["tables"].items())
+    intro = (
+        "`main` is `result.table`, and the rest are in `result.tables`. [Common columns](columns.md) are not repeated."
+    )
+    return ["## Tables", intro, f"| Table | Rows |\n|---|---|\n{rows}".strip(), column_table(own) if own else ""]
+
+
+def columns_page():
+    limits = "`low` and `high` are the limits of `estimate`, and `NAME_low` and `NAME_high` those of `NAME`."
+    intro = f"These mean the same in every table, unless a function's page says otherwise. {limits}"
+    return "\n\n".join(["# Columns", intro, column_table(glossary.pages()["common"]["columns"])])
 
 
 def call(name, function):
@@ -67,6 +86,7 @@ def entry(name, thing, level="#"):
     for section in ("Notes", "References"):
         if doc[section]:
             parts += [f"{level}# {section}", "\n".join(doc[section])]
+    parts += tables(name)
     if doc["Examples"]:
         parts += [f"{level}# Example", "```pycon\n" + "\n".join(doc["Examples"]) + "\n```"]
     parts += [entry(*method, level="##") for method in methods(name).items()]
@@ -74,10 +94,17 @@ def entry(name, thing, level="#"):
 
 
 def findings_page():
-    parts = ["# Findings", "A finding's `code` is stable, so a program can match on it. Its message may change."]
-    for title, findings in declared_findings().items():
-        rows = "".join(f"| `{code}` | {meaning} |\n" for code, meaning in findings.items())
-        parts += [f"## {title}", f"| Code | Meaning |\n|---|---|\n{rows}".strip()]
+    intro = (
+        "An `error` is a rule or check that failed. A `warning` could reverse the answer, and a `note` cannot.\n"
+        "Input that could be read in two ways gets no finding: it is refused, with exit code 2.\n\n"
+        "Programs should read tables and exit codes. Sentences and notes may change in any release."
+    )
+    rooms = {}
+    for code, (severity, meaning, title) in catalogue().items():
+        rooms.setdefault(title, []).append(f"| `{code}` | {severity} | {meaning} |")
+    parts = ["# Findings", intro]
+    for title in sorted(rooms):
+        parts += [f"## {title}", "\n".join(["| Code | Kind | Meaning |", "|---|---|---|", *rooms[title]])]
     return "\n\n".join(parts)
 
 
@@ -87,13 +114,14 @@ def index_page():
         summary = re.split(r"(?<=[.?]) ", " ".join(parsed(thing)["Summary"]))[0]
         rows.append(f"| [`{name}`]({name}.md) | {summary} |")
     table = "\n".join(["| Name | Job |", "|---|---|", *rows])
-    return f"# Reference\n\n{inspect.getdoc(gk)}\n\n{table}\n\n[Findings](findings.md) has the code of every caveat."
+    more = "[Findings](findings.md) has the code of every caveat, and [Columns](columns.md) those that tables share."
+    return f"# Reference\n\n{inspect.getdoc(gk)}\n\n{table}\n\n{more}"
 
 
 def pages():
     """The text of each page, by its path."""
     texts = {name: entry(name, thing) for name, thing in public().items()}
-    texts |= {"README": index_page(), "findings": findings_page()}
+    texts |= {"README": index_page(), "findings": findings_page(), "columns": columns_page()}
     return {PAGES / f"{name}.md": f"{NOTICE}\n\n{text}\n" for name, text in texts.items()}
 
 

@@ -11,15 +11,15 @@ import goldkit as gk
 from benchmarks.error_rates import Study, grid
 from benchmarks.error_rates._designs import chances, group_index, results
 from benchmarks.error_rates._reuse import drawn
-from goldkit._analyses.release.quantiles import Calls, quantile_gate, share_gate
-from goldkit._analyses.release.rule_gate import CaseValues, gate_of
+from goldkit._core.measure import RATE, Measure
 from goldkit._dataset.policy import Rule
-from goldkit._evaluation.scale import RATE, Scale
+from goldkit._questions.release.quantiles import Calls, quantile_gate, share_gate
+from goldkit._questions.release.rule_gate import CaseValues, gate_of
 from goldkit._stats.run_effect import moves_as_whole
 
 NAIVE = "the estimate against the bar"
-COST = Scale("measurement", None, lower_is_better=True)
-P95 = Scale("measurement", None, lower_is_better=True, statistic="p95")
+COST = Measure("measurement", None, lower_is_better=True)
+P95 = Measure("measurement", None, lower_is_better=True, statistic="p95")
 
 
 def gated(new, rule, old=None, groups=None, labels=None):
@@ -33,9 +33,9 @@ def gated(new, rule, old=None, groups=None, labels=None):
     rules = [{"stratum": str(draw), **rule} for draw in range(len(new))]
     # The advice on how many cases to add takes most of the time, and decides no verdict.
     with (
-        patch("goldkit._analyses.release.rules.cases_until", return_value=None),
-        patch("goldkit._analyses.release.rules._least", return_value=None),
-        patch("goldkit._analyses.release.power.prospects", lambda rulings: [None] * len(rulings)),
+        patch("goldkit._questions.release.rules.cases_until", return_value=None),
+        patch("goldkit._questions.release.rules._least", return_value=None),
+        patch("goldkit._questions.release.power.prospects", lambda rulings: [None] * len(rulings)),
     ):
         return gk.release(frame, policy={"rules": rules}, **options).table
 
@@ -200,7 +200,7 @@ def relative_rate(rng, draws, cases, measure):
     """A pass rate of 90% loses a tenth of itself, or an error rate of 10% gains half, in unrelated cases."""
     lower = measure == "errors"
     level, rule = (0.1 if lower else 0.9), Rule("no_worse", margin=0.5 if lower else 0.1, relative_margin=True)
-    scale, gates = Scale(lower_is_better=lower), []
+    scale, gates = Measure(lower_is_better=lower), []
     for _ in range(draws):
         old = 1.0 * (rng.random(cases) < level)
         new = 1.0 * (rng.random(cases) < 0.15) if lower else old * (rng.random(cases) >= 0.1)
@@ -210,7 +210,7 @@ def relative_rate(rng, draws, cases, measure):
 
 def corrected_grades(rng, draws, labelled, require):
     """People grade some of 200 cases from 1 to 5, with a mean of 4, and a generous judge grades them all."""
-    scale, gates = Scale("graded", (1.0, 5.0)), []
+    scale, gates = Measure("graded", (1.0, 5.0)), []
     rule = Rule(require, corrected=True, **({"value": 4.0} if require == "at_least" else {"margin": 0.3}))
     for _ in range(draws):
         chance = chances(rng, 0.75, 0.3, 200)

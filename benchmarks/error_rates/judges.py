@@ -12,10 +12,10 @@ import goldkit as gk
 from benchmarks.error_rates import Study, grid
 from benchmarks.error_rates._designs import chances
 from benchmarks.error_rates.calibration import judged, sampled
-from goldkit._analyses.calibration.agreement import linearised
-from goldkit._analyses.calibration.design import studies
-from goldkit._analyses.calibration.drift import over_time, shifts_of
-from goldkit._analyses.calibration.rivals import against_first
+from goldkit._questions.calibration.agreement import linearised
+from goldkit._questions.calibration.design import studies
+from goldkit._questions.calibration.drift import over_time, shifts_of
+from goldkit._questions.calibration.rivals import against_first
 from goldkit._stats.mean import mean_interval
 from goldkit._stats.regression import corrected_mean, corrected_mean_difference
 

@@ -7,8 +7,8 @@ from scipy.special import ndtr
 import goldkit as gk
 from benchmarks.error_rates import Study, grid
 from benchmarks.error_rates._leaderboard import long
-from goldkit._evaluation.all_pairs import AllPairs
-from goldkit._evaluation.case_scores import sample_of
+from goldkit._core.all_pairs import AllPairs
+from goldkit._core.case_scores import sample_of
 
 BATCH = 25
 

@@ -14,9 +14,9 @@ from scipy import stats
 import goldkit as gk
 from benchmarks.error_rates import Study, grid
 from benchmarks.error_rates._designs import results
-from goldkit._analyses.trend.changes import scope_steps
-from goldkit._analyses.trend.panels import Panel
-from goldkit._evaluation.scale import RATE, Scale
+from goldkit._core.measure import RATE, Measure
+from goldkit._questions.trend.changes import scope_steps
+from goldkit._questions.trend.panels import Panel
 
 DATES = 9
 
@@ -121,7 +121,7 @@ def nights_to_alarm(rng, draws, start, step=0.0, slope=0.0, measures=1, peer=Fal
             continue
         found = steps(scores, strata, measures=measures)
         for statistic in ("p95", "mean")[: measures - 1]:
-            scale = Scale("measurement", None, lower_is_better=True, statistic=statistic)
+            scale = Measure("measurement", None, lower_is_better=True, statistic=statistic)
             found += steps(measured(rng, 3 * design.get("run_sd", 0)), strata, scale, measures)
         waits.append(min((s.raised for s in found if s.raised >= start and (s.size < 0 or not changed)), default=None))
     return pl.Series(waits, dtype=pl.Int64) - (start - 1)

@@ -294,8 +294,8 @@ def show(dataset: Path, case_id: str, reveal: bool, by: str | None) -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print the rows as JSON.")
 def list_cases(dataset: Path, version: str | None, as_json: bool, **filters: str | None) -> None:
     """List cases, without their text."""
-    from goldkit._analyses.case_list import case_list
     from goldkit._dataset.read_dataset import read_dataset
+    from goldkit._questions.case_list import case_list
 
     rows, text = case_list(read_dataset(dataset, version=version), **filters)
     click.echo(json.dumps(rows.to_dicts(), default=str) if as_json else text)

@@ -50,7 +50,7 @@ def check(ctx: click.Context, dataset: Path, against: tuple[str, ...], use: str 
 
     DIR may also be a bare file of cases. Repeat --against for several files or folders.
     """
-    from goldkit._analyses.check import check as check_dataset
+    from goldkit._questions.check import check as check_dataset
 
     result = check_dataset(dataset, against=against or None, use=use)
     click.echo(result.to_json() if as_json else repr(result))
@@ -94,7 +94,7 @@ def tag(ctx: click.Context, dataset: Path, version: str | None, by: str | None) 
 @_json
 def diff(dataset: Path, old: str | None, new: str | None, show_text: bool | None, as_json: bool) -> None:
     """List what changed between two versions: cases, the contract and the guides."""
-    from goldkit._analyses.diff import diff as compare_versions
+    from goldkit._questions.diff import diff as compare_versions
 
     result = compare_versions(dataset, old=old, new=new, show_text=show_text)
     click.echo(result.to_json() if as_json else repr(result))

@@ -26,7 +26,7 @@ _REMEDIES = {
 }
 
 
-class Measure(BaseModel):
+class MeasureSettings(BaseModel):
     """How to read one measure. `lower_is_better` is None until it is stated."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", str_strip_whitespace=True, defer_build=True)
@@ -38,7 +38,7 @@ class Measure(BaseModel):
     statistic: Annotated[str, Field(pattern=STATISTIC)] = "mean"
 
 
-def read_measures(metrics: Metrics) -> tuple[dict[str, Measure], list[Input]]:
+def read_measures(metrics: Metrics) -> tuple[dict[str, MeasureSettings], list[Input]]:
     """The measures in a mapping or a TOML file, the main one first, and the file."""
     if not isinstance(metrics, str | os.PathLike):
         return declared_measures(metrics, "metrics"), []
@@ -47,7 +47,7 @@ def read_measures(metrics: Metrics) -> tuple[dict[str, Measure], list[Input]]:
     return declared_measures(settings.get("metrics"), origin.file), [origin]
 
 
-def declared_measures(stated: object, where: str) -> dict[str, Measure]:
+def declared_measures(stated: object, where: str) -> dict[str, MeasureSettings]:
     """Check a mapping from each measure's name to its settings."""
     if not isinstance(stated, Mapping) or not stated or not all(isinstance(n, str) and n.strip() for n in stated):
         raise GoldkitError(
@@ -57,16 +57,16 @@ def declared_measures(stated: object, where: str) -> dict[str, Measure]:
     return {name: _measure(settings, f"{where}, {quoted(name)}") for name, settings in stated.items()}
 
 
-def _measure(settings: object, where: str) -> Measure:
-    if isinstance(settings, Measure):
+def _measure(settings: object, where: str) -> MeasureSettings:
+    if isinstance(settings, MeasureSettings):
         return settings
     if not isinstance(settings, Mapping):
         raise GoldkitError(f"{where}: {quoted(settings)} is not a table of settings.", f"Write {_EXAMPLE}.")
     stated = {loosely(str(key)): value for key, value in settings.items()}
     try:
         for key in stated:
-            one_of("setting", key, Measure.model_fields)
-        return Measure.model_validate(stated)
+            one_of("setting", key, MeasureSettings.model_fields)
+        return MeasureSettings.model_validate(stated)
     except GoldkitError as error:
         raise GoldkitError(f"{where}: {error.message}", error.remedy) from None
     except ValidationError as error:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from goldkit._dataset.case import SOURCES, SPLITS
 from goldkit._dataset.contract import FORMAT
 from goldkit._dataset.dataset import Dataset
-from goldkit._dataset.measures import STATISTIC, Measure, declared_measures
+from goldkit._dataset.measures import STATISTIC, MeasureSettings, declared_measures
 from goldkit._dataset.read_dataset import as_dataset
 from goldkit._files.headers import loosely
 from goldkit._files.inputs import Input
@@ -87,7 +87,7 @@ class Policy(NamedTuple):
     inconclusive: str = "block"
     use: str = "release_gate"
     higher_is_better: tuple[str, ...] = ()
-    metrics: Mapping[str, Measure] = {}
+    metrics: Mapping[str, MeasureSettings] = {}
 
 
 PolicySource = PathName | Mapping[str, Any] | None

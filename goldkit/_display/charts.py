@@ -11,10 +11,10 @@ from typing import Any, Literal, cast
 import altair as alt
 import polars as pl
 
+from goldkit._core.measure import RATE, Measure
+from goldkit._core.scopes import Row
 from goldkit._display import formats
 from goldkit._display.labels import short_labels
-from goldkit._evaluation.scale import RATE, Scale
-from goldkit._evaluation.scopes import Row
 
 WIDTH = 560
 MOST_ROWS = 30
@@ -34,7 +34,16 @@ _LABELS = re.compile(r"\blabels_(\w+)\.names")
 
 def themed(chart: Any) -> "alt.TopLevelMixin":
     """A chart in goldkit's look, under whatever it configures itself. Altair's global theme is left alone."""
-    spec = specification(chart)
+    spec = themed_specification(chart)
+    dressed: Any = chart.configure(**spec["config"])
+    if labels := [alt.VariableParameter(**each) for each in _label_parameters(spec)]:
+        dressed.params = labels if dressed.params is alt.Undefined else [*dressed.params, *labels]
+    return cast("alt.TopLevelMixin", dressed)
+
+
+def themed_specification(chart: Any) -> dict[str, Any]:
+    """The Vega-Lite of a chart, or of the specification that Altair made of one, in goldkit's look."""
+    spec = dict(chart) if isinstance(chart, dict) else specification(chart)
     # A label is never cut to fit, since two names could then read the same.
     config: dict[str, Any] = {
         "font": _FONT,
@@ -55,13 +64,12 @@ def themed(chart: Any) -> "alt.TopLevelMixin":
         "legend": {"orient": "top", "labelFontSize": 12, "labelLimit": 0, "titleColor": GREY, "columnPadding": 14},
         "range": {"category": SERIES},
     }
-    if chart.config is not alt.Undefined:
-        for key, own in spec["config"].items():
-            config[key] = config.get(key, {}) | own if isinstance(own, dict) else own
-    dressed: Any = chart.configure(**config)
-    if labels := _label_parameters(spec):
-        dressed.params = labels if dressed.params is alt.Undefined else [*dressed.params, *labels]
-    return cast("alt.TopLevelMixin", dressed)
+    for key, own in spec.get("config", {}).items():
+        config[key] = config.get(key, {}) | own if isinstance(own, dict) else own
+    named = {each.get("name") for each in spec.get("params", [])}
+    if labels := [each for each in _label_parameters(spec) if each["name"] not in named]:
+        spec["params"] = [*spec.get("params", []), *labels]
+    return spec | {"config": config}
 
 
 def specification(chart: Any) -> dict[str, Any]:
@@ -70,7 +78,7 @@ def specification(chart: Any) -> dict[str, Any]:
         return dict(chart.to_dict(validate=False))
 
 
-def _label_parameters(spec: dict[str, Any]) -> list[alt.VariableParameter]:
+def _label_parameters(spec: dict[str, Any]) -> list[dict[str, Any]]:
     datasets = spec.get("datasets", {})
     drawing = json.dumps({key: part for key, part in spec.items() if key != "datasets"}, default=str)
     parameters = []
@@ -82,7 +90,7 @@ def _label_parameters(spec: dict[str, Any]) -> list[alt.VariableParameter]:
             "stacked": [[line.strip() for line in lines] for lines in labels.values()],
             "joined": ["".join(lines) for lines in labels.values()],
         }
-        parameters.append(alt.VariableParameter(name=f"labels_{field}", value=table))
+        parameters.append({"name": f"labels_{field}", "value": table})
     return parameters
 
 
@@ -102,12 +110,12 @@ def base(rows: pl.DataFrame | Iterable[Row]) -> alt.Chart:
     return alt.Chart({"values": values})
 
 
-def score_axis(title: str | None, scale: Scale = RATE) -> alt.Axis:
+def score_axis(title: str | None, scale: Measure = RATE) -> alt.Axis:
     """An axis of scores, or of any share."""
     return alt.Axis(title=title, format="~%") if scale.is_rate else alt.Axis(title=title)
 
 
-def change_axis(title: str, scale: Scale = RATE, *, signed: bool = True) -> alt.Axis:
+def change_axis(title: str, scale: Measure = RATE, *, signed: bool = True) -> alt.Axis:
     """An axis of changes, in points for rates."""
     written = f"format(datum.value * {100 if scale.is_rate else 1}, '{'+' if signed else ''},.6~r')"
     return alt.Axis(title=formats.in_points(title, scale), labelExpr=f"datum.value == 0 ? '0' : {written}")
@@ -207,3 +215,7 @@ def intervals(
 def caption(text: str) -> Any:
     """A small title, to say that a chart shows only part of a table."""
     return alt.Title(text, fontSize=11, fontWeight="normal", color=GREY, anchor="start") if text else alt.Undefined
+
+
+def nothing_drawn() -> Any:
+    return base([{}]).mark_text(text="There is nothing to draw.", color=GREY)

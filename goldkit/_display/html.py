@@ -1,22 +1,22 @@
 """A Result's parts as HTML. All text is escaped by the template."""
 
-import re
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import accumulate
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from goldkit._display.cards import drawn_cards
-from goldkit._display.views import Grid, View
 from goldkit._files.spreadsheet_escape import escaped, safe_cells, safe_csv
-from goldkit._findings import BLANK, Finding, count
+from goldkit._findings import Finding, count
 
-_FIGURE = r"[−+<>±≥≤]?[$€£¥]?[0-9][0-9.,]*%?( [A-Za-zµ]{1,7})?"
-_NUMERIC = re.compile(rf"{_FIGURE}( (to|of) {_FIGURE})?|{BLANK}|cannot tell")
+if TYPE_CHECKING:
+    from goldkit._display.tables import Table
+    from goldkit._display.views import Grid, View
+
 # What one table may take of a page, which has ten or so and should stay under 2 MB. A cell's markup is about 30 bytes.
 _MOST_ROWS, _MOST_BYTES, _CELL_BYTES = 500, 120_000, 30
 
@@ -35,13 +35,13 @@ class Fragment:
         return self.text
 
 
-def answer(headline: str, next_step: str, found: Sequence[Finding], *views: View) -> str:
+def answer(headline: str, next_step: str, found: Sequence[Finding], *views: "View") -> str:
     """The first screen of a report."""
     serious = [finding for finding in found if finding.severity != "note"]
     return str(_parts().answer(headline, next_step, serious, [_drawn(shown) for shown in views]))
 
 
-def view(shown: View) -> str:
+def view(shown: "View") -> str:
     return str(_parts().view(_drawn(shown)))
 
 
@@ -69,28 +69,28 @@ def _parts() -> Any:
     return templates().get_template("parts.html").module
 
 
-def _drawn(shown: View) -> dict[str, object]:
+def _drawn(shown: "View") -> dict[str, object]:
     drawn: dict[str, object] = {"note": shown.note, "pictures": None, "table": None}
     drawn |= {"cards": drawn_cards(shown.cards), "total": shown.total}
-    if shown.chart:
+    if shown.chart is not None:
         from goldkit._display.svg import pictures
 
-        desk, phone = pictures(shown.chart())
+        desk, phone = pictures(shown.chart() if callable(shown.chart) else shown.chart)
         drawn["pictures"] = (desk, phone, _address("image/svg+xml", desk))
     if shown.grid and not shown.grid.frame.is_empty():
         drawn["table"] = _table(shown.grid)
     return drawn
 
 
-def _table(grid: Grid) -> dict[str, object]:
+def _table(grid: "Grid | Table") -> dict[str, object]:
     """The rows that a page can hold and, if there are more, all of them as CSV."""
     rows = grid.cells(max(grid.most, _MOST_ROWS))
     sizes = accumulate(sum(len(cell.encode()) + _CELL_BYTES for cell in row) for row in rows)
     rows = rows[: max(grid.most, sum(size <= _MOST_BYTES for size in sizes))]
-    columns = (set(column) for column in zip(*rows, strict=True))
     return {
-        "headings": list(grid.columns),
-        "numeric": [cells != {"cannot tell"} and all(map(_NUMERIC.fullmatch, cells)) for cells in columns],
+        "headings": grid.headings,
+        "meanings": grid.meanings,
+        "numeric": grid.numeric,
         "rows": rows,
         "most": grid.most,
         "total": grid.frame.height,

@@ -12,6 +12,13 @@ _BREAKS = " -_/"
 Lines = tuple[str, str]
 
 
+def labels_of(names: Iterable[str]) -> dict[str, str]:
+    """Each name's label, in which a line break parts its two lines."""
+    flat = {name: name.replace("\n", "↵") for name in names}
+    short = short_labels(flat.values())
+    return {name: "\n".join(short[text]) if text in short else text for name, text in flat.items()}
+
+
 def short_labels(names: Iterable[str]) -> dict[str, Lines]:
     """Two lines for each name that is too long for one. They keep its start, and its end or what sets it apart."""
     labels = {name: _wrapped(name) for name in dict.fromkeys(names) if _width(name) > _LINE}

@@ -18,3 +18,24 @@ def display_aside(html: str, text: str) -> None:
     shell = kernel_shell()
     if shell is not None:
         shell.display_pub.publish({"text/html": html, "text/plain": text}, {ASIDE: True})
+
+
+def draw_offline() -> None:
+    """In a notebook, draw Altair's charts as a report does. Altair's default needs a network for its scripts."""
+    if kernel_shell() is not None:
+        enable_pictures()
+
+
+def enable_pictures() -> None:
+    """Make goldkit's pictures Altair's renderer, unless the user has chosen another."""
+    import altair as alt
+
+    if alt.renderers.active == "default":
+        alt.renderers.register("goldkit", _picture)
+        alt.renderers.enable("goldkit")
+
+
+def _picture(spec: dict[str, Any], **_: object) -> dict[str, str]:
+    from goldkit._display.views import View
+
+    return {"text/html": View(chart=spec)._repr_html_(), "text/plain": "A chart"}

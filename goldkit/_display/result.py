@@ -3,16 +3,20 @@
 import json
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from goldkit._core.measure import Measure, recorded_measures
 from goldkit._display import html, text
-from goldkit._display.notebook import display_aside
-from goldkit._display.views import Grid, Shown, View
-from goldkit._evaluation.scale import Scale, recorded_scale
+from goldkit._display.notebook import display_aside, draw_offline
+from goldkit._display.tables import view_of
+from goldkit._display.terms import Terms
+from goldkit._display.views import Shown, View
 from goldkit._files.inputs import Input
+from goldkit._files.names import with_text_keys
 from goldkit._findings import SEVERITIES, Finding, GoldkitError, one_of, quoted
 
 Tables = Mapping[str, pl.DataFrame]
@@ -23,9 +27,7 @@ if TYPE_CHECKING:
 SCHEMA_VERSION = 1
 # A displayed Result carries its JSON under this type, so the runner need not compute it again.
 MIME = "application/vnd.goldkit.result+json"
-_NOTHING = "There is nothing to show."
-# The rows of a user's own table that are in view.
-_OWN_ROWS = 25
+_ROWS_IN_VIEW = 25
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,7 +43,7 @@ class Result:
     report : str
         The question's name.
     headline : str
-        The answer in one or two plain sentences.
+        The verdict with its figure, in a sentence or two. Warnings are shown below it.
     next_step : str
         What to do about it. It may be empty.
     table : polars.DataFrame
@@ -57,7 +59,7 @@ class Result:
     exit_code : int
         0, or 1 when a check or gate failed, or 3 when a gate was inconclusive and blocks.
     charts : mapping of str to Altair chart
-        The charts of a result of your own. goldkit's analyses draw theirs on request, through `chart`.
+        The charts of a result of your own. goldkit's analyses draw their main one on request, through `chart`.
 
     Examples
     --------
@@ -79,9 +81,12 @@ class Result:
     inputs: Sequence[Input] = ()
     exit_code: int = 0
     charts: Mapping[str, Any] = field(default_factory=dict)
-    # Each is a module-level function of the Result. "main" is shown with the answer.
+    # What is shown with the answer, in place of the whole main table. A module-level function, so that it pickles.
+    _main: Callable[["Result"], View] | None = None
+    # The measures, for a result whose parameters do not record them.
+    _measures: Mapping[str, Measure] = field(default_factory=dict)
     _views: Mapping[str, Callable[["Result"], Shown]] = field(default_factory=dict)
-    # Tables of case text that a page may show, and that stay out of the JSON.
+    # Tables that stay out of the JSON: those of case text, and those that repeat another's rows.
     _unpublished: Sequence[str] = ()
 
     def __post_init__(self) -> None:
@@ -94,9 +99,14 @@ class Result:
         object.__setattr__(self, "table", _plain(self.table))
         object.__setattr__(self, "tables", {name: _plain(table) for name, table in self.tables.items()})
 
+    @cached_property
+    def measures(self) -> Mapping[str, Measure]:
+        """The measures that the figures are of, by name, the main one first."""
+        return self._measures or recorded_measures(self.parameters)
+
     @property
-    def scale(self) -> Scale:
-        return recorded_scale(self.parameters)
+    def measure(self) -> Measure:
+        return next(iter(self.measures.values()))
 
     @property
     def confidence(self) -> float:
@@ -108,7 +118,8 @@ class Result:
         Parameters
         ----------
         name : str, optional
-            A view that has a chart, or a key of `charts`. An unknown name is refused with a list of the known ones.
+            A key of `charts`, or of a table of estimates and their intervals. A report's other charts are drawn in its
+            notebook.
 
         Returns
         -------
@@ -123,27 +134,28 @@ class Result:
         >>> result.chart().properties(title="This week").title
         'This week'
         """
-        from goldkit._display.charts import GREY, base, themed
+        from goldkit._display.charts import nothing_drawn, themed
 
-        drawn = []
-        for each in self._view_names():
-            view = self._view(each)
-            if isinstance(view, View) and view.chart:
-                if name in (None, each):
-                    return themed(view.chart())
-                drawn.append(each)
+        draw_offline()
+        charts = {"main": self._main_view().chart, **self.charts}
+        if name and name in self._views and isinstance(old := self._views[name](self), View):
+            charts[name] = old.chart
+        elif name and name in self.tables and name not in charts:
+            charts[name] = self._table_chart(self.tables[name])
+        charts = {key: chart for key, chart in charts.items() if chart is not None}
         if name is not None:
-            one_of("chart", name, drawn)
-        return themed(base([{}]).mark_text(text="There is nothing to draw.", color=GREY))
+            one_of("chart", name, charts)
+        chart = charts[name] if name else next(iter(charts.values()), nothing_drawn())
+        return themed(chart() if callable(chart) else chart)
 
-    def show(self, name: str) -> html.Fragment | None:
-        """A named piece of evidence, to display in a notebook or print.
+    def show(self, name: str) -> View | html.Fragment | None:
+        """A table by its name, to display in a notebook or print.
 
         Parameters
         ----------
         name : str
-            `"main"`, `"findings"`, or another of the result's views. In a result of your own, each key of `charts` and
-            `tables` is a view. An unknown name is refused with a list of the known ones.
+            A key of `tables` or `charts`; `"main"`, for what is shown with the answer; or `"findings"`. An unknown name
+            is refused with a list of the known ones.
 
         Returns
         -------
@@ -159,17 +171,15 @@ class Result:
         >>> gk.Result("languages", "Cannot tell.", "", pl.DataFrame(), findings=[caveat]).show("findings")
         warning: German has 4 cases. Add more.
         """
-        one_of("view", name, dict.fromkeys([*self._view_names(), "findings"]))
-        if name not in self._view_names():
+        one_of("table", name, dict.fromkeys(["main", *self.tables, *self.charts, *self._views, "findings"]))
+        if name == "findings" and name not in {**self.tables, **self.charts}:
             return html.Fragment(html.findings(self.findings), text.findings(self.findings))
-        view = self._view(name)
-        if isinstance(view, str):
-            reason = view or _NOTHING
+        view = self._main_view() if name == "main" else self._view(name)
+        if view.is_empty:
+            reason = view.empty or "There is nothing to show."
             display_aside(html.view(View(reason)), reason)
             return None
-        if view.is_empty:
-            view = View(_NOTHING)
-        return html.Fragment(html.view(view), text.view(view))
+        return view
 
     def to_json(self) -> str:
         """Everything but the charts, as strict JSON text.
@@ -204,40 +214,41 @@ class Result:
         return json.dumps(record, allow_nan=False, default=str, separators=(",", ":"))
 
     def __repr__(self) -> str:
-        main = text.view(self._main())
+        serious = [finding for finding in self.findings if finding.severity != "note"]
+        notes = [finding for finding in self.findings if finding.severity == "note"]
         next_step = self.next_step and f"Next: {self.next_step}"
         charts = f"Charts, to draw with .chart(name): {', '.join(self.charts)}" if self.charts else ""
-        parts = [self.headline, next_step, main, charts, text.findings(self.findings)]
-        return "\n\n".join(filter(None, parts))
+        main = text.view(self._main_view())
+        return "\n\n".join(
+            filter(None, [self.headline, text.findings(serious), next_step, main, charts, text.findings(notes)])
+        )
 
     def _repr_html_(self) -> str:
-        charts = [View(chart=self._own_view(name).chart) for name in self.charts if name != "main"]
-        return html.answer(self.headline, self.next_step, self.findings, *charts, self._main())
+        charts = [View(chart=chart) for name, chart in self.charts.items() if name != "main"]
+        return html.answer(self.headline, self.next_step, self.findings, *charts, self._main_view())
 
     def _repr_mimebundle_(self, **_: object) -> dict[str, Any]:
-        return {"text/html": self._repr_html_(), MIME: json.loads(self.to_json())}
+        return {MIME: json.loads(self.to_json())}
 
-    def _view_names(self) -> list[str]:
-        built = self._views or ["main", *self.tables]
-        return list(dict.fromkeys([*built, *self.charts]))
+    def _main_view(self) -> View:
+        return self._main(self) if self._main else self._view("main")
 
-    def _view(self, name: str) -> Shown:
+    def _view(self, name: str) -> View:
+        """The table of this name, under the chart of this name."""
         if name in self._views:
-            return self._views[name](self)
-        view = self._own_view(name)
-        return f"The table {quoted(name)} has no rows." if view.is_empty else view
+            old = self._views[name](self)
+            return old if isinstance(old, View) else View(empty=old)
+        table = self.tables.get(name, self.table if name == "main" else pl.DataFrame())
+        view = view_of(Terms(self, table, name), None, most=_ROWS_IN_VIEW)
+        return replace(view, chart=self.charts.get(name))
 
-    def _own_view(self, name: str) -> View:
-        """The chart and the table of this name, in a user's own result."""
-        table = self.tables.get(name)
-        if name == "main" and table is None:
-            table = self.table
-        grid = None if table is None else Grid(table, {column: column for column in table.columns}, _OWN_ROWS)
-        return View(chart=self.charts[name].copy if name in self.charts else None, grid=grid)
+    def _table_chart(self, table: pl.DataFrame) -> Any:
+        """A table's estimates with their intervals, if it has those."""
+        from goldkit._display.marks import intervals
 
-    def _main(self) -> View:
-        view = self._view("main") if "main" in self._view_names() else ""
-        return view if isinstance(view, View) else View()
+        terms = Terms(self, table, "")
+        by = [name for name in ("where", "system") if terms.has(name)]
+        return intervals(self, table, by=by) if by and terms.has("estimate") and terms.has("interval") else None
 
 
 def _plain(table: pl.DataFrame) -> pl.DataFrame:
@@ -247,8 +258,7 @@ def _plain(table: pl.DataFrame) -> pl.DataFrame:
         remedy = "Give a Polars DataFrame: call .collect() on a lazy one, or pass other data to pl.DataFrame()."
         raise GoldkitError(f"A result's table cannot be a {kind}.", remedy)
     floats = pl.selectors.float()
-    return table.with_columns(
-        (pl.selectors.categorical() | pl.selectors.enum()).cast(pl.String),
+    return with_text_keys(table).with_columns(
         pl.selectors.unsigned_integer().cast(pl.Int64),
         pl.when(floats.is_finite()).then(floats).name.keep(),
     )

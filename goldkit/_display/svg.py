@@ -6,7 +6,7 @@ from typing import Any
 
 import vl_convert
 
-from goldkit._display.charts import WIDTH, specification, themed
+from goldkit._display.charts import WIDTH, themed_specification
 
 _PHONE_WIDTH = 200
 _MARK = re.compile(r'<path aria-label="([^"]*)"([^<>]*)/>')
@@ -14,14 +14,14 @@ _MARK = re.compile(r'<path aria-label="([^"]*)"([^<>]*)/>')
 
 def picture(chart: Any) -> str:
     """A chart as SVG, at full width."""
-    return _svg(specification(themed(chart)))
+    return _svg(themed_specification(chart))
 
 
 def pictures(chart: Any) -> tuple[str, str]:
     """A chart as SVG for a desk and for a phone. Shrinking one picture would leave its text too small to read."""
-    spec = specification(themed(chart))
+    spec = themed_specification(chart)
     narrow = _narrowed(spec)
-    narrow["config"]["legend"] |= {"direction": "vertical"}
+    narrow["config"]["legend"] |= {"symbolDirection": "vertical", "gradientLength": 120}
     narrow["config"]["axis"] |= {"labelFontSize": 11, "titleFontSize": 11}
     narrow["config"]["axisX"] |= {"tickCount": 4}
     return _svg(spec), _svg(narrow)

@@ -2,17 +2,20 @@
 
 from collections.abc import Sequence
 from textwrap import shorten
-
-import polars as pl
+from typing import TYPE_CHECKING
 
 from goldkit._display.cards import Card
-from goldkit._display.views import Grid, View
 from goldkit._findings import Finding, count
 
-_MOST_CARDS, _WIDTH = 10, 160
+if TYPE_CHECKING:
+    from goldkit._display.tables import Table
+    from goldkit._display.views import Grid, View
+
+_MOST_CARDS, _MOST_ROWS = 10, 70
+_WIDTH, _WIDEST_COLUMN = 160, 60
 
 
-def view(shown: View) -> str:
+def view(shown: "View") -> str:
     """A view's sentence, first cards and table."""
     cards = [_card(card) for card in shown.cards[:_MOST_CARDS]]
     if len(shown.cards) > _MOST_CARDS:
@@ -30,24 +33,21 @@ def _card(card: Card) -> str:
     return "\n  ".join([f"{card.title} {card.tags}".strip(), *short])
 
 
-def _table(grid: Grid | None) -> str:
+def _table(grid: "Grid | Table | None") -> str:
     if grid is None or grid.frame.is_empty():
         return ""
-    cells = pl.DataFrame(grid.cells(), schema=list(grid.columns), orient="row")
-    with pl.Config(
-        tbl_rows=-1,
-        tbl_cols=-1,
-        tbl_width_chars=_WIDTH,
-        fmt_str_lengths=200,
-        tbl_formatting="ASCII_HORIZONTAL_ONLY",
-        tbl_hide_column_data_types=True,
-        tbl_hide_dataframe_shape=True,
-    ):
-        lines = [line.rstrip() for line in str(cells).splitlines() if line.strip("-= ")]
-    more = f"… and {count(grid.hidden, 'more row')}" if grid.hidden else ""
-    return "\n".join(filter(None, [*lines, more]))
+    most = max(grid.most, _MOST_ROWS)
+    rows = [[" ".join(cell.split()) for cell in row] for row in (grid.headings, *grid.cells(most))]
+    columns = []
+    for cells, is_number in zip(zip(*rows, strict=True), grid.numeric, strict=True):
+        width = min(max(map(len, cells)), _WIDEST_COLUMN)
+        columns.append([cell.rjust(width) if is_number else cell.ljust(width) for cell in cells])
+    lines = ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
+    if grid.frame.height > most:
+        lines.append(f"… and {count(grid.frame.height - most, 'more row')}")
+    return "\n".join(lines)
 
 
 def findings(found: Sequence[Finding]) -> str:
     """A line per finding."""
-    return "\n".join(f"{f.severity}: {f.message} {f.remedy}".strip() for f in found)
+    return "\n".join(f"{f.severity}: {f.text} {f.remedy}".strip() for f in found)

@@ -19,3 +19,9 @@ def natural(values: Iterable[str]) -> list[str]:
         return [(len(part) * (place % 2), part) for place, part in enumerate(parts)], text
 
     return sorted(values, key=key)
+
+
+def with_text_keys(table: pl.DataFrame) -> pl.DataFrame:
+    """A frame for users, whose names are plain text, so that it joins to any other."""
+    coded = pl.selectors.categorical() | pl.selectors.enum()
+    return table.with_columns(coded.cast(pl.String), pl.selectors.list(coded).cast(pl.List(pl.String)))

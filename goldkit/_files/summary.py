@@ -30,7 +30,7 @@ class Summary(NamedTuple):
         lines = [(label, fact) for label, fact in self.facts.items() if fact]
         findings = sorted(self.findings, key=lambda finding: SEVERITIES.index(finding.severity))
         for finding in findings[:_MOST_FINDINGS]:
-            lines.append((finding.severity.capitalize(), f"{finding.message} {finding.remedy}".strip()))
+            lines.append((finding.severity.capitalize(), f"{finding.text} {finding.remedy}".strip()))
         if rest := findings[_MOST_FINDINGS:]:
             lines.append(("More", f"{count(len(rest), 'other finding')}, in .findings."))
         return lines

@@ -5,14 +5,14 @@ from typing import Any
 
 import polars as pl
 
-from goldkit._analyses.release import views
-from goldkit._analyses.release.record import RULES, TABLES
-from goldkit._analyses.release.wording import LIMIT
 from goldkit._display.html import templates
 from goldkit._display.markdown import markdown_text
 from goldkit._display.result import Result
 from goldkit._display.views import View
 from goldkit._findings import count
+from goldkit._questions.release import views
+from goldkit._questions.release.record import RULES, TABLES
+from goldkit._questions.release.wording import LIMIT
 
 _DETAILS = {
     "reasons": "Why each rule got its verdict",
@@ -110,10 +110,11 @@ def _frame(rows: Sequence[Mapping[str, Any]], schema: Mapping[str, Any] = RULES)
 def _view(view: View) -> str:
     if view.grid is None or view.grid.frame.is_empty():
         return markdown_text(view.note)
-    cells = [[markdown_text(cell[:_MOST_CHARACTERS]) for cell in row] for row in view.grid.cells()]
-    rows = [list(view.grid.columns), ["---"] * len(view.grid.columns), *cells]
+    cells = [[markdown_text(cell[:_MOST_CHARACTERS]) for cell in row] for row in view.grid.cells(view.grid.most)]
+    rows = [list(view.grid.headings), ["---"] * len(view.grid.headings), *cells]
     table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
-    more = f"The report has {count(view.grid.hidden, 'more row')}." if view.grid.hidden else ""
+    hidden = view.grid.frame.height - view.grid.most
+    more = f"The report has {count(hidden, 'more row')}." if hidden > 0 else ""
     return "\n\n".join(filter(None, [markdown_text(view.note), table, more]))
 
 

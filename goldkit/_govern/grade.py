@@ -8,15 +8,15 @@ from typing import Any, BinaryIO
 
 import polars as pl
 
-from goldkit._analyses.grade import grade
-from goldkit._analyses.grade.compute import Check
 from goldkit._dataset.read_dataset import read_dataset
-from goldkit._evaluation.graded import as_csv
-from goldkit._evaluation.read_ratings import read_ratings
 from goldkit._files.publish import publish
 from goldkit._files.reading import find_files
 from goldkit._findings import Finding, GoldkitError
 from goldkit._govern.export import check_target
+from goldkit._questions.grade import grade
+from goldkit._questions.grade.compute import Check
+from goldkit._read.graded import as_csv
+from goldkit._read.read_ratings import read_ratings
 
 
 def grade_files(
@@ -38,7 +38,7 @@ def grade_files(
     functions = _functions(checks) if checks else None
     labels = read_ratings(ratings, **raters) if ratings else None
     runs = grade(dataset, outputs, checks=functions, ratings=labels, **options)
-    rows = runs.table.with_columns(pl.col("score").cast(pl.Int8))
+    rows = runs.rows.with_columns(pl.col("score").cast(pl.Int8))
     if isinstance(out, Path):
         publish({out: rows.write_ndjson() if out.suffix.lower() == ".jsonl" else as_csv(rows)})
     else:

@@ -10,19 +10,19 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from goldkit._core.ratings import ITEM, TIE, Labels, Ratings, judged_by, verdicts
 from goldkit._dataset.dataset import Dataset
 from goldkit._dataset.read_dataset import read_dataset
-from goldkit._evaluation import sheet
-from goldkit._evaluation.labels import stated_labels
-from goldkit._evaluation.ratings import ITEM, TIE, Labels, Ratings, judged_by, verdicts
-from goldkit._evaluation.read_ratings import as_ratings
-from goldkit._evaluation.scale import MOST_GRADES
 from goldkit._files.names import natural
 from goldkit._files.reading import PathName, Source
 from goldkit._files.table import fold
 from goldkit._findings import GoldkitError, count, listing, one_of, quoted
 from goldkit._govern.sheet_file import COLUMNS, new_sheet
 from goldkit._govern.store import transaction
+from goldkit._read import sheet
+from goldkit._read.labels import stated_labels
+from goldkit._read.read_ratings import as_ratings
+from goldkit._read.scale import MOST_GRADES
 
 _PLACES = {"format": sheet.FORMAT, "choices": ["first", "second", TIE], "positional": True}
 

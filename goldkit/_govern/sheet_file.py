@@ -10,15 +10,15 @@ from typing import Any, NamedTuple
 import polars as pl
 from filelock import FileLock, Timeout
 
-from goldkit._evaluation import sheet
-from goldkit._evaluation.columns import find_heading, heading
-from goldkit._evaluation.ratings import ITEM
+from goldkit._core.ratings import ITEM
 from goldkit._files import values
 from goldkit._files.publish import publish, staged
 from goldkit._files.spreadsheet_escape import safe_cells, safe_csv, unescaped
 from goldkit._files.table import ROW, read_tables
 from goldkit._findings import GoldkitError, one_of, quoted
 from goldkit._govern.worksheet import new_workbook, with_cells
+from goldkit._read import sheet
+from goldkit._read.columns import find_heading, heading
 
 COLUMNS = ("case_id", "criterion", *sheet.TEXTS, "label", "rater", "system", "order", sheet.DRAW, sheet.NOTE)
 _KEY = [*ITEM, "rater"]

@@ -3,7 +3,6 @@
 from collections import Counter
 from dataclasses import replace
 
-from goldkit._analyses.leakage.twins import twins
 from goldkit._dataset.case import SPLITS
 from goldkit._dataset.case_history import printable
 from goldkit._dataset.lifecycle import LIVE
@@ -13,6 +12,7 @@ from goldkit._dataset.splits import Twins, assign, split_shares, worn
 from goldkit._files.names import natural
 from goldkit._findings import Finding, count, listing
 from goldkit._govern.store import Transaction
+from goldkit._questions.leakage.twins import twins
 
 _SHARES = {"validation": 0.2, "holdout": 0.2}
 _NO_STRATUM = "(no stratum)"

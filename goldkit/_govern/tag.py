@@ -3,7 +3,6 @@
 import json
 from dataclasses import asdict
 
-from goldkit._analyses.diff import bridge_findings, guide_findings, summary
 from goldkit._dataset.case import STATUSES, digest
 from goldkit._dataset.conflicts import marked_line
 from goldkit._dataset.contract import FORMAT
@@ -18,6 +17,7 @@ from goldkit._dataset.snapshot import FROZEN_CONTRACT, log_hash
 from goldkit._dataset.versions import BUMPS, SEMANTIC, bumped, order
 from goldkit._findings import Finding, GoldkitError, count, quoted
 from goldkit._govern.store import Transaction
+from goldkit._questions.diff import bridge_findings, guide_findings, summary
 
 
 class FailedCheck(GoldkitError):

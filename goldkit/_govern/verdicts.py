@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from goldkit._core.case_text import expected_text
 from goldkit._dataset.case import Case
 from goldkit._dataset.case_table import Layout, mapped_columns, nested_record, read_case_table
 from goldkit._dataset.lifecycle import is_same
 from goldkit._dataset.spelling import normalised
-from goldkit._evaluation.case_text import expected_text
 from goldkit._files.headers import loosely
 from goldkit._files.records import as_cell
 from goldkit._files.table import ROW, Table

@@ -8,10 +8,10 @@ from xml.dom import minidom
 
 import polars as pl
 
-from goldkit._evaluation.sheet import DRAW, TEXTS
 from goldkit._files.headers import loosely
 from goldkit._files.spreadsheet_escape import escaped
 from goldkit._findings import GoldkitError, quoted
+from goldkit._read.sheet import DRAW, TEXTS
 
 _MOST_IN_A_CELL = 32_767
 _HIDDEN = (DRAW, "order")

@@ -14,9 +14,10 @@ def tune_process() -> None:
 
 if __name__ == "__main__":
     tune_process()
-    import altair as alt
     from ipykernel.kernelapp import launch_new_instance
 
-    # Altair's default output fetches scripts, which a report may not do. This is for users' own charts.
-    alt.renderers.enable("svg")
+    from goldkit._display.notebook import enable_pictures
+
+    # Altair's default output fetches scripts, which a report may not do.
+    enable_pictures()
     launch_new_instance()

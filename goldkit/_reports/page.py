@@ -3,10 +3,11 @@
 import hashlib
 import re
 from base64 import b64decode, b64encode
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cache
-from html import escape, unescape
+from html import escape
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -18,7 +19,7 @@ from goldkit._display.html import templates
 from goldkit._display.notebook import ASIDE
 from goldkit._files.publish import publish, writing_to
 from goldkit._reports.catalog import EXAMPLE
-from goldkit._reports.declaration import NOTEBOOK_ONLY, WORKING
+from goldkit._reports.declaration import FOLDED, NOTEBOOK_ONLY, WORKING
 
 _MARKDOWN = MarkdownIt("commonmark").enable("table")
 _UNTRUSTED_CHART = re.compile(r'<img class="gk-untrusted"[^>]*>')
@@ -75,38 +76,43 @@ def is_simulated(inputs: Sequence[Mapping[str, Any]]) -> bool:
 def report_page(name: str, title: str, notebook: Any, result: Mapping[str, Any]) -> str:
     """The notebook's prose and outputs, then the result's provenance."""
     parameters = {key: _written(value) for key, value in result["parameters"].items() if value not in (None, "")}
-    opening, *later = _sections(notebook)
-    sortable = any("gk-long-table" in block for blocks in [opening, *later] for block in blocks)
-    sections = [(_heading(blocks[0]), blocks) for blocks in later]
-    inputs = result["inputs"]
-    return page("report.html", name, title, inputs, sortable, opening=opening, sections=sections, parameters=parameters)
+    opening, *sections = _sections(notebook)
+    sortable = any("gk-long-table" in block for section in [opening, *sections] for block in section.blocks)
+    values = {"opening": opening.blocks, "sections": sections, "parameters": parameters}
+    return page("report.html", name, title, result["inputs"], sortable, **values)
 
 
-def _heading(html: str) -> str:
-    return unescape(re.sub(r"<[^>]*>", "", html.partition("</h2>")[0]))
+@dataclass
+class _Section:
+    """A heading's HTML, and that of the prose and outputs under it. `outputs` are those of its code cells."""
+
+    heading: str = ""
+    is_folded: bool = False
+    blocks: list[str] = field(default_factory=list)
+    outputs: list[str] = field(default_factory=list)
 
 
-def _sections(notebook: Any) -> Iterator[list[str]]:
-    """HTML per cell, for the opening and each `##` section. One whose code shows nothing is left out, prose and all."""
-    sections: list[list[tuple[bool, str]]] = [[]]
-    titled = False
+def _sections(notebook: Any) -> list[_Section]:
+    """The opening and each `##` section. One whose code shows nothing is left out, prose and all."""
+    sections, titled = [_Section()], False
     for cell in notebook.cells:
-        if {NOTEBOOK_ONLY, WORKING}.intersection(cell.metadata.get("tags", ())):
+        tags = cell.metadata.get("tags", ())
+        if NOTEBOOK_ONLY in tags or WORKING in tags:
             continue
         if cell.cell_type == "code":
-            sections[-1].append((True, "".join(map(_output, cell.outputs))))
+            output = "".join(map(_output, cell.outputs))
+            sections[-1].outputs.append(output)
+            sections[-1].blocks.append(output)
         elif cell.cell_type == "markdown":
             source = cell.source
             if not titled:
                 source = re.sub(r"(?m)^# .*$", "", source, count=1)
                 titled = source != cell.source
             if source.startswith("## "):
-                sections.append([])
-            sections[-1].append((False, _MARKDOWN.render(source)))
-    for place, section in enumerate(sections):
-        outputs = [html for is_code, html in section if is_code]
-        if place == 0 or not outputs or any(outputs):
-            yield [html for _, html in section if html]
+                heading, _, source = source.partition("\n")
+                sections.append(_Section(_MARKDOWN.renderInline(heading[3:]), FOLDED in tags))
+            sections[-1].blocks.append(_MARKDOWN.render(source))
+    return [sections[0], *(section for section in sections[1:] if not section.outputs or any(section.outputs))]
 
 
 def _output(output: Any) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from goldkit._dataset.measures import Measure, declared_measures
+from goldkit._dataset.measures import MeasureSettings, declared_measures
 from goldkit._files.reading import read_toml
 from goldkit._findings import GoldkitError, known_format, one_of, quoted
 from goldkit._reports.catalog import notebook_path
@@ -84,7 +84,7 @@ def _entry_values(
     shared = {key: value for key, value in defaults.items() if key in _shared(notebook)}
     values = shared | {key: value for key, value in entry.items() if key not in _OWN_KEYS}
     # As with a contract's measures, a report that says how to read its own scores is left to do so.
-    reads_own = any(key in values for key in ("metrics", "systems", *Measure.model_fields))
+    reads_own = any(key in values for key in ("metrics", "systems", *MeasureSettings.model_fields))
     if measures and "metrics" in declared and not reads_own and values.get("metric") in (None, *measures):
         values["metrics"] = measures
     return values

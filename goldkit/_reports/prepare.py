@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from goldkit._display.notebook import kernel_shell
+from goldkit._display.notebook import draw_offline, kernel_shell
 from goldkit._files.reading import read_toml
 from goldkit._findings import GoldkitError, one_of
 from goldkit._reports.catalog import EXAMPLE_PLAN, notebook_path, report_names
@@ -59,6 +59,7 @@ def prepare(report: str, namespace: dict[str, Any]) -> None:
     shell = kernel_shell()
     if shell is not None and shell.user_ns is namespace:
         watch_cells(shell, list(declared))
+    draw_offline()
     _refuse_misspelt(history, list(declared))
     typed = {name: p for name, p in declared.items() if p.type is not Any}
     values = checked(typed, {name: namespace.get(name, p.default) for name, p in typed.items()})

@@ -6,12 +6,12 @@ from typing import Any
 
 import ipywidgets as widgets
 
-from goldkit._evaluation.sheet import NOTE, TEXTS
 from goldkit._files.names import names
 from goldkit._files.reading import PathName
 from goldkit._files.table import fold
 from goldkit._findings import GoldkitError, listing, one_of, quoted
 from goldkit._govern.sheet_file import ChangedElsewhere, Edit, Sheet, load_sheet, save
+from goldkit._read.sheet import NOTE, TEXTS
 from goldkit._widgets import form
 from goldkit._widgets.batch import in_batch
 

@@ -9,16 +9,16 @@ from typing import Any, NamedTuple
 
 import ipywidgets as widgets
 
-from goldkit._analyses.sizing import read_for_plan, sizing
+from goldkit._core.runs import Runs
 from goldkit._display import html
 from goldkit._display.result import Result
 from goldkit._display.svg import picture
 from goldkit._display.views import View
-from goldkit._evaluation.runs import Runs
 from goldkit._files.publish import publish
 from goldkit._files.reading import Source
 from goldkit._files.spreadsheet_escape import safe_cells, safe_csv
 from goldkit._findings import GoldkitError, count, quoted
+from goldkit._questions.sizing import read_for_plan, sizing
 from goldkit._widgets.batch import in_batch
 from goldkit._widgets.form import Column, button, row, said, show
 
@@ -196,7 +196,7 @@ def _settings(start: Result) -> dict[str, _Setting]:
     target = asked[goal]
     if goal == "min_rate":
         settings = {goal: _Setting("Minimum rate", target, 0.5, 0.99, 0.01, is_share=True)}
-    elif start.scale.is_rate:
+    elif start.measure.is_rate:
         settings = {goal: _Setting(goal.capitalize(), target, 0.01, 0.5, 0.01, is_share=True)}
     else:
         settings = {goal: _Setting(goal.capitalize(), target, target / 10, target * 5, target / 10)}
@@ -211,7 +211,7 @@ def _settings(start: Result) -> dict[str, _Setting]:
 
 
 def _page(result: Result, moved: Mapping[str, object]) -> str:
-    main = result._main()
+    main = result._main_view()
     answer = html.answer(result.headline, result.next_step, result.findings, View())
     settings = ", ".join(f"{name}={value}" for name, value in moved.items())
     keep = f"<p>To get this plan again, set <code>{escape(settings)}</code>.</p>" if moved else ""

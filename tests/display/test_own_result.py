@@ -28,7 +28,7 @@ def test_it_shows_its_table_and_charts_after_pickling(own):
 def test_tables_and_charts_are_found_by_name(own):
     assert "ref-001" in str(own.show("detail"))
     assert "service" in str(own.show("main"))
-    assert "<svg" in own.show("bars").html
+    assert "<svg" in own.show("bars")._repr_html_()
     assert own.show("none") is None
     assert own.chart().to_dict() == own.chart("bars").to_dict()
     assert own.chart("bars").to_dict()["config"]["axis"]["labelColor"] == "purple"

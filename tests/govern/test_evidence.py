@@ -220,7 +220,7 @@ def test_names_stay_text_in_the_markdown_the_page_and_the_chart(write, name):
         cells = [html.unescape(cell).replace("\u2060", "") for cell in re.findall(r"<td[^>]*>([^<]*)</td>", page)]
         assert cells.count(name) == 3
     assert result.chart().to_json().count(json.dumps(f"1. {name}")) >= 1
-    assert "<b>" not in result.show("blocking").html
+    assert "<b>" not in result.show("blocking")._repr_html_()
 
 
 def test_the_filed_page_starts_with_what_it_is_evidence_of_and_folds_nothing(write):

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import goldkit as gk
-from goldkit._evaluation import sources
+from goldkit._read import sources
 
 HEADER = "case_id,date,score,note"
 # Lines that one file can end with. `{}` is its date.

@@ -33,7 +33,7 @@ def test_every_shape_reads_alike(write, text, from_file):
     assert results(runs) == results(runs.measures["passed"]) == [(1, "scored"), (0, "scored"), (0, "errored")]
     latency = runs.measures["latency_ms"]
     assert results(latency) == [(800, "scored"), (None, "unscored"), (None, "errored")]
-    assert (latency.scale.kind, latency.scale.sign, latency.scale.quantile) == ("measurement", -1, 0.95)
+    assert (latency.measure.kind, latency.measure.sign, latency.measure.quantile) == ("measurement", -1, 0.95)
     assert latency.parameters.items() >= {**LATENCY, "metric": "latency_ms", "errors": "exclude"}.items()
     assert runs.parameters["metrics"] == METRICS
     assert "latency_ms (measurement in ms, by its p95, lower is better)" in repr(runs)
@@ -128,7 +128,7 @@ def test_deepeval_offers_the_systems_figures_and_the_users_own_come_first(write)
 def test_a_column_for_each_system_holds_one_measure():
     wide = pl.DataFrame({"case_id": ["a", "b"], "old": [800, 900], "new": [700, 950]})
     runs = gk.read_runs(wide, systems=["old", "new"], metrics={"latency_ms": LATENCY})
-    assert runs.table["score"].to_list() == [800, 900, 700, 950] and runs.scale.unit == "ms"
+    assert runs.table["score"].to_list() == [800, 900, 700, 950] and runs.measure.unit == "ms"
     with pytest.raises(gk.GoldkitError, match="cannot hold several measures"):
         gk.read_runs(wide, systems=["old", "new"], metrics=METRICS)
     long = wide.with_columns(case_id=pl.lit("a"), metric=pl.Series(["x", "y"]))

@@ -10,8 +10,8 @@ import pytest
 from pytest import approx
 
 import goldkit as gk
-from goldkit._evaluation.importers import ragas
-from goldkit._evaluation.traffic import read_traffic
+from goldkit._read.importers import ragas
+from goldkit._read.traffic import read_traffic
 
 LOGS = Path(__file__).parent.parent / "fixtures" / "logs"
 JUNIT = (LOGS / "junit" / "pytest.xml").read_text(encoding="utf-8")

@@ -5,6 +5,10 @@ function figure(text) {
   return parseFloat(text.replace("−", "-").replace(/[,<>±≥≤$€£¥]/g, ""));
 }
 
+function searchable(text) {
+  return text.toLowerCase().replaceAll("−", "-");
+}
+
 function compare(a, b, numeric, direction) {
   const blank = text => numeric ? isNaN(figure(text)) : text === "–";
   if (blank(a) || blank(b)) return blank(a) - blank(b);
@@ -23,10 +27,10 @@ function enhance(box) {
   box.prepend(filter, status);
 
   function refresh() {
-    const words = filter.value.toLowerCase().split(/\s+/).filter(Boolean);
+    const words = searchable(filter.value).split(/\s+/).filter(Boolean);
     let matches = 0;
     for (const row of body.rows) {
-      const text = [...row.cells].map(cell => cell.textContent).join(" ").toLowerCase();
+      const text = searchable([...row.cells].map(cell => cell.textContent).join(" "));
       row.hidden = !words.every(word => text.includes(word));
       if (!row.hidden) matches += 1;
       row.classList.toggle("gk-folded", !words.length && matches > most);

@@ -1,0 +1,1 @@
+"""What every question stands on: measures, results, labels, and the one sample and pairing."""

@@ -1,1 +1,0 @@
-"""Runs and Ratings with their readers, and the Sample that every analysis of results goes through."""

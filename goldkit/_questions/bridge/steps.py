@@ -1,0 +1,167 @@
+"""The steps from the old score to the new, and how far the bridge of shared cases can be trusted."""
+
+from functools import partial
+from math import inf
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from goldkit._core.measure import Measure
+from goldkit._core.sample import SIDES, Sample
+from goldkit._core.scopes import INTERVAL, SMALL, by_scope, group_codes, in_scopes
+from goldkit._questions.bridge.matching import MatchedVersions
+from goldkit._stats.bridge import NO_MOVE, Values, reversed_steps, set_steps, typical_p, weighted_sum
+from goldkit._stats.paired import Difference, paired_difference
+from goldkit._stats.run_effect import difference_over_runs
+from goldkit._stats.spread import Interval
+
+STEPS = ("removals", "relabels", "system", "additions")
+_COLUMNS = {
+    "step": pl.String,
+    "cases": pl.Int64,
+    **INTERVAL,
+    "start": pl.Float64,
+    "end": pl.Float64,
+    "p_value": pl.Float64,
+    "other_order": pl.Float64,
+}
+_LINK = {"basis": pl.String, "bridge": pl.String, "added_share": pl.Float64, "p_old": pl.Float64, "p_new": pl.Float64}
+# A link is wrong by at most the added cases' share of whatever the bridge misses about them.
+_FEW_ADDED = 0.1
+# The share of missing results from which they could hide a move that matters.
+FEW_MISSING = 0.05
+# The steps of one scope take 5 ms, so past this many strata and slices a bridge gives only the overall ones.
+MOST_SCOPES = 1_000
+
+
+class Steps(NamedTuple):
+    """`table` has each step per scope. `links` has the old system's score on the new version, and its bridge."""
+
+    table: pl.DataFrame
+    links: pl.DataFrame
+
+
+def split_move(matched: MatchedVersions, *, overall_only: bool = False) -> Steps:
+    """Split the move overall, per stratum and per slice. A case that moved is a removal here and an addition there."""
+    estimate = partial(_rows, matched=matched)
+    cases = matched.table.drop("stratum", "slices", strict=False) if overall_only else matched.table
+    rows = by_scope(cases, estimate, _COLUMNS | _LINK)
+    links = rows.filter(step="link").select("scope", "name", "cases", *INTERVAL, *_LINK)
+    return Steps(rows.filter(pl.col("step") != "link").drop(_LINK), links)
+
+
+def scope_count(matched: MatchedVersions) -> int:
+    """The number of strata and slices."""
+    return in_scopes(matched.table.select("side", pl.col("^(stratum|slices)$"))).n_unique(["scope", "name"]) - 1
+
+
+def overall_link(matched: MatchedVersions) -> dict[str, Any]:
+    """The first row of `Steps.links`, without the work of the strata."""
+    return _rows(matched.table, matched)[-1]
+
+
+def _rows(part: pl.DataFrame, matched: MatchedVersions) -> list[dict[str, Any]]:
+    scale, confidence = matched.after.measure, matched.after.confidence
+    is_new = pl.col("side") == "new"
+    on_bridge = pl.col("pair").is_not_null() & pl.col("pair").is_duplicated()
+    shared, added, removed = (
+        part.filter(kind) for kind in (is_new & on_bridge, is_new & ~on_bridge, ~is_new & ~on_bridge)
+    )
+    gone, before, after, new = _values(removed), _values(shared, "before"), _values(shared), _values(added)
+    removals, additions, total = set_steps(gone, before, after, new, bounds=scale.bounds, confidence=confidence)
+    relabels, system, p_value = _shared_steps(shared, matched)
+    means = [
+        _mean(part.filter(~is_new)["score"]),
+        *(_mean(shared[name]) for name in ("before", "baseline", "candidate")),
+        _mean(part.filter(is_new)["score"]),
+    ]
+    relabelled = shared.filter(pl.col("relabelled") | (pl.col("baseline") != pl.col("before"))).height
+    sizes = [removed.height, relabelled, shared.height, added.height]
+    rows = [
+        {"step": step, "cases": size, **found._asdict(), "start": start, "end": end}
+        for step, size, found, start, end in zip(
+            STEPS, sizes, (removals, relabels, system, additions), means, means[1:], strict=False
+        )
+    ]
+    rows[STEPS.index("system")]["p_value"] = p_value
+    cases = shared.height + added.height
+    total = _over_runs(total, shared, matched.after)
+    rows.append({"step": "total", "cases": cases, **total._asdict(), "start": means[0], "end": means[-1]})
+    if system.estimate is not None:
+        edit = reversed_steps(gone.values, before.values, shared["baseline"].to_numpy(), new.values - system.estimate)
+        other = dict(zip(("removals", "relabels", "additions"), edit, strict=True))
+        rows = [{**row, "other_order": other.get(row["step"], row["estimate"])} for row in rows]
+
+    p_old, p_new = typical_p(before, gone, bounds=scale.bounds), typical_p(after, new, bounds=scale.bounds)
+    share = added.height / cases if cases else None
+    # Removals are counted, not estimated. They cast doubt only by having picked the cases that two systems meet on.
+    doubts = [p for p in (p_new, None if matched.same_system else p_old) if p is not None and p < 0.05]
+    untypical = doubts and added.height > _FEW_ADDED * cases
+    state = "untypical" if untypical else "sound"
+    if shared.height < SMALL:
+        state = "small" if shared.height else "missing"
+    link = _link(shared, added, system, scale)
+    about = {"bridge": state, "added_share": share, "p_old": p_old, "p_new": p_new}
+    return [*rows, {"step": "link", "cases": shared.height, **link, **about}]
+
+
+def _shared_steps(shared: pl.DataFrame, matched: MatchedVersions) -> tuple[Interval, Interval, float | None]:
+    """The relabelling step, the system step and its p-value."""
+    if shared.is_empty():
+        return Interval(), Interval(), None
+    sample = matched.after
+    regraded, relabels = shared.filter("regraded"), NO_MOVE
+    if regraded.height:
+        moves = (regraded["baseline"] - regraded["before"]).to_numpy()
+        found = paired_difference(
+            moves, group_codes(regraded), bounds=sample.measure.bounds, confidence=sample.confidence
+        )
+        moved = Interval(*found[:3])
+        if regraded["graded_again"].has_nulls():
+            moved = _over_runs(moved, regraded, sample)
+        relabels = weighted_sum([(regraded.height / shared.height, moved)])
+    if matched.edit_only:
+        return relabels, NO_MOVE, None
+    row = sample.difference(shared)
+    return relabels, Interval(row["estimate"], row["low"], row["high"]), row["p_value"]
+
+
+def _over_runs(move: Interval, shared: pl.DataFrame, sample: Sample) -> Interval:
+    """A move between two sets of runs, widened as the system step is where whole runs move together."""
+    if "baseline_runs" not in shared.columns or shared.is_empty():
+        return move
+    runs = [shared[f"{side}_runs"].to_numpy() for side in SIDES]
+    estimate, low, high, _ = difference_over_runs(Difference(*move, p_value=0.0), runs, sample.confidence)
+    if low is None or high is None:
+        return move
+    return Interval(estimate, max(low, -sample.measure.width), min(high, sample.measure.width))
+
+
+def _link(shared: pl.DataFrame, added: pl.DataFrame, system: Interval, scale: Measure) -> dict[str, Any]:
+    """The old system's score on the new version. Only its score on cases that it never met is an estimate."""
+    new = pl.concat([shared, added])
+    if new.height and not new["rerun"].has_nulls():
+        return {"estimate": _mean(new["rerun"]), "basis": "measured"}
+    if system.estimate is None:
+        return {}
+    if added.is_empty():
+        return {"estimate": _mean(shared["baseline"]), "basis": "measured"}
+    least, most = scale.bounds or (-inf, inf)
+    if not scale.bounds and (new["score"] >= 0).all() and (shared["baseline"] >= 0).all():
+        least = 0.0
+    # The step may imply a score on the added cases that is off the scale. The limits then move with the estimate.
+    on_added = min(max(added["score"].to_numpy().mean() - system.estimate, least), most)
+    estimate = float(shared["baseline"].to_numpy().sum() + added.height * on_added) / new.height
+    link = {"estimate": estimate, "basis": "estimated"}
+    if system.low is None or system.high is None:
+        return link
+    low, high = estimate - (system.high - system.estimate), estimate + (system.estimate - system.low)
+    return link | {"low": max(low, least), "high": min(high, most)}
+
+
+def _values(cases: pl.DataFrame, column: str = "score") -> Values:
+    return Values(cases[column].to_numpy(), group_codes(cases))
+
+
+def _mean(scores: pl.Series) -> float | None:
+    return float(scores.to_numpy().mean()) if len(scores) else None

@@ -1,0 +1,158 @@
+"""How far the humans agree with each other, and each judge with their consensus."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from goldkit._questions.calibration.study import Items, Judge, Study, row
+from goldkit._stats import agreement as stats
+from goldkit._stats.contrast import Linearised, contrast
+from goldkit._stats.correction import accuracy_by_verdict
+from goldkit._stats.paired import Difference, paired_difference, typical_step
+from goldkit._stats.spread import Floats, Interval
+
+CONFUSION = {"judge": pl.String, "human_label": pl.String, "judge_label": pl.String, "cases": pl.Int64}
+DISAGREEMENTS = {
+    **dict.fromkeys(("judge", "case_id", "system", "stratum", "human_label", "judge_label"), pl.String),
+    "humans": pl.Int64,
+    "unanimous": pl.Boolean,
+}
+
+
+def among_humans(study: Study, items: Items) -> list[dict[str, Any]]:
+    """The ceiling, over the items that at least two humans labelled, tie-breaks aside."""
+    shared = int(((~np.isnan(items.independent)).sum(axis=1) > 1).sum())
+    if not shared:
+        return []
+    votes = items.independent[:, ~np.isnan(items.independent).all(axis=0)]
+    panel = stats.Panel(votes, study.choices, items.groups, study.weights(items))
+    return list(_coefficients(study, panel, panel._replace(labels=study.graded(votes)), shared, shared))
+
+
+def with_consensus(study: Study, judge: Judge) -> Iterator[dict[str, Any]]:
+    """A judge against the consensus. Each of an item's judgings counts for a part, so the figures are one judging's."""
+    study = study.on_scale_of(judge)
+    panel = study.pairs(judge)
+    exact = study.pairs(judge, exact=True) if study.labels.level == "ordinal" else panel
+    compared, whole = (len(np.unique(np.asarray(each.items))) for each in (panel, exact))
+    yield from _coefficients(study, panel, exact, compared, whole)
+    if study.quantity:
+        yield from _leaning(study, judge.at(~np.isnan(judge.value)))
+
+
+def confusion(study: Study) -> Iterator[dict[str, Any]]:
+    """How often each pair of labels occurs, as plain counts of judgings."""
+    if study.labels.level == "interval":
+        return
+    for name, judge in study.judges.items():
+        pairs, counts = np.unique(study.on_scale_of(judge).pairs(judge, exact=True).labels, axis=0, return_counts=True)
+        for (human, judged), cases in zip(pairs.tolist(), counts.tolist(), strict=True):
+            labels = {"human_label": study.labels.text(human), "judge_label": study.labels.text(judged)}
+            yield {"judge": name, **labels, "cases": cases}
+
+
+def disagreements(whole: Study) -> Iterator[dict[str, Any]]:
+    """Where a judge is furthest from humans who all agree, first. Of equal gaps, wrong passes come before fails."""
+    for name, judge in whole.judges.items():
+        study = whole.on_scale_of(judge)
+        gaps, sizes = study.graded(judge.flat) - judge.items.consensus[:, None], mistakes(whole, judge)
+        rows = np.flatnonzero(sizes.any(axis=1))
+        worst, votes = sizes[rows].argmax(axis=1), judge.items.votes[rows]
+        unanimous, humans = ~(stats.matches(votes) < 1), (~np.isnan(votes)).sum(axis=1)
+        keys = study.frame[rows].select(pl.col("^(case_id|system|stratum)$")).to_dicts()
+        size = sizes[rows].sum(axis=1) / (~np.isnan(gaps[rows])).sum(axis=1)
+        for at in np.lexsort((gaps[rows, worst] < 0, -humans, -size, ~unanimous)):
+            yield keys[at] | {
+                "judge": name,
+                "human_label": study.labels.text(judge.items.consensus[rows[at]]),
+                "judge_label": study.labels.text(judge.flat[rows[at], worst[at]]),
+                "humans": int(humans[at]),
+                "unanimous": bool(unanimous[at]),
+            }
+
+
+def mistakes(study: Study, judge: Judge) -> Floats:
+    """How far each judging is from the consensus, and 0 where it agrees or either is missing."""
+    study = study.on_scale_of(judge)
+    gaps = study.graded(judge.flat) - judge.items.consensus[:, None]
+    sizes = np.nan_to_num(np.abs(gaps) if study.quantity else np.abs(np.sign(gaps)))
+    if study.labels.level == "interval":
+        sizes[sizes <= nearness(study)] = 0
+    elif study.labels.ordered and len(study.choices) > 1:
+        # Either of two grades agrees with a median between them.
+        sizes[sizes < 0.75 * np.diff(study.choices).min()] = 0
+    return sizes
+
+
+def linearised(study: Study, judge: Judge) -> Linearised | None:
+    """The statistic that decides, to be set against another. None where it is undefined."""
+    study = study.on_scale_of(judge)
+    panel = study.pairs(judge)
+    terms = stats.error_terms(panel, study.labels.level)
+    if terms is None:
+        return None
+    rows, items = np.unique(np.asarray(panel.items)), judge.items
+    return Linearised(terms.estimate, terms.influence, items.units[rows], items.clusters[rows], terms.pad)
+
+
+def linearised_leniency(study: Study, judge: Judge) -> Linearised | None:
+    """Likewise for leniency, on items that all have both labels."""
+    if not study.quantity:
+        return None
+    items = judge.items
+    gaps, weights = judge.value - items.target, items.weights if study.by_verdict else np.ones(len(judge.value))
+    shares = weights / weights.sum()
+    mean = float(shares @ gaps)
+    width = float(np.ptp(judge.labels.bounds)) if judge.labels.bounds else 0.0
+    step = width and width * typical_step(float(gaps @ gaps) / width**2, float(np.abs(gaps).sum()) / width)
+    return Linearised(mean, shares * (gaps - mean), items.units, items.clusters, step**2 * float(np.mean(shares**2)))
+
+
+def nearness(study: Study) -> float:
+    """How near two labels must be to count as the same: a tenth of the scale for measurements, and else equal."""
+    if study.labels.level != "interval":
+        return 0.0
+    span = study.labels.bounds or study.choices
+    return float(np.ptp(span)) / 10 if len(span) else 0.0
+
+
+def _coefficients(
+    study: Study, panel: stats.Panel, exact: stats.Panel, cases: int, whole: int
+) -> Iterator[dict[str, Any]]:
+    level, confidence = study.labels.level, study.confidence
+    if level != "interval":
+        yield row("agreement", whole, stats.agreement(exact, confidence=confidence))
+        yield row("kappa", whole, stats.kappa(exact, confidence=confidence))
+        yield row("ac1", whole, stats.ac1(exact, confidence=confidence))
+    yield row("alpha", cases, stats.alpha(panel, level, confidence=confidence))
+    if study.labels.ordered or (level == "pairwise" and study.labels.bounds and len(study.choices) > 2):
+        yield row("weighted_kappa", cases, stats.kappa(panel, quadratic=True, confidence=confidence))
+    if study.labels.ordered and panel.labels.shape[1] == 2:
+        yield row("rank_correlation", cases, stats.rank_correlation(panel, confidence=confidence))
+
+
+def _leaning(study: Study, judge: Judge) -> Iterator[dict[str, Any]]:
+    """Sensitivity and specificity for pass/fail labels, and how much higher than the humans a judge labels."""
+    items, confidence = judge.items, study.confidence
+    passed, failed, known = items.consensus == 1, items.consensus == 0, ~np.isnan(items.target)
+    sensitivity = specificity = Interval()
+    leniency: Interval | Difference = Interval()
+    if known.any() and not study.by_verdict:
+        if study.binary:
+            sensitivity = stats.share(judge.value[passed], items.groups[passed], None, confidence)
+            specificity = stats.share(1 - judge.value[failed], items.groups[failed], None, confidence)
+        bounds = None if study.labels.level == "interval" else study.labels.bounds
+        gaps = (judge.value - items.target)[known]
+        leniency = paired_difference(gaps, items.groups[known], bounds=bounds, confidence=confidence)
+    elif known.any() and study.binary:
+        sensitivity, specificity, leniency = accuracy_by_verdict(
+            judge.value, items.target, items.groups, weights=items.weights, confidence=confidence
+        )
+    elif known.any() and (lean := linearised_leniency(study, judge.at(known))):
+        leniency = contrast([lean], [1], confidence)
+    if study.binary:
+        yield row("sensitivity", passed.sum(), sensitivity)
+        yield row("specificity", failed.sum(), specificity)
+    yield row("leniency", known.sum(), leniency)

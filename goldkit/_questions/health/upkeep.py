@@ -1,0 +1,84 @@
+"""What the dataset's own records say: lost intent, lost provenance, disputes, the queue and exposures."""
+
+import datetime as dt
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+import polars as pl
+
+from goldkit._core.scopes import in_scopes
+from goldkit._dataset import decay
+from goldkit._dataset.dataset import Dataset
+from goldkit._dataset.duplicates import conflicting_keys
+from goldkit._dataset.folder import stored
+from goldkit._dataset.lifecycle import LIVE, REVIEWERS, people, standing_reviews
+from goldkit._dataset.rules import all_faults
+
+UNRECORDED = "unrecorded"
+
+
+class Problem(NamedTuple):
+    """One thing to be done about one case. `days` is how long it has waited. `detail` never quotes the case."""
+
+    case_id: str
+    code: str
+    detail: str | None = None
+    days: int | None = None
+
+
+def upkeep_problems(dataset: Dataset, as_of: dt.date) -> Iterator[Problem]:
+    """By the rules that `check` applies, and those that depend on the date."""
+    cases = dataset.cases
+    for name, refs in decay.stale_policies(dataset).items():
+        current = (decay.current_version(dataset.contract, ref.partition("@")[0].strip()) for ref in refs)
+        yield Problem(name, "stale_policy", "; ".join(f"{r}, now {pin}" for r, pin in zip(refs, current, strict=True)))
+    for name in decay.unexplained(dataset):
+        yield Problem(name, "answer_restated" if cases[name].why_this_exists else "no_purpose")
+    for name, days in decay.overdue(dataset, as_of).items():
+        yield Problem(name, "overdue", f"last reviewed {cases[name].last_reviewed or 'on no known date'}", days)
+    for name, days in decay.expired(dataset, as_of).items():
+        yield Problem(name, "retention_expired", cases[name].privacy.retention_class, days)
+    for twins in conflicting_keys(dataset.accepted.values()):
+        first, second = twins[0].id, twins[1].id
+        for case in twins:
+            yield Problem(case.id, "conflicting_keys", f"same input as {second if case.id == first else first}")
+    proposed = {name: entry.date for entry in dataset.log if entry.event == "proposed" for name in entry.case_ids}
+
+    def age(since: dt.date | None) -> int | None:
+        return None if since is None else max((as_of - since).days, 0)
+
+    for name, case in cases.items():
+        dispute = case.open_dispute
+        if case.status == "accepted" and not case.provenance.source:
+            yield Problem(name, "no_source")
+        if case.status == "disputed" or (dispute and case.status in LIVE):
+            by, raised = (dispute.raised_by, dispute.raised) if dispute else (None, None)
+            yield Problem(name, "open_dispute", by and f"raised by {by}", age(raised))
+        elif case.status == "proposed":
+            given = len(people(review.by for review in standing_reviews(case)))
+            yield Problem(name, "proposed", f"{given} of {REVIEWERS} reviews", age(proposed.get(name)))
+
+
+def provenance(cases: pl.DataFrame) -> pl.DataFrame:
+    """Where the accepted cases of each scope came from."""
+    accepted = cases.filter(status="accepted").select("stratum", "slices", pl.col("source").fill_null(UNRECORDED))
+    scopes = in_scopes(accepted).group_by("scope", "name", maintain_order=True)
+    mix = scopes.agg(pl.col("source").value_counts(name="cases").sort()).explode("source").unnest("source")
+    return mix.with_columns(share=pl.col("cases") / pl.col("cases").sum().over("scope", "name"))
+
+
+def exposure_log(dataset: Dataset) -> pl.DataFrame:
+    """Each time that holdout cases were exported or gated on, the latest first."""
+    rows = [
+        (entry.date, entry.by, str(entry.details.get("use", "")) or None, entry.version, len(entry.case_ids))
+        for entry in reversed(dataset.log)
+        if entry.event == "exposure"
+    ]
+    schema = {"date": pl.Date, "by": pl.String, "use": pl.String, "version": pl.String, "cases": pl.Int64}
+    return pl.DataFrame(rows, schema=schema, orient="row")
+
+
+def broken_rules(dataset: Dataset) -> int:
+    """How many errors `check` finds."""
+    return sum(fault.severity == "error" for fault in all_faults(dataset, partial(stored, dataset.path)))

@@ -1,0 +1,105 @@
+"""The texts of the pairs that match, with nothing of a holdout or confidential case among them."""
+
+from collections.abc import Sequence
+from itertools import chain
+
+import numpy as np
+import polars as pl
+
+from goldkit._dataset.dataset import Dataset
+from goldkit._questions.leakage.copies import Copies
+from goldkit._questions.leakage.passages import EDITED, VERBATIM, Passages, passages
+from goldkit._questions.leakage.search import KINDS, Match
+from goldkit._questions.leakage.tokens import Words
+
+MOST_PAIRS = 500
+_MOST_CHARACTERS = 600
+_COLUMNS = {
+    **dict.fromkeys(("case_id", "other", "kind"), pl.String),
+    "similarity": pl.Float64,
+    **dict.fromkeys(("where", "file", "text", "other_text"), pl.String),
+}
+
+
+def needs_reading(kind: str, file: str | None) -> bool:
+    """Whether a match is in other words, or between two cases that differ."""
+    return kind in (KINDS[2:] if file else KINDS[1:])
+
+
+def text_tables(
+    dataset: Dataset,
+    known: Passages,
+    copies: Copies,
+    standing: Sequence[Match],
+    every: Sequence[Match],
+    show_text: bool,
+) -> dict[str, pl.DataFrame]:
+    """The texts of the first matches that need reading, and of the first plain copies."""
+    to_read = [match for match in standing if needs_reading(match.kind, match.file)][:MOST_PAIRS]
+    copied = [match for match in standing if not needs_reading(match.kind, match.file)][:MOST_PAIRS]
+    pairs = [*to_read, *copied]
+    if show_text:
+        table = _side_by_side(dataset, known, copies, pairs, every)
+    else:
+        table = pl.DataFrame([(*match[:6], None, None) for match in pairs], schema=_COLUMNS, orient="row")
+    return {"review": table.head(len(to_read)), "copies": table.tail(len(copied))}
+
+
+def _side_by_side(
+    dataset: Dataset, known: Passages, copies: Copies, pairs: Sequence[Match], every: Sequence[Match]
+) -> pl.DataFrame:
+    """Both texts are null where either would give a hidden case away."""
+    inputs = {case.id: index for index, cases in enumerate(known.cases) for case in cases}
+    texts = [
+        (known.wording(match.passage), match.text or "")
+        if match.file or match.text
+        else (known.wording(inputs[match.case_id]), known.wording(inputs[match.other]))
+        for match in pairs
+    ]
+    hidden = {(None, case.id) for case in dataset.cases.values() if not case.may_show}
+    telling = hidden | {end for match in every if hidden & _ends(match) for end in _ends(match)}
+    holding = {index // 2 for index in _holding_hidden(dataset, known, copies, list(chain.from_iterable(texts)))}
+    # What stands around a copy in a plain file could be the answer to a hidden case in that file.
+    files = {match.file for match in every if match.file and not match.is_record and (None, match.case_id) in hidden}
+    holding.update(index for index, match in enumerate(pairs) if match.file in files and match.kind in KINDS[:2])
+    rows = [
+        (*match[:6], *((None, None) if index in holding or telling & _ends(match) else map(_cut, both)))
+        for index, (match, both) in enumerate(zip(pairs, texts, strict=True))
+    ]
+    return pl.DataFrame(rows, schema=_COLUMNS, orient="row")
+
+
+def _ends(match: Match) -> set[tuple[str | None, str]]:
+    return {(None, match.case_id), (match.file, match.other)}
+
+
+def _holding_hidden(dataset: Dataset, known: Passages, copies: Copies, texts: Sequence[str]) -> set[int]:
+    """The texts with a copy of a hidden case in them, whatever its status and length, or a stretch that is only its."""
+    hidden_ids = {case.id for case in dataset.cases.values() if not case.may_show}
+    if not texts or not hidden_ids:
+        return set()
+    every = known
+    indexed = {case.id: case.input for cases in known.cases for case in cases}
+    if any(indexed.get(name) != dataset.cases[name].input for name in hidden_ids):
+        # The search left out cases that are no longer in use.
+        every = passages(dataset.cases.values())
+        copies = Copies(every)
+    hidden = np.array([any(case.id in hidden_ids for case in cases) for cases in every.cases])[every.owners]
+    words = Words(texts)
+    found = {hit.text for hit in chain(copies.equal(words), copies.within(words)) if hidden[hit.passage]}
+
+    text_starts, text_runs = words.grams(EDITED)
+    starts, runs = every.words.grams(EDITED)
+    quoted = pl.Series(runs).is_in(pl.Series(text_runs).implode()).to_numpy()
+    runs, in_hidden = runs[quoted], hidden[every.words.owners[starts[quoted]]]
+    secret = np.setdiff1d(runs[in_hidden], runs[~in_hidden])
+    found.update(words.owners[text_starts[np.isin(text_runs, secret)]].tolist())
+
+    sizes = every.words.sizes(every.own)
+    short = every.words.keys(every.own).filter(hidden & (sizes > 1) & (sizes < VERBATIM))
+    return found.union(words.keys().str.contains_any(short.to_list()).arg_true() if len(short) else ())
+
+
+def _cut(text: str) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= _MOST_CHARACTERS else text[: _MOST_CHARACTERS - 1] + "…"

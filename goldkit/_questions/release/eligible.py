@@ -1,0 +1,251 @@
+"""What a gate looks at: one version of the dataset, the cases that may count, and the systems' results on them."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from goldkit._core.case_scores import extremes, pick_version, sample_of
+from goldkit._core.measure import Measure
+from goldkit._core.pairing import pair_systems, same_instrument
+from goldkit._core.runs import Runs
+from goldkit._core.sample import Sample
+from goldkit._dataset.case import parse_case
+from goldkit._dataset.dataset import Dataset
+from goldkit._dataset.versions import order
+from goldkit._files.inputs import Input
+from goldkit._files.names import names
+from goldkit._findings import Finding, GoldkitError, listing, one_of, quoted
+from goldkit._read.roster import is_stated, with_dataset
+from goldkit._stats.run_effect import moves_as_whole
+from goldkit._stats.spread import Floats
+
+_TRAITS: dict[str, Any] = {"stratum": pl.String, "slices": pl.List(pl.String), "split": pl.String}
+_COUNTED_SHARE = pl.col("counted") / (pl.col("repeats") + pl.col("missing"))
+
+
+class Choice(NamedTuple):
+    """The systems, the version as the results name it, and the dataset as of that version.
+
+    Where no dataset was given, `dataset` holds just the cases of the results, and `has_dataset` is False.
+    """
+
+    baseline: str | None
+    candidate: str
+    version: str | None
+    dataset: Dataset
+    findings: list[Finding]
+    has_dataset: bool = True
+
+    @property
+    def systems(self) -> list[str]:
+        return [self.candidate] if self.baseline is None else [self.baseline, self.candidate]
+
+
+class RunScores(NamedTuple):
+    """Cases × runs arrays in which more is better: the candidate's, after the baseline's where a rule compares.
+
+    A list is empty unless its runs move as a whole. `filled` holds the same with the lost results left as gaps, with
+    all of them against the candidate, and with all in its favour.
+    """
+
+    observed: list[Floats]
+    filled: list[list[Floats]]
+
+
+class EligibleCases(NamedTuple):
+    """The cases that may count.
+
+    Attributes:
+        table: A row per case with its `row` number, traits, `source` and what it is `untagged` with,
+            and the `baseline` and `candidate` scores.
+            `missing` counts the candidate's results that have no score, `unpaired` both systems', and `counted` the
+            candidate's errored results that were given the worst score. In `share`, the candidate's rate, `level`,
+            its score, and `gain`, its lead, more is always better. With the prefix `worst_` or `best_` they take
+            missing results at that end, and with `top_` the counted ones at their best too. `least_baseline` takes
+            the baseline's at the lowest score.
+        runs: Each run's scores behind `share`, `level` and `gain`.
+        sides: The sample of the candidate, after that of any baseline.
+        sample: The results behind it.
+        ran: The ids in the results, whether or not they count.
+        barred: The accepted cases that do not allow this use.
+        short: The cases that a system was run on fewer times than on most.
+        findings: The caveats of the sample and of its pairing.
+    """
+
+    table: pl.DataFrame
+    runs: dict[str, RunScores]
+    sides: list[Sample]
+    sample: Sample
+    ran: list[str]
+    barred: list[str]
+    short: pl.DataFrame
+    findings: list[Finding]
+    inputs: tuple[Input, ...]
+
+
+def choose(
+    dataset: Dataset | None, runs: Runs, baseline: str | None, candidate: str | None, version: str | None
+) -> Choice:
+    """Settle what was left unsaid."""
+    if baseline is not None:
+        one_of("system", baseline, runs.systems)
+    others = [system for system in runs.systems if system != baseline]
+    if candidate is None and len(others) != 1:
+        raise GoldkitError("release needs a candidate.", f"Name it. The systems are {listing(runs.systems, 30)}.")
+    chosen = Choice(baseline, others[0] if candidate is None else candidate, None, Dataset({}), [], dataset is not None)
+    wanted = version or (dataset.version if dataset and dataset.is_version else None)
+    # A version that was asked for also says what unnamed results are of.
+    named = pick_version(runs, _as_named(wanted, runs) if runs.versions else None, chosen.systems)
+    findings: list[Finding] = []
+    if dataset is None:
+        then = replace(_cases_in(runs, named), version=named or wanted)
+    else:
+        then = dataset.at(named or wanted or dataset.version)
+    return chosen._replace(version=named, dataset=then, findings=findings)
+
+
+def _cases_in(runs: Runs, version: str | None) -> Dataset:
+    """The cases that any system has a row for, in any measure, with the inputs that the results give."""
+    in_version = pl.col("version").eq_missing(version)
+    rosters = [each.roster.filter(in_version)["case_id"] for each in runs.measures.values()]
+    inputs: dict[str, Any] = {}
+    if "input" in runs.rows.columns:
+        inputs = dict(runs.rows.filter(in_version).select("case_id", "input").drop_nulls().iter_rows())
+    blank = parse_case({"id": "blank"}, 1)
+    return Dataset({name: replace(blank, id=name, input=inputs.get(name)) for name in names(pl.concat(rosters))})
+
+
+def eligible_cases(runs: Runs, chosen: Choice, use: str, confidence: float) -> EligibleCases:
+    """The accepted cases that allow this use, whatever narrowed the results when they were read."""
+    then, in_version = chosen.dataset, pl.col("version").eq_missing(chosen.version)
+    rows = runs.rows.filter(in_version, pl.col("system").is_in(chosen.systems))
+    # Results that were read with a dataset have already lost the cases that it turned away.
+    turned_away = [name for f in runs.findings if f.code in ("unknown_cases", "not_accepted") for name in f.case_ids]
+    ran = [*names(rows["case_id"]), *turned_away]
+    runs = replace(runs, rows=rows, roster=runs.roster.filter(in_version))
+    if chosen.has_dataset:
+        runs = with_dataset(runs, then)
+    barred = [name for name, case in then.accepted.items() if not case.allows(use)]
+    counts = ~pl.col("case_id").is_in(barred)
+    runs = replace(runs, rows=runs.rows.filter(counts), roster=runs.roster.filter(counts))
+    if absent := [system for system in chosen.systems if system not in runs.systems]:
+        if not chosen.has_dataset:
+            raise GoldkitError(f"{quoted(absent[0])} has no result.", "Run it, and check the name of the measure.")
+        raise GoldkitError(
+            f"{quoted(absent[0])} has no result for a case that is accepted and allows the use {quoted(use)}.",
+            "Check the ids and the cases' allowed_uses. The policy's key use gives this gate's name in them.",
+        )
+
+    if chosen.baseline is not None:
+        # The worst score for a baseline's error would count for the candidate.
+        runs = replace(runs, rows=without_errors(runs.rows, pl.col("system") == chosen.baseline))
+    sample, short = _with_short_runs(sample_of(runs, confidence, quantiles=True))
+    sides = [sample.of(system) for system in chosen.systems]
+    table = _own(sides[-1].cases, then, sample.measure)
+    by_run = dict.fromkeys(("share", "level"), _run_scores(sides[-1:]))
+    if chosen.baseline is None:
+        caveats = same_instrument(sample.rows)
+    else:
+        pairs, caveats = pair_systems(sample, chosen.baseline, chosen.candidate)
+        unpaired = sides[0].cases["missing"] + sides[1].cases["missing"]
+        table = table.hstack(_against(pairs, sample.measure)).with_columns(unpaired=unpaired)
+        by_run["gain"] = _run_scores(sides)
+        if sample.measure.bounds:
+            table = table.with_columns(top_gain=pl.col("best_gain") + sample.measure.width * _COUNTED_SHARE)
+            table = table.hstack(sides[0].cases.select(least_baseline=extremes(sample.measure.bounds[0])))
+    # Each rule picks its own split, and a gate has its own words for errors.
+    findings = [finding for finding in (*sample.findings, *caveats) if finding.code not in ("pooled_splits", "errored")]
+    return EligibleCases(table, by_run, sides, sample, ran, barred, short, findings, runs.inputs)
+
+
+def without_errors(rows: pl.DataFrame, among: pl.Expr) -> pl.DataFrame:
+    return rows.with_columns(score=pl.when(~among | (pl.col("status") != "errored")).then("score"))
+
+
+def _with_short_runs(sample: Sample) -> tuple[Sample, pl.DataFrame]:
+    """A result that was dropped from the file has no row, so it shows only as a case with fewer runs than its peers.
+
+    It is missing if more than half of the cases of its stratum and split, or else of all, share a larger number.
+    """
+    cases = sample.cases.with_columns(tried=pl.col("repeats") + pl.col("missing"))
+    tried, peers = pl.col("tried"), [name for name in ("stratum", "split") if name in cases.columns]
+    ran = tried.filter(pl.col("repeats") > 0)
+    usual = pl.when((ran == ran.median()).mean() > 0.5).then(ran.median())
+    expected = pl.coalesce(usual.over("system", *peers), usual.over("system"), 0).cast(pl.Int32)
+    dropped = pl.when(pl.col("repeats") > 0).then((expected - tried).clip(0)).otherwise(0)
+    cases = cases.with_columns(dropped=dropped, few=tried < ran.mode().max().over("system"))
+    short = cases.filter(pl.col("repeats") > 0, pl.col("few") | (pl.col("dropped") > 0))
+    whole = cases.with_columns(pl.col("absent", "missing") + pl.col("dropped")).select(sample.cases.columns)
+    return replace(sample, cases=whole), short.select("system", "case_id", "dropped")
+
+
+def _run_scores(sides: list[Sample]) -> RunScores:
+    if not any(side.rows.height > side.rows["case_id"].n_unique() for side in sides):
+        return RunScores([], [])
+    scale = sides[0].measure
+
+    def heeded(matrices: list[Floats]) -> list[Floats]:
+        return [scale.sign * matrix for matrix in matrices] if moves_as_whole(matrices) else []
+
+    observed = heeded([side.run_matrix() for side in sides])
+    lost = [(side.cases["missing"] + side.cases["errored"]).to_numpy()[:, None] > 0 for side in sides]
+    if scale.worst is None or scale.best is None or not np.any(lost):
+        return RunScores(observed, [])
+    gaps = [replace(side, rows=without_errors(side.rows, pl.lit(True))).run_matrix() for side in sides]
+
+    def filled(*ends: float) -> list[Floats]:
+        """The last end is the candidate's."""
+        each = zip(gaps, lost, ends[-len(sides) :], strict=True)
+        return heeded([np.where(np.isnan(matrix) & where, end, matrix) for matrix, where, end in each])
+
+    return RunScores(observed, [heeded(gaps), filled(scale.best, scale.worst), filled(scale.worst, scale.best)])
+
+
+def _as_named(version: str | None, runs: Runs) -> str | None:
+    """A version as the results spell it: they may say `v2` for 2.0.0."""
+    if version is None or version in runs.versions or not order(version):
+        return version
+    return next((name for name in runs.versions if order(name) == order(version)), version)
+
+
+def _own(own: pl.DataFrame, dataset: Dataset, scale: Measure) -> pl.DataFrame:
+    def share(score: pl.Expr) -> pl.Expr:
+        return 1 - score if scale.lower_is_better else score
+
+    table = own.select(
+        pl.col("case_id").cast(pl.String),
+        *((pl.col(name) if name in own else pl.lit(None)).cast(kind).alias(name) for name, kind in _TRAITS.items()),
+        pl.col("^group$"),
+        "repeats",
+        "missing",
+        counted=pl.col("errored") + pl.col("unscored") + pl.col("absent") - pl.col("missing"),
+        candidate="score",
+        share=share(pl.col("score")),
+        worst_share=share(extremes(scale.worst or 0.0)),
+        best_share=share(extremes(scale.best or 0.0)),
+        level=scale.sign * pl.col("score"),
+        worst_level=scale.sign * extremes(scale.worst or 0.0),
+        best_level=scale.sign * extremes(scale.best or 0.0),
+    )
+    if scale.bounds:
+        table = table.with_columns(top_level=pl.col("best_level") + scale.width * _COUNTED_SHARE)
+    table = table.with_columns(_untagged(own, dataset))
+    table = table.with_row_index("row").with_columns(top_share=pl.col("best_share") + _COUNTED_SHARE)
+    return table.join(dataset.table.select("case_id", "source"), on="case_id", how="left", maintain_order="left")
+
+
+def _untagged(own: pl.DataFrame, dataset: Dataset) -> pl.Series:
+    """For each case, the kinds of tag that the results give and the dataset does not, and that the case lacks."""
+    accepted = dataset.table.filter(status="accepted")
+    kinds = {"stratum": "stratum", "slices": "slice", "split": "split"}
+    given = [name for name in kinds if name in own.columns and not is_stated(accepted[name])]
+    lacking = [pl.when(pl.col(name).is_null()).then(pl.lit(kinds[name])) for name in given]
+    none = pl.repeat(None, pl.len(), dtype=pl.String)
+    return own.select(untagged=pl.concat_list(none, *lacking).list.drop_nulls()).to_series()
+
+
+def _against(paired: pl.DataFrame, scale: Measure) -> pl.DataFrame:
+    ends = {f"{end}_gain": scale.sign * pl.col(f"{end}_case") for end in ("worst", "best") if scale.bounds}
+    return paired.select("baseline", gain=scale.sign * pl.col("difference"), **ends)

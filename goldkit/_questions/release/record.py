@@ -1,0 +1,226 @@
+"""The tables of a gate's evidence. Filed evidence holds no free text about a case, so redaction need not rewrite it."""
+
+import datetime as dt
+from collections.abc import Sequence
+from math import isfinite
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from goldkit._core.measure import RATE, Measure
+from goldkit._core.runs import CONFIGURATION, INSTRUMENT
+from goldkit._core.scopes import INTERVAL, Row, by_scope
+from goldkit._dataset.case import Case
+from goldkit._dataset.dataset import Dataset
+from goldkit._dataset.policy import BARS, Rule
+from goldkit._dataset.read_dataset import read_leniently
+from goldkit._files.names import names, natural
+from goldkit._questions.release.eligible import Choice, EligibleCases
+from goldkit._questions.release.leaks import LEAKAGE, LEAKS
+from goldkit._questions.release.measures import Measures
+from goldkit._questions.release.rules import VERDICTS, Ruling, reported
+
+RULES: dict[str, Any] = {
+    **dict.fromkeys(("scope", "name", "rule"), pl.String),
+    "cases": pl.Int64,
+    **INTERVAL,
+    **dict.fromkeys(("verdict", "requirement", "reason"), pl.String),
+    **dict.fromkeys(("missing", "cases_to_add"), pl.Int64),
+    **dict.fromkeys(("p_pass", "p_fail", "rate", "margin"), pl.Float64),
+    "min_cases": pl.Int64,
+    **dict.fromkeys(("split", "source"), pl.String),
+    "corrected": pl.Boolean,
+    **dict.fromkeys(("metric", "statistic", "unit", "scale"), pl.String),
+    **dict.fromkeys(("lower_is_better", "relative_margin"), pl.Boolean),
+    **dict.fromkeys(("value", "baseline_score", "candidate_score", "power"), pl.Float64),
+}
+_CASE = dict.fromkeys(("case_id", "stratum"), pl.String)
+_SCORES = dict.fromkeys(("baseline", "candidate"), pl.Float64)
+# Evidence is kept for good: columns may be added, and never renamed or dropped.
+TABLES: dict[str, dict[str, Any]] = {
+    "cases": {**_CASE, "split": pl.String, **_SCORES, "repeats": pl.Int64, "missing": pl.Int64},
+    "blocking": {"rule": pl.Int64, **_CASE, **_SCORES, "missing": pl.Int64},
+    "regressed": {**_CASE, **_SCORES, "difference": pl.Float64},
+    "left_out": dict.fromkeys(("case_id", "status", "reason"), pl.String),
+    "disputes": {
+        **dict.fromkeys(("case_id", "outcome", "cause"), pl.String),
+        **dict.fromkeys(("raised", "resolved"), pl.Date),
+        "later": pl.Boolean,
+    },
+    "systems": dict.fromkeys(("role", "setting", "value"), pl.String),
+    "not_covered": {"scope": pl.String, "name": pl.String, "cases": pl.Int64, "gated": pl.Int64},
+    "leaks": LEAKS,
+    "leakage": LEAKAGE,
+}
+_STATES = {
+    "proposed": "It is a candidate for the set, and has not been accepted.",
+    "disputed": "It was under dispute in this version.",
+    "deprecated": "It was retired.",
+    "excluded": "It was turned down.",
+}
+
+
+def rule_table(rulings: Sequence[Ruling], measures: Measures, powers: Sequence[float | None]) -> pl.DataFrame:
+    """The whole decision, with the candidate's score on all cases, and then each rule in the policy's order.
+
+    `powers` has an entry for each of those rows.
+    """
+    eligible, main = measures.main, measures.resolved(Rule("report_only"))
+    whole = {
+        **{"scope": "overall", "name": "all", "rule": "decision", "cases": eligible.table["candidate"].count()},
+        **reported(eligible.table, eligible)._asdict(),
+        **measure_columns(main, eligible.sample.measure),
+        "verdict": min((each.verdict for each in rulings), key=VERDICTS.index),
+        "missing": eligible.table["missing"].sum(),
+    }
+    table = pl.DataFrame([whole, *map(_row, rulings)], schema=RULES)
+    return table.with_columns(power=pl.Series(powers, dtype=pl.Float64))
+
+
+def measure_columns(rule: Rule, scale: Measure) -> dict[str, Any]:
+    """What a row's figures are of. `scale_of` reads them back."""
+    if rule.require == "no_leaks":
+        return {}
+    return {
+        "metric": rule.metric,
+        "statistic": rule.statistic,
+        "unit": scale.unit or None,
+        "scale": "rate" if scale.is_rate else scale.kind,
+        "lower_is_better": scale.lower_is_better,
+    }
+
+
+def scale_of(row: Row) -> Measure:
+    """As much of a row's scale as it takes to write its figures."""
+    bounds = RATE.bounds if row["scale"] in ("rate", None) else None
+    return Measure("graded", bounds, bool(row["lower_is_better"]), row["unit"] or "", row["statistic"] or "mean")
+
+
+def _row(ruling: Ruling) -> dict[str, Any]:
+    rule = ruling.rule
+    estimate, low, high = (figure if figure is not None and isfinite(figure) else None for figure in ruling.gate[:3])
+    if rule.require in BARS and rule.require != "min_rate" and ruling.measure.lower_is_better:
+        estimate, high, low = (None if figure is None else 0.0 - figure for figure in (estimate, low, high))
+    return {
+        **rule._asdict(),
+        **dict(zip(("scope", "name"), rule.scope, strict=True)),
+        **ruling.gate._replace(estimate=estimate, low=low, high=high)._asdict(),
+        **{"metric": None, "statistic": None, **measure_columns(rule, ruling.measure)},
+        **({} if rule.corrected else dict(zip(("baseline_score", "candidate_score"), ruling.levels, strict=True))),
+        "rule": rule.require,
+        "cases": ruling.cases,
+        "verdict": ruling.verdict,
+        "missing": ruling.missing,
+        "cases_to_add": ruling.to_add,
+    }
+
+
+def case_tables(rulings: Sequence[Ruling], table: pl.DataFrame, scale: Measure) -> dict[str, pl.DataFrame]:
+    """The cases used and those that got worse, in the main measure, and those behind each failed rule, in its own."""
+    table = _with_baseline(table)
+    worse = table.filter(pl.col("gain") < 0).sort("gain", maintain_order=True)
+    return {
+        "cases": table.select("case_id", "stratum", "split", *_SCORES, "repeats", missing="unpaired"),
+        "blocking": pl.concat([_blocking(each) for each in rulings if each.at_fault or each.number == 1]),
+        "regressed": worse.select("case_id", "stratum", *_SCORES, difference=scale.sign * pl.col("gain")),
+    }
+
+
+def _with_baseline(table: pl.DataFrame) -> pl.DataFrame:
+    if "baseline" in table.columns:
+        return table
+    return table.with_columns(baseline=pl.lit(None, pl.Float64), gain=pl.lit(None, pl.Float64), unpaired="missing")
+
+
+def _blocking(ruling: Ruling) -> pl.DataFrame:
+    """A rule on a quantile shows each case's worst result, which a mean over repeats would hide."""
+    part = _with_baseline(ruling.part)
+    if ruling.of_quantile and ruling.cause is None:
+        worst = [ruling.measure.sign * np.nanmin(side, axis=1) for side in ruling.calls.sides]
+        part = part[ruling.calls.rows].with_columns(map(pl.Series, [*_SCORES][-len(worst) :], worst))
+    at_fault = pl.DataFrame({"case_id": ruling.at_fault}, schema={"case_id": pl.String})
+    rows = at_fault.join(part, on="case_id", maintain_order="left").with_columns(rule=pl.lit(ruling.number, pl.Int64))
+    return rows.select("rule", "case_id", "stratum", *_SCORES, missing="unpaired")
+
+
+def left_out(dataset: Dataset, eligible: EligibleCases, use: str) -> pl.DataFrame:
+    """Every case of the dataset or the results that did not count, by state."""
+    successors = {case.supersedes: case.id for case in dataset.accepted.values()}
+    rows: list[tuple[str, str, str]] = [
+        (name, case.status, _why(case, use, successors.get(name), quote=not dataset.is_folder))
+        for name, case in dataset.cases.items()
+        if case.status != "accepted" or not case.allows(use)
+    ]
+    rows += [(name, "unknown", "This version does not hold it.") for name in set(eligible.ran) - dataset.cases.keys()]
+    order = pl.Enum(["disputed", "unknown", "accepted", "proposed", "excluded", "deprecated"])
+    return pl.DataFrame(rows, schema=TABLES["left_out"], orient="row").sort(pl.col("status").cast(order), "case_id")
+
+
+def _why(case: Case, use: str, successor: str | None, *, quote: bool) -> str:
+    if case.status == "accepted":
+        return f"Its allowed_uses lack {use}."
+    last = case.disputes[-1] if case.disputes else None
+    parts = [
+        _STATES[case.status],
+        case.deprecated_after and f"It last counted in {case.deprecated_after}.",
+        successor and f"{successor} replaces it.",
+        last and last.cause and f"Cause: {last.cause.replace('_', ' ')}.",
+        case.redacted and "Its content was erased.",
+        quote and case.may_show and last and (last.rationale or last.reason),
+    ]
+    return " ".join(part for part in parts if isinstance(part, str))
+
+
+def as_it_stands(dataset: Dataset) -> Dataset:
+    """A folder's working cases, which know of disputes that a snapshot cannot."""
+    return read_leniently(dataset.path)[0] if dataset.is_folder and dataset.is_version else dataset
+
+
+def disputes(standing: Dataset, then: Dataset, cases: pl.DataFrame) -> pl.DataFrame:
+    """Open disputes, those decided since a gate last let a release by, and `later` ones over cases that counted."""
+    shipped = [
+        entry.date for entry in standing.log if entry.event == "decision" and entry.details.get("exit_code") == 0
+    ]
+    since, used, rows = max(shipped, default=dt.date.min), set(cases["case_id"]), []
+    for name in natural(name for name, case in standing.cases.items() if case.disputes):
+        for place, one in enumerate(standing.cases[name].disputes):
+            later = name in used and place >= len(then.cases[name].disputes)
+            # An adopted case may carry a bare approval, which nobody raised or decided.
+            decided = (one.resolved or one.resolved_by) and (one.resolved or dt.date.min) >= since
+            if later or one.is_open or decided:
+                rows.append((name, "open" if one.is_open else one.outcome, one.cause, one.raised, one.resolved, later))
+    table = pl.DataFrame(rows, schema=TABLES["disputes"], orient="row")
+    return table.sort("later", "resolved", descending=True, maintain_order=True)
+
+
+def systems(rows: pl.DataFrame, chosen: Choice) -> pl.DataFrame:
+    """Every version of the systems and the instrument that the results or the contract state."""
+    found = []
+    for role, system in zip(("candidate", "baseline"), reversed(chosen.systems), strict=False):
+        own = rows.filter(system=system)
+        stated = {
+            name: names(own[name].cast(pl.String)) for name in ("date", *CONFIGURATION, *INSTRUMENT) if name in own
+        }
+        stated = {"system": [system], "runs": [str(own["run"].n_unique())], **stated}
+        found += [(role, name, "; ".join(values)) for name, values in stated.items() if values]
+    contract = chosen.dataset.contract
+    found += [
+        ("contract", key, value) for key in ("grader", "rubric", "guide_revision") if (value := getattr(contract, key))
+    ]
+    return pl.DataFrame(found, schema=TABLES["systems"], orient="row")
+
+
+def not_covered(rulings: Sequence[Ruling], table: pl.DataFrame, dataset: Dataset) -> pl.DataFrame:
+    """Strata and slices with no required rule of their own, and how many of their cases another rule takes in."""
+    required = [each for each in rulings if each.rule.require not in ("report_only", "no_leaks")]
+    reached = pl.concat([table["case_id"].clear(), *(each.part["case_id"] for each in required)])
+    gated = table.select("stratum", "slices", gated=pl.col("case_id").is_in(reached.implode()))
+    found = by_scope(gated, lambda part: {"cases": part.height, "gated": part["gated"].sum()}, TABLES["not_covered"])
+    known = set(found.select("scope", "name").rows())
+    declared = {"stratum": [*dataset.contract.strata], "slice": [*dataset.contract.slices]}
+    empty = [(scope, name, 0, 0) for scope in declared for name in declared[scope] if (scope, name) not in known]
+    found = pl.concat([found, pl.DataFrame(empty, schema=found.schema, orient="row")])
+    ruled = {each.rule.scope for each in required}
+    kept = pl.Series([scope not in ruled for scope in found.select("scope", "name").rows()])
+    return found.filter(kept).sort(pl.col("gated") / pl.col("cases").clip(1), maintain_order=True)

@@ -1,0 +1,249 @@
+"""The tables of a plan."""
+
+from collections.abc import Sequence
+from math import floor, sqrt
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from goldkit._core.scopes import SMALL
+from goldkit._questions.sizing.parts import Part
+from goldkit._questions.sizing.pilot import Pilot
+from goldkit._questions.sizing.request import Request, pick
+from goldkit._stats.allocation import allocate
+from goldkit._stats.design import Design
+from goldkit._stats.power_target import MOST_CASES, PowerTarget
+
+# Curves, what-ifs and designs take most of the time, so they stop at this many rows, the weakest first.
+MOST_DETAILED = 70
+_REPEATS = (1, 2, 3, 5, 10)
+_CURVE = (0.1, 0.25, 0.45, 0.7, 1.0, 1.35, 1.8)
+_COUNTS = ("cases", "cases_needed", "cases_to_add", "cases_after", "repeats", "calls", "cases_saved")
+_TEXT = ("scope", "name", "churn_source", "plan", "scenario", "advice", "merge_with")
+
+
+class Planner:
+    """The parts, with the target that each has to meet."""
+
+    def __init__(self, parts: list[Part], pilot: Pilot, asked: Request) -> None:
+        self.parts, self.pilot, self.asked = parts, pilot, asked
+        self.strata = [part for part in parts if part.scope == "stratum"] or parts[:1]
+        self.weakest = sorted(parts, key=lambda part: (not part.possible, self.power(part, part.cases) or 0.0))
+
+    def power_target(self, part: Part, adjust: bool | None = None, goal: str = "") -> PowerTarget:
+        return self.asked.power_target(part.scope, len(self.parts), adjust, goal)
+
+    def power(self, part: Part, cases: int, adjust: bool | None = None) -> float | None:
+        return self.power_target(part, adjust).at(part.design, cases, part.target) if part.possible else None
+
+    def needed(self, part: Part, adjust: bool | None = None) -> int | None:
+        return self.power_target(part, adjust).needed(part.design, part.target, part.cases) if part.possible else None
+
+    def to_add(self, part: Part) -> int | None:
+        needed = self.needed(part)
+        return None if needed is None else max(needed - part.cases, 0)
+
+    def price(self, part: Part) -> float:
+        """Of one new case, with its runs."""
+        return (pick(self.asked.costs, part.name) or 1.0) + (self.asked.run_cost or 0.0) * part.design.repeats
+
+    def full_cost(self) -> float:
+        """Of bringing every stratum that can get there to its target."""
+        return sum((self.to_add(part) or 0) * self.price(part) for part in self.strata)
+
+    def figures(self, part: Part, cases: int) -> dict[str, Any]:
+        """What a part can show with so many cases, in the score's own units."""
+        drop = self.power_target(part, goal="effect").reach(part.change, cases, part.largest_drop)
+        reach = drop if self.asked.goal == "effect" else self.power_target(part).reach(part.design, cases, part.most)
+        return {
+            "detectable_effect": None if drop is None else drop * self.pilot.span,
+            "power": self.power(part, cases),
+            "target": pick(self.asked.targets, part.name) or self.asked.target,
+            "attainable": None if reach is None else self._as_target(part, reach),
+        }
+
+    def noise(self, design: Design) -> dict[str, float | None]:
+        """A design's variation as people state it: a churn for pass/fail changes, and otherwise a spread."""
+        if self.pilot.measure.kind == "pass/fail":
+            return {"planned_churn": design.lasting + design.noise, "spread": None}
+        return {"planned_churn": None, "spread": sqrt(design.lasting + design.noise) * self.pilot.span}
+
+    def score(self, value: float | None) -> float | None:
+        scale = self.pilot.measure
+        return None if value is None else (scale.worst or 0.0) + scale.sign * value * self.pilot.span
+
+    def _as_target(self, part: Part, reach: float) -> float:
+        return max(part.design.score - reach, 0.0) if self.asked.goal == "min_rate" else reach * self.pilot.span
+
+
+def main_table(plan: Planner) -> pl.DataFrame:
+    rows = []
+    for part in plan.parts:
+        now, alone = plan.figures(part, part.cases), plan.needed(part, adjust=False)
+        rows.append(
+            _row(
+                part,
+                cases=part.cases,
+                churn=part.churn if plan.pilot.measure.kind == "pass/fail" else None,
+                detectable_effect=now.pop("detectable_effect"),
+                power=now.pop("power"),
+                cases_needed=plan.needed(part),
+                cases_to_add=plan.to_add(part),
+                **now,
+                power_alone=plan.power(part, part.cases, adjust=False),
+                cases_needed_alone=alone,
+                power_adjusted=plan.power(part, part.cases, adjust=True),
+                cases_needed_adjusted=plan.needed(part, adjust=True),
+                churn_source=part.source,
+                **plan.noise(part.change),
+                score=plan.score(part.score),
+                repeats=part.design.repeats,
+                one_flip=plan.pilot.span / part.cases if part.cases and plan.pilot.measure.bounds else None,
+                power_if_sized_alone=plan.power(part, alone, adjust=True) if alone else None,
+            )
+        )
+    return _frame(rows)
+
+
+def allocation(plan: Planner) -> pl.DataFrame:
+    """New cases per stratum: enough to reach the target, or else the best that the budget buys."""
+    asked = plan.asked
+    added = [plan.to_add(part) or 0 for part in plan.strata]
+    risks = [pick(asked.risks, part.name) or 1.0 for part in plan.strata]
+    if asked.budget is not None:
+        places = [place for place, part in enumerate(plan.strata) if part.possible]
+        parts, wanted = [plan.strata[place] for place in places], plan.power_target(plan.strata[0])
+        scales = [part.target * min(risks) / risks[place] for place, part in zip(places, parts, strict=True)]
+
+        def excess(place: int, level: float, cases: int) -> float:
+            return wanted.excess(parts[place].design, cases, min(level * scales[place], parts[place].most))
+
+        bought = allocate(excess, [part.cases for part in parts], [plan.price(part) for part in parts], asked.budget)
+        for place, more in zip(places, bought, strict=True):
+            added[place] = more
+    return _frame(
+        [
+            _row(
+                part,
+                cases=part.cases,
+                cases_to_add=more,
+                cases_after=part.cases + more,
+                cost=more * plan.price(part),
+                risk=risk,
+                **plan.figures(part, part.cases + more),
+            )
+            for part, more, risk in zip(plan.strata, added, risks, strict=True)
+        ]
+    )
+
+
+def designs(plan: Planner) -> pl.DataFrame:
+    """What the cost of the advised design would buy at other numbers of repeats, and the cases that each needs."""
+    rows = []
+    for part in _detailed(plan):
+        advised = max(part.cases, plan.needed(part) or 0)
+        review, run = 0.0, 1.0
+        if plan.asked.run_cost is not None:
+            review, run = pick(plan.asked.costs, part.name) or 1.0, plan.asked.run_cost
+        money = (advised - part.cases) * review + advised * part.design.repeats * run
+        for repeats in sorted({*_REPEATS, part.design.repeats}):
+            # Today's cases are already paid for, but running them is not.
+            cases = (money + part.cases * review) / (review + repeats * run)
+            cases = min(floor((cases if cases >= part.cases else money / (repeats * run)) + 1e-9), MOST_CASES)
+            cost = max(cases - part.cases, 0) * review + cases * repeats * run
+            other = part._replace(design=part.design._replace(repeats=repeats))
+            figures = {"cost": cost, "power": plan.power(other, cases), "cases_needed": plan.needed(other)}
+            rows.append(_row(part, repeats=repeats, cases=cases, calls=cases * repeats, **figures))
+    return _frame(rows)
+
+
+def curves(plan: Planner) -> pl.DataFrame:
+    """Power against cases, for the adjusted plan and for each row alone."""
+    rows = []
+    for part in _detailed(plan):
+        needed = plan.needed(part) or max(part.cases, SMALL)
+        sizes = {round(needed * share) for share in _CURVE} | {0, part.cases}
+        for name, adjust in (("adjusted", True), ("alone", False)):
+            rows += [_row(part, plan=name, cases=n, power=plan.power(part, n, adjust)) for n in sorted(sizes)]
+    return _frame(rows)
+
+
+def sensitivity(plan: Planner) -> pl.DataFrame:
+    """The cases needed, and the power of the advised size, if the planned variation is wrong."""
+    rows = []
+    for part in _detailed(plan):
+        advised = max(part.cases, plan.needed(part) or 0)
+        for scenario, other in _what_ifs(part, plan.asked).items():
+            of_scores = plan.asked.of_scores
+            rows.append(
+                _row(
+                    part,
+                    scenario=scenario,
+                    **plan.noise(other.design) | ({"planned_churn": None} if of_scores else {}),
+                    score=plan.score(other.design.score if of_scores and plan.pilot.measure.bounds else part.score),
+                    cases_needed=plan.needed(other),
+                    power=plan.power(other, advised),
+                )
+            )
+    return _frame(rows)
+
+
+def small_strata(plan: Planner) -> pl.DataFrame:
+    """Strata under twenty cases. One under ten is to be merged, unless it has a target or a risk of its own."""
+    strata = [part for part in plan.parts if part.scope == "stratum"]
+    special = {*(plan.asked.targets or ()), *(plan.asked.risks or ())}
+    free = [part for part in strata if part.name not in special]
+    scores, sizes = np.array([part.score or 0.0 for part in free]), np.array([part.cases for part in free])
+    places = {part.name: place for place, part in enumerate(free)}
+    rows = []
+    for part in sorted((part for part in strata if part.cases < SMALL), key=lambda part: part.cases):
+        partner, saved = None, None
+        if 0 < part.cases < SMALL / 2 and part.name in places and len(free) > 1:
+            order = np.lexsort((sizes, abs(scores - (part.score or 0.0)), sizes >= SMALL))
+            partner = free[order[order != places[part.name]][0]]
+            own, other = plan.needed(part), plan.needed(partner)
+            if own and other:
+                apart = max(own - part.cases, 0) + max(other - partner.cases, 0)
+                saved = apart - max(max(own, other) - part.cases - partner.cases, 0)
+        advice = {"advice": "merge" if partner else "fill", "merge_with": partner and partner.name}
+        rows.append(_row(part, cases=part.cases, cases_to_add=SMALL - part.cases, **advice, cases_saved=saved))
+    return _frame(rows, ["scope", "name", "cases", "cases_to_add", "advice", "merge_with", "cases_saved"])
+
+
+def _detailed(plan: Planner) -> list[Part]:
+    return [part for part in plan.weakest[:MOST_DETAILED] if part.possible]
+
+
+def _what_ifs(part: Part, asked: Request) -> dict[str, Part]:
+    design = part.design
+
+    def varied(times: float, more: float = 0.0) -> Part:
+        if asked.of_scores and design.kind == "pass/fail":
+            score = max(1 - (1 - design.score) * times - more, 0.0)
+            noise = min(design.noise, score * (1 - score))
+            target = part.target + (score - design.score if asked.goal == "min_rate" else 0.0)
+            other = design._replace(score=score, lasting=score * (1 - score) - noise, noise=noise)
+            return part._replace(design=other, target=target, most=1.0)
+        if design.kind == "pass/fail":
+            times = min(times, (1 - more) / max(design.lasting + design.noise, 1e-9))
+        else:
+            times **= 2
+        return part._replace(design=design._replace(lasting=design.lasting * times + more, noise=design.noise * times))
+
+    what_ifs = {"half": varied(0.5), "as planned": part, "double": varied(2.0)}
+    # Nothing doubled is still nothing, and repeats of one system miss the flips that a new system brings.
+    return what_ifs | ({"5 points more": varied(1.0, 0.05)} if design.kind == "pass/fail" else {})
+
+
+def _row(part: Part, **values: object) -> dict[str, object]:
+    return {"scope": part.scope, "name": part.name, **values}
+
+
+def _frame(rows: list[dict[str, object]], columns: Sequence[str] = ()) -> pl.DataFrame:
+    def kind(name: str) -> type[pl.DataType]:
+        if name in _TEXT:
+            return pl.String
+        return pl.Int64 if name.startswith(_COUNTS) else pl.Float64
+
+    return pl.DataFrame(rows, schema={name: kind(name) for name in columns or rows[0]})

@@ -1,0 +1,275 @@
+"""One system's lasting changes in one measure: when each began, whether it still holds, and the cases behind it."""
+
+from itertools import pairwise
+from math import sqrt
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from goldkit._core.measure import Measure
+from goldkit._core.runs import CONFIGURATION
+from goldkit._questions.bridge.matching import changed_settings
+from goldkit._questions.trend.links import Break
+from goldkit._questions.trend.panels import Panel, mean_of, panels
+from goldkit._questions.trend.points import Point
+from goldkit._stats.change_points import Step, Watch, lasting_steps
+from goldkit._stats.run_effect import run_scores
+from goldkit._stats.spread import Floats
+
+# Chosen with the studies in benchmarks/error_rates/trend.py.
+# The false alarms that all strata and slices may add together, as a share of the whole set's.
+_PARTS_SHARE = 0.05
+# The share for a quantile, whose nightly figure is skewed where whole runs move, which Student's t does not allow for.
+_QUANTILE_SHARE = 0.05
+# The fall that need not wait for a history: of a scale's range, of a measurement's first value, and in the units of
+# a watched quantile. A true fall of 10 points seldom shows as less than 8. A part of the set takes 4 times that.
+_LARGE, _LARGE_MEASURED, _LARGE_QUANTILE, _LARGE_PART = 0.08, 0.4, 2.0, 4
+# The usual band is this many standard deviations of one date either side of its level.
+_BAND = 3
+# A rise that held for fewer dates was no level to fall from.
+_HELD = 5
+_WHOLE = ("overall", "all")
+_WHERE = {"scope": pl.String, "name": pl.String, "system": pl.String}
+CHANGES = {
+    **_WHERE,
+    **dict.fromkeys(("since", "raised"), pl.Date),
+    **dict.fromkeys(("before", "after"), pl.Float64),
+    "ongoing": pl.Boolean,
+    "by_edit": pl.Boolean,
+}
+STANDING: dict[str, Any] = {
+    **_WHERE,
+    **dict.fromkeys(("previous", "since", "raised"), pl.Date),
+    **dict.fromkeys(("before", "after"), pl.Float64),
+    "steps": pl.Int64,
+    "mostly": pl.String,
+    "settings": pl.List(pl.String),
+    "settings_date": pl.Date,
+}
+LEVELS = {
+    **_WHERE,
+    **dict.fromkeys(("first", "last"), pl.Date),
+    "dates": pl.Int64,
+    **dict.fromkeys(("level", "low", "high"), pl.Float64),
+}
+BROKEN = {
+    **dict.fromkeys(("system", "case_id", "stratum"), pl.String),
+    **dict.fromkeys(("before", "after"), pl.Float64),
+}
+
+
+class Watched(NamedTuple):
+    """The rows of `CHANGES`, `STANDING`, `LEVELS` and `BROKEN`.
+
+    `standing` has the net change of each scope in which one is ongoing, the one that matters most first, and `broken`
+    the cases behind that one.
+    """
+
+    changes: list[dict[str, Any]]
+    standing: list[dict[str, Any]]
+    levels: list[dict[str, Any]]
+    broken: list[dict[str, Any]]
+
+
+class _Change(NamedTuple):
+    """A step with the levels either side. `gain` is its size where more is better, and `dates` counts their dates."""
+
+    step: Step
+    before: float
+    after: float
+    gain: float
+    dates: tuple[int, int]
+    by_edit: bool
+
+
+def watch(series: list[Point], route: list[Break], table: pl.DataFrame, measures: int) -> Watched:
+    """`series` has no outage, and `table` has its rows of the history. `measures` share the false alarms."""
+    found = Watched([], [], [], [])
+    every = panels(series, route) if series else {}
+    if _WHOLE not in every:
+        return found
+    scale, fresh = series[0].results.measure, every[_WHOLE].cases is None
+    edited = {each.after.era for each in route if each.matched.edit_only or fresh}
+    edits = [row for row, (a, b) in enumerate(pairwise(series), 1) if a.era != b.era and max(a.era, b.era) in edited]
+    estimates = table.partition_by("scope", "name", as_dict=True)
+    ongoing = {}
+    for scope, steps in scope_steps(every, measures, _run_variance(series), edits).items():
+        panel = every[scope]
+        where = {"scope": scope[0], "name": scope[1], "system": series[0].system}
+        levels, deviation = _levels(estimates[scope], [step.since for step in steps], scale)
+        changes = _changes(panel, steps, edits)
+        # The calls round a quantile can move while it stays, so its own figure must always agree.
+        held = _ongoing(changes, deviation, len(series) - 1 if scale.quantile is None else None)
+        found.levels.extend(where | level for level in levels)
+        found.changes.extend(
+            where
+            | {"since": series[each.step.since].date, "raised": series[each.step.raised].date}
+            | {"before": each.before, "after": each.after, "ongoing": at in held, "by_edit": each.by_edit}
+            for at, each in enumerate(changes)
+        )
+        if held:
+            ongoing[scope] = where, changes, next((at for at in held if changes[at].gain < 0), held[0])
+    standing = []
+    for scope, (where, changes, first) in ongoing.items():
+        gain = sum(_counted(each) for each in changes[first:])
+        row, cases = _standing(series, every[scope], changes, first, gain)
+        standing.append(((gain >= 0, scope != _WHOLE, -abs(gain)), where | row, cases))
+    standing.sort(key=lambda each: each[0])
+    found.standing.extend(row for _, row, _ in standing)
+    found.broken.extend(standing[0][2] if standing else [])
+    return found
+
+
+def scope_steps(
+    every: dict[tuple[str, str], Panel], measures: int, run_variance: Floats, edits: list[int]
+) -> dict[tuple[str, str], list[Step]]:
+    """The steps of the whole set and of its parts, each with its share of the false alarms."""
+    budget = (1 if every[_WHOLE].measure.quantile is None else _QUANTILE_SHARE) / measures
+    rules = Watch(budget, 1.0, _large(every[_WHOLE]), run_variance, edits)
+    steps = {_WHOLE: lasting_steps(every[_WHOLE].scores_from, rules)}
+    entered = {scope: panel.scored.argmax() for scope, panel in every.items() if scope != _WHOLE}
+    for scope, first in entered.items():
+        # Scopes that come later take nothing from this one, or they would move the dates of its alarms.
+        share = rules.share * _PARTS_SHARE / sum(row <= first for row in entered.values())
+        own = rules._replace(share=share, large=_LARGE_PART * _large(every[scope]), whole=steps[_WHOLE])
+        steps[scope] = lasting_steps(every[scope].scores_from, own)
+    return steps
+
+
+def _large(panel: Panel) -> float:
+    if panel.measure.quantile is not None:
+        return _LARGE_QUANTILE
+    if panel.measure.bounds:
+        return _LARGE * panel.measure.width
+    return _LARGE_MEASURED * abs(float(np.nanmean(panel.calls[panel.scored.argmax()])))
+
+
+def _run_variance(series: list[Point]) -> Floats:
+    """On each date, the variance of a date's mean that the runs within the first few dates imply."""
+    squares, df = np.zeros(len(series)), np.zeros(len(series))
+    for row, point in enumerate(series[:_HELD]):
+        if point.results.measure.quantile is None and point.results.repeated:
+            runs = run_scores(point.results.run_matrix())
+            squares[row], df[row] = runs.var(), len(runs) - 1
+    return np.asarray(squares.cumsum() / np.maximum(df.cumsum(), 1))
+
+
+def _levels(rows: pl.DataFrame, starts: list[int], scale: Measure) -> tuple[list[dict[str, Any]], float]:
+    """A scope's mean score between changes and edits, with its usual band, and the standard deviation of one date.
+
+    That comes from the mean move between neighbours, as on a control chart, so a step or slide barely raises it.
+    """
+    rows = rows.drop_nulls("estimate")
+    scores, dates = rows["estimate"].to_numpy(), rows["date"].to_list()
+    levels = np.searchsorted(starts, rows["row"].to_numpy(), side="right")
+    same = (np.diff(levels) == 0) & (np.diff(rows["segment"].to_numpy()) == 0)
+    deviation = float(abs(np.diff(scores))[same].mean() * sqrt(np.pi) / 2) if same.any() else 0.0
+    found = []
+    for begin, end in pairwise([0, *np.flatnonzero(~same) + 1, len(scores)]):
+        level = float(scores[begin:end].mean())
+        found.append({"first": dates[begin], "last": dates[end - 1], "dates": int(end - begin), "level": level})
+        if same.sum() >= _HELD - 1:
+            ends = np.clip([level - _BAND * deviation, level + _BAND * deviation], *scale.bounds or (None, np.inf))
+            found[-1] |= {"low": float(ends[0]), "high": float(ends[1])}
+    return found, deviation
+
+
+def _changes(panel: Panel, steps: list[Step], edits: list[int]) -> list[_Change]:
+    spans = [slice(*ends) for ends in pairwise([0, *(step.since for step in steps), None])]
+    changes, scored = [], panel.scored
+    for step, (earlier, later) in zip(steps, pairwise(spans), strict=True):
+        before, after = panel.compared(earlier, later)
+        dates = int(scored[earlier].sum()), int(scored[later].sum())
+        changes.append(_Change(step, before, after, panel.measure.sign * (after - before), dates, step.since in edits))
+    return changes
+
+
+def _counted(change: _Change) -> float:
+    """A fall that an edit explains is not held against the system. A rise may be the mending of what broke."""
+    return max(change.gain, 0) if change.by_edit else change.gain
+
+
+def _ongoing(changes: list[_Change], deviation: float, trusted: int | None) -> list[int]:
+    """The places of the changes that no later one has undone, and that the dates since have borne out.
+
+    A step that undoes a change is not itself ongoing, unless it gives up a gain that held for `_HELD` dates.
+    One that was raised on the row `trusted` has had no dates since, and needs none.
+    """
+
+    def left(first: int, last: int) -> tuple[float, float]:
+        """How much of a change remains after a later one, with its standard error."""
+        net = sum(_counted(each) for each in changes[first : last + 1])
+        error = deviation * sqrt(1 / changes[first].dates[0] + 1 / changes[last].dates[1])
+        return net * np.sign(changes[first].step.size), error
+
+    held: list[int] = []
+    for at, change in enumerate(changes):
+        undone = []
+        for first in (first for first in held if changes[first].step.size * change.step.size < 0):
+            (net, error), size = left(first, at), abs(changes[first].gain)
+            if net <= size / 4 or net <= min(2 * size / 3, 3 * error):
+                undone.append(first)
+        held = [first for first in held if first not in undone]
+        goes_back = False
+        if undone:
+            net, error = left(undone[0], at)
+            was_level = change.step.size < 0 and change.step.since - changes[undone[0]].step.since >= _HELD
+            goes_back = not was_level and -net <= max(abs(change.gain) / 4, 3 * error)
+        if not goes_back and not change.by_edit:
+            held.append(at)
+    remains = {at: left(at, len(changes) - 1) for at in held}
+    return [
+        at for at, (net, error) in remains.items() if net > (0 if changes[at].step.raised == trusted else 2 * error)
+    ]
+
+
+def _standing(
+    series: list[Point], panel: Panel, changes: list[_Change], first: int, gain: float
+) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    """The net change from one step on, and the cases that were good before it and have been bad since the last."""
+    step, after = changes[first].step, changes[-1].after
+    row = {
+        "previous": series[step.since - 1].date,
+        "since": series[step.since].date,
+        "raised": series[step.raised].date,
+        "before": after - panel.measure.sign * gain,
+        "after": after,
+        "steps": sum(each.gain * gain > 0 and not each.by_edit for each in changes[first:]),
+    }
+    # A small step is dated only to within a date or two.
+    lags = (0, -1, 1, -2, 2) if step.raised > step.since else (0,)
+    nearby = [step.since + lag for lag in lags if 0 < step.since + lag <= step.raised]
+    for at in nearby:
+        settings = changed_settings(series[at - 1].results, series[at].results, CONFIGURATION)
+        if settings:
+            row |= {"settings": settings, "settings_date": series[at].date}
+            break
+    if panel.cases is None:
+        return row, []
+    scores = panel.measure.sign * mean_of(panel.calls, axis=2)
+    old, new = scores[changes[first - 1].step.since if first else 0 : step.since], scores[changes[-1].step.since :]
+    cases = panel.cases.with_columns(
+        system=pl.lit(series[0].system),
+        before=pl.Series(panel.measure.sign * mean_of(old, axis=0), nan_to_null=True),
+        after=pl.Series(panel.measure.sign * mean_of(new, axis=0), nan_to_null=True),
+        broken=pl.Series(_ranked(new, 0.8, np.ceil) < _ranked(old, 0.1, np.floor)),
+    ).drop_nulls(["before", "after"])
+    cases = cases.with_columns(gain=panel.measure.sign * (pl.col("after") - pl.col("before")))
+    broken = cases.filter("broken", gain < 0).sort("gain", "case_id").select(*BROKEN)
+    return row | {"mostly": _mostly(cases)}, broken.to_dicts()
+
+
+def _ranked(scores: Floats, q: float, rounded: np.ufunc) -> Floats:
+    """Each case's score at a quantile of its dates."""
+    places = rounded(q * np.maximum((~np.isnan(scores)).sum(axis=0) - 1, 0)).astype(int)
+    return np.asarray(np.sort(scores, axis=0)[places, np.arange(scores.shape[1])])
+
+
+def _mostly(cases: pl.DataFrame) -> str | None:
+    """The stratum that makes up over half of the cases' total move, and well over its share of them."""
+    shares = cases.group_by("stratum").agg(
+        move=pl.col("gain").sum() / cases["gain"].sum(), size=pl.len() / cases.height
+    )
+    chief = shares.filter(pl.col("move") > 0.5, pl.col("move") > 1.5 * pl.col("size")).sort("move", "stratum")
+    return chief["stratum"][-1] if chief.height else None

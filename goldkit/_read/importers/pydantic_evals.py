@@ -1,0 +1,130 @@
+"""pydantic-evals: an `EvaluationReport`, as `EvaluationReportAdapter.dump_json` writes it."""
+
+import json
+import re
+from collections import defaultdict
+from statistics import fmean
+from typing import Any
+
+from goldkit._files.records import dig
+from goldkit._read.importers.importer import Document, Importer, Shape, check_fields
+from goldkit._read.importers.log import Label, Log, Record, Reported, only_value, scalars, tags, total, usage
+
+TOOL = "pydantic-evals"
+
+_PASSED = "passed"
+_SHARE = "assertions"
+_UNNAMED = re.compile(r"Case \d+")
+
+Entry = dict[str, Any]
+
+
+class _Result(Shape):
+    value: bool | float | str | None
+
+
+class _Broken(Shape):
+    name: str
+
+
+class _Case(Shape):
+    name: str
+    source_case_name: str | None = None
+
+
+class _Graded(_Case):
+    assertions: dict[str, _Result]
+    scores: dict[str, _Result]
+    labels: dict[str, _Result] | None = None
+    metrics: dict[str, float | None] | None = None
+    task_duration: float | None = None
+    evaluator_failures: list[_Broken] | None = None
+
+
+class _Report(Shape):
+    name: str | None = None
+    cases: list[_Graded]
+    failures: list[_Case] | None = None
+
+
+def detect(document: Document) -> bool:
+    # Labels that are mapped by hand are read from the report as a plain table.
+    if document.kind == "ratings" and document.maps("case_id"):
+        return False
+    case, failure = dig(document.first, "cases.0"), dig(document.first, "failures.0")
+    graded = isinstance(case, dict) and {"assertions", "task_duration"} <= case.keys()
+    return graded or (isinstance(failure, dict) and {"error_message", "expected_output"} <= failure.keys())
+
+
+def read(document: Document) -> Log:
+    report = only_value(document.values, document.name)
+    check_fields(_Report, report, TOOL, document.name)
+    # A report that is mapped by hand is named after its file, as any table is.
+    system = None if document.maps("case_id") and document.maps("score") else report.get("name")
+    context = {key: report.get(key) for key in ("experiment_metadata", "dataset_name")}
+    cases, failures = report["cases"], report.get("failures") or []
+    records = [_record(number, context | case, system) for number, case in enumerate([*cases, *failures], 1)]
+    graded = records[: len(cases)]
+    asserts = any(case["assertions"] for case in cases)
+    for record in graded:
+        _grade(record, asserts)
+    for record in records[len(cases) :]:
+        record.standard |= {"status": "errored", "reason": record.fields.get("error_message")}
+        record.pending = ("",)
+    log = Log(TOOL, "record", records, document.wanted, number_runs=True)
+    log.unmarked_repeats = not any(record.fields.get("source_case_name") for record in records)
+    if asserts or not cases:
+        log.default = _PASSED
+    if asserts:
+        habit = "gives the share of assertions that passed, and leaves out evaluators that raised"
+        log.reported[_PASSED, system] = log.reported[_SHARE, system] = Reported(_share(cases), [habit])
+    return log
+
+
+def _record(number: int, case: Entry, system: str | None) -> Record:
+    name, own = case.get("source_case_name") or case["name"], tags(case.get("metadata"))
+    texts = {"input": case.get("inputs"), "expected": case.get("expected_output"), "output": case.get("output")}
+    record = Record(number, case, {"case_id": name, "system": system, **texts, **own})
+    record.extras = scalars(case.get("metadata"), case.get("attributes"), case.get("metrics"))
+    record.content = json.dumps([texts["input"], texts["expected"]], sort_keys=True)
+    record.positional = "case_id" not in own and bool(_UNNAMED.fullmatch(name))
+    return record
+
+
+def _grade(record: Record, asserts: bool) -> None:
+    """An evaluator that raised leaves no result, so the ones that are left could pass a case that it would fail."""
+    case = record.fields
+    broken = {each["name"]: each.get("error_message") for each in case.get("evaluator_failures") or []}
+    verdicts = {name: result["value"] for name, result in case["assertions"].items()}
+    failed = sorted(name for name, verdict in verdicts.items() if verdict is False)
+    record.outage = bool(broken)
+    if asserts:
+        whole = bool(verdicts) and not broken and all(isinstance(verdict, bool) for verdict in verdicts.values())
+        record.scores[_PASSED] = not failed if failed or whole else None
+        record.scores[_SHARE] = 1 - len(failed) / len(verdicts) if whole else None
+    for kind in ("assertions", "scores"):
+        for name, result in case[kind].items():
+            measure = f"{kind}.{name}" if name in (_PASSED, _SHARE) else name
+            record.scores[measure], record.reasons[measure] = result["value"], result.get("reason")
+            record.labels.append(Label(measure, "judge", result["value"], reason=result.get("reason")))
+    if broken:
+        # One evaluator can give several results, under names of its own choosing.
+        record.pending = ("",)
+    reasons = [f"{name}: {case['assertions'][name].get('reason') or 'failed'}" for name in failed]
+    reasons += [f"{name}: {message}" for name, message in broken.items()]
+    record.standard |= {"failure": failed, "reason": "\n".join(reasons) or None}
+    record.extras |= {name: result["value"] for name, result in (case.get("labels") or {}).items()}
+    spent = case.get("metrics") or {}
+    tokens = total([spent.get("input_tokens"), spent.get("output_tokens")])
+    record.usage = usage(seconds=case.get("task_duration"), tokens=tokens, cost=spent.get("cost"))
+
+
+def _share(cases: list[Entry]) -> float:
+    """The figure that the tool prints. With repeats it is a mean over cases, and without, over all assertions."""
+    verdicts: dict[str | None, list[bool]] = defaultdict(list)
+    for case in cases:
+        verdicts[case.get("source_case_name")] += [bool(each["value"]) for each in case["assertions"].values()]
+    return fmean(fmean(each) for each in verdicts.values() if each)
+
+
+IMPORTER = Importer(("pydantic-evals",), detect, read)

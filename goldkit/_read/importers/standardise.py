@@ -1,0 +1,181 @@
+"""Each record's id, run and mapped values, settled across all the logs that are read together."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from goldkit._files.dates import read_date
+from goldkit._files.names import natural
+from goldkit._files.records import as_cell, as_cells, dig, paths
+from goldkit._files.table import Table
+from goldkit._findings import Finding, GoldkitError, count, listing, quoted
+from goldkit._read.columns import Columns, joined
+from goldkit._read.importers.log import Log, Record
+
+# A log, and an empty table that says where it came from.
+Opened = tuple[Log, Table]
+
+# Results that differ in one of these, or in their date, are not repeats of each other.
+_SERIES = ("system", "version")
+
+
+def standardise(opened: Sequence[Opened], mapping: Columns) -> list[Finding]:
+    """Settle every record's standard values, in place. The id comes first, since repeats are numbered by it."""
+    findings = []
+    for log, table in opened:
+        if "case_id" in mapping:
+            _map(log, table, "case_id", mapping["case_id"])
+        for record in log.records:
+            if record.part is not None and record.standard["case_id"] is not None:
+                record.standard["case_id"] = f"{case_id(record)}/{record.part}"
+        if log.number_runs:
+            for name in mapping.keys() & {*_SERIES, "date"}:
+                _map(log, table, name, mapping[name])
+            findings += _tell_apart(log, table.name, "run" in mapping)
+            findings += _number_runs(log, table.name, "run" in mapping)
+    _name_absent([log for log, _ in opened])
+    findings += _keep_tasks_apart([log for log, _ in opened], "stratum" in mapping)
+    for log, table in opened:
+        for name in mapping.keys() - {"case_id"}:
+            _map(log, table, name, mapping[name])
+    positional = [record for log, _ in opened for record in log.records if record.positional]
+    if ids := natural(case_ids(positional)):
+        message = (
+            f"The id is only a position in the file for {count(len(ids), 'case')}: {listing(ids, 3)}. "
+            "Positions cannot bridge dataset versions, and pair wrongly once cases are added or reordered."
+        )
+        remedy = "Give each case a field named case_id, or map one with columns."
+        findings.append(Finding("positional_ids", "warning", message, remedy, tuple(ids)))
+    return findings
+
+
+def _map(log: Log, table: Table, name: str, value: str | Sequence[str]) -> None:
+    """Apply one entry of `columns=`, which names the tool's fields, the standard columns or `file`."""
+    parts = list(value)
+    if isinstance(value, str):
+        parts = [value] if _cells(log, table, name, value) else value.split("+")
+    columns = [_cells(log, table, name, part) for part in parts]
+    for part, found in zip(parts, columns, strict=True):
+        if found:
+            continue
+        if all(record.absent for record in log.records):
+            return
+        known = [*paths(log.records[0].fields)]
+        raise GoldkitError(f"{table.name} has no field {quoted(part)}.", _nearest(part, known))
+    mapped = columns[0] if len(parts) == 1 else joined([as_cells(found) for found in columns]).to_list()
+    stated = {as_cell(cell) for cell in mapped} - {None}
+    for record, cell in zip(log.records, mapped, strict=True):
+        # A case that never ran has no fields of its own, but it belongs to the same system as the rest.
+        if cell is None and record.absent:
+            if name in ("system", "version", "date") and len(stated) == 1:
+                record.mapped[name] = next(iter(stated))
+        elif name == "case_id":
+            record.standard[name], record.positional = cell, False
+        else:
+            record.mapped[name] = cell
+
+
+def _cells(log: Log, table: Table, name: str, path: str) -> list[Any]:
+    """Each record's value at a path, or nothing if no record has one."""
+    measure = path.removeprefix("namedScores.")
+    if name == "score" and any(measure in record.scores for record in log.records):
+        # The tool's own field holds a zero where a grader broke.
+        return [record.scores.get(measure) for record in log.records]
+    origin = {"file": table.system, "task": log.task}
+    homes = (
+        (record.fields for record in log.records),
+        (record.standard | origin for record in log.records),
+        (record.extras for record in log.records),
+    )
+    found = ([dig(home, path) for home in each] for each in homes)
+    return next((each for each in found if any(cell is not None for cell in each)), [])
+
+
+def _nearest(path: str, known: list[str]) -> str:
+    """The fields of a record, those most like the path first."""
+    words = set(path.lower().split("."))
+    known = sorted(known, key=lambda other: -len(words & set(other.lower().split("."))))
+    return f"Its fields include {listing(known, 30)}."
+
+
+def case_id(record: Record) -> str:
+    return as_cell(record.standard["case_id"]) or ""
+
+
+def case_ids(records: Iterable[Record]) -> set[str]:
+    return set(map(case_id, records))
+
+
+def _name_absent(logs: Sequence[Log]) -> None:
+    """An absent result takes the id that its case has where it did run, so that the case is counted once."""
+    ran = [{(log.task, each.position): each for each in log.records if not each.absent} for log in logs]
+    anywhere = {key: record for own in ran for key, record in own.items()}
+    for log, own in zip(logs, ran, strict=True):
+        taken = case_ids(own.values())
+        for record in log.records:
+            if not record.absent or record.position is None:
+                continue
+            key = (log.task, record.position)
+            twin = own.get(key) or anywhere.get(key)
+            if twin and (key in own or case_id(twin) not in taken):
+                record.standard["case_id"] = twin.standard["case_id"]
+
+
+def _tell_apart(log: Log, name: str, runs_mapped: bool) -> list[Finding]:
+    """Cases that share an id, as those made from one list-valued variable do, each gain a digest of their content."""
+    variants: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+    for record in log.records:
+        # Where a field of the user's names the run, that field is what differs.
+        variants[case_id(record)][record.content].add("" if runs_mapped else record.variant)
+    shared = {id_ for id_, contents in variants.items() if id_ and sum(map(len, contents.values())) > 1}
+    for record in log.records:
+        id_, content = case_id(record), record.content
+        if id_ in shared:
+            # Only where it is needed, so that a change of options does not rename a case.
+            if len(variants[id_][content]) > 1:
+                content += record.variant
+            record.standard["case_id"] = f"{id_}#{hashlib.sha256(content.encode()).hexdigest()[:8]}"
+    if not shared:
+        return []
+    message = f"In {name}, different cases share the id {listing(natural(shared), 3)}. Each is read as its own case."
+    remedy = "Give each its own id, which will survive an edit to the case."
+    return [Finding("shared_ids", "warning", message, remedy, tuple(natural(shared)))]
+
+
+def _number_runs(log: Log, name: str, mapped: bool) -> list[Finding]:
+    seen = Counter[tuple[str | None, ...]]()
+    for record in log.records:
+        values = record.standard | record.mapped
+        day = read_date(str(values.get("date")))
+        key = (as_cell(values["case_id"]), *(as_cell(values.get(name)) for name in _SERIES), str(day))
+        seen[key] += 1
+        record.standard["run"] = seen[key]
+    repeated = natural({id_ for (id_, *_), times in seen.items() if times > 1 and id_})
+    if not repeated or not log.unmarked_repeats or mapped:
+        return []
+    message = f"{name} lists the same case more than once, which is read as repeats: {listing(repeated, 3)}."
+    remedy = "If they are of different systems, map system with columns. If one is a copy, delete it."
+    return [Finding("repeated_cases", "warning", message, remedy, tuple(repeated))]
+
+
+def _keep_tasks_apart(logs: Sequence[Log], stratum_mapped: bool) -> list[Finding]:
+    """Several tasks become strata, and their ids start with the task if any two tasks share one."""
+    ids: dict[str, set[str]] = defaultdict(set)
+    for log in logs:
+        if log.task:
+            ids[log.task] |= case_ids(log.records)
+    if len(ids) < 2:
+        return []
+    shared = sum(map(len, ids.values())) > len(set().union(*ids.values()))
+    for log in logs:
+        for record in log.records if log.task else ():
+            record.standard["stratum"] = log.task
+            if shared:
+                record.standard["case_id"] = f"{log.task}/{case_id(record)}"
+    message = f"The logs are of {len(ids):,} tasks ({listing(natural(ids), 3)}), whose cases the overall figure pools."
+    if not stratum_mapped:
+        message += " Each task is a stratum."
+    if shared:
+        message += " Ids start with the task, since tasks share some."
+    return [Finding("several_tasks", "warning", message, "If they measure different things, read one at a time.")]

@@ -1,0 +1,201 @@
+"""From importers' logs to tables with the standard columns: all that the tools have in common."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import Any
+
+from goldkit._files.headers import loosely
+from goldkit._files.names import natural
+from goldkit._files.records import as_cell
+from goldkit._files.table import Table, fold, from_columns
+from goldkit._findings import Finding, GoldkitError, count, listing, one_of, quoted
+from goldkit._read.columns import Columns
+from goldkit._read.importers.figures import explain_gap, explain_groups
+from goldkit._read.importers.log import Log, Record
+from goldkit._read.importers.standardise import Opened, case_id, case_ids, standardise
+
+Row = tuple[Record, dict[str, Any]]
+
+_NOT_FOR_RATINGS = ("date", "version", "status", "failure")
+_TEXTS = ("input", "expected", "output", "reason")
+# Fields that differ from record to record would otherwise make a vast, empty table.
+_MOST_EXTRAS = 100
+
+
+def runs_tables(opened: Sequence[Opened], columns: Columns | None, metric: str | None, declared: bool) -> list[Table]:
+    """A row per record that has the measure, or should have had it. `declared` is whether `metrics` names it."""
+    mapping = {fold(name): value for name, value in (columns or {}).items()}
+    settled = set(mapping)
+    if declared and metric != "score":
+        # As in a table, a mapping says where the measure named `score` is, and no other.
+        mapping.pop("score", None)
+    opened, findings = _last_attempts(opened)
+    lost = {task: (make, table) for log, table in opened for task, make in log.lost.items()}
+    opened += [(make(), table) for make, table in lost.values()]
+    if metric is not None:
+        _offer([log for log, _ in opened], metric, declared)
+    chosen = [None] * len(opened) if "score" in mapping else _measures([log for log, _ in opened], metric)
+    kept, others = [], []
+    for (log, table), measure in zip(opened, chosen, strict=True):
+        if measure is None or any(_expects(record, measure) for record in log.records):
+            kept.append((log, table, measure))
+        elif not all(record.absent for record in log.records):
+            others.append(table.name)
+    findings += standardise([(log, table) for log, table, _ in kept], mapping)
+    if others:
+        wanted = quoted(metric) if metric else "a score"
+        message = f"Passed over {count(len(others), 'file')} without {wanted}: {listing(others, 3)}."
+        findings.append(Finding("not_measured", "note", message))
+    findings += explain_groups([(log, measure) for log, _, measure in kept if measure])
+    measured = case_ids(record for log, _, measure in kept for record in log.records if measure in record.scores)
+    tables: list[Table] = []
+    for log, table, measure in kept:
+        rows: list[Row] = [(record, {"metric": metric} if metric else {}) for record in log.records]
+        own = list(log.findings)
+        if measure is not None:
+            if why := log.refusals.get(measure):
+                raise GoldkitError(
+                    f"{table.name}: {quoted(measure)} cannot be read, as {why}.", "Choose another metric."
+                )
+            rows = _measure_rows(log, measure, measured)
+            if lacking := natural(case_ids(log.records) - case_ids(record for record, _ in rows)):
+                message = f"Left out {count(len(lacking), 'case')} of {table.name} not checked for {quoted(measure)}."
+                own.append(Finding("not_measured", "note", message, "", tuple(lacking)))
+            own += [*log.caveats.get(measure, []), *explain_gap(log, measure, table.name)]
+        # Failure classes are those of the tool's own verdict.
+        without = [] if measure == log.default or "failure" in mapping else ["failure"]
+        if not tables:
+            own += findings
+        tables.append(_table(log, table, rows, settled, own, without))
+    return tables
+
+
+def ratings_tables(opened: Sequence[Opened], columns: Columns | None) -> list[Table]:
+    """A row per label."""
+    mapping = {fold(name): value for name, value in (columns or {}).items()}
+    # A log's labels are found by its importer. These entries are for the tables that are read with it.
+    own = {name: value for name, value in mapping.items() if name not in ("label", "rater", "human", "judge")}
+    opened, findings = _last_attempts(opened)
+    findings += standardise(opened, own)
+    tables: list[Table] = []
+    for log, table in opened:
+        rows: list[Row] = [(record, label._asdict()) for record in log.records for label in record.labels]
+        if not rows:
+            raise GoldkitError(
+                f"{table.name} holds no verdict of a model-graded check.",
+                "Read it as results, with read_runs or --runs.",
+            )
+        shared = [] if tables else findings
+        tables.append(_table(log, table, rows, mapping, [*log.findings, *shared], _NOT_FOR_RATINGS))
+    return tables
+
+
+def _last_attempts(opened: Sequence[Opened]) -> tuple[list[Opened], list[Finding]]:
+    """Without the logs that a retry has replaced. Read as repeats, they would count its carried-over results twice."""
+    attempts = sorted((log.attempt.started, log.job) for log, _ in opened if log.attempt and log.job)
+    last = {job: started for started, job in attempts}
+    kept, replaced = [], []
+    for log, table in opened:
+        attempt = log.attempt
+        if attempt and log.job and not attempt.complete and attempt.started < last[log.job]:
+            replaced.append(table.name)
+        else:
+            kept.append((log, table))
+    if not replaced:
+        return kept, []
+    message = f"Passed over {count(len(replaced), 'log')} that a retry has replaced: {listing(replaced, 3)}."
+    return kept, [Finding("retried", "note", message)]
+
+
+def _offer(logs: Sequence[Log], name: str, declared: bool) -> None:
+    """Make a measure of latency, tokens, cost or a declared field of the user's, unless a grader has that name."""
+    records = [record for log in logs for record in log.records]
+    spent = any(name in record.usage for record in records)
+    # The user's figure and the tool's are never mixed.
+    own = (declared or spent) and any(name in record.extras for record in records)
+    if (own or spent) and not any(name in record.scores for record in records):
+        for record in records:
+            record.scores[name] = (record.extras if own else record.usage).get(name)
+
+
+def _expects(record: Record, measure: str) -> bool:
+    return measure in record.scores or measure.startswith(record.pending)
+
+
+def _measure_rows(log: Log, measure: str, measured: set[str]) -> list[Row]:
+    """A record that lacks the measure keeps its row, unless its case is known not to be checked for it."""
+
+    def key(record: Record) -> tuple[str | None, str, str | None]:
+        return as_cell(record.standard.get("system")), case_id(record), as_cell(record.standard.get("run"))
+
+    graded = case_ids(record for record in log.records if not record.pending and not record.standard.get("status"))
+    present = {key(record) for record in log.records if _expects(record, measure)}
+    rows = []
+    for record in log.records:
+        id_ = case_id(record)
+        if measure in record.scores:
+            keep = True
+        elif _expects(record, measure):
+            keep = id_ in measured or id_ not in graded or record.absent
+        else:
+            keep = id_ in measured and key(record) not in present
+        if keep:
+            present.add(key(record))
+            reason = record.reasons.get(measure) or record.standard.get("reason")
+            rows.append((record, {"metric": measure, "score": record.scores.get(measure), "reason": reason}))
+    return rows
+
+
+def _measures(logs: Sequence[Log], metric: str | None) -> list[str | None]:
+    """Each log's measure: the one asked for, its tool's default, or the only one."""
+    among = logs if metric else [log for log in logs if log.default is None]
+    known = [*dict.fromkeys(measure for log in among for record in log.records for measure in record.scores)]
+    if metric is not None:
+        spent = (name for log in logs for record in log.records for name in record.usage)
+        one_of("metric", metric, dict.fromkeys([*known, *spent]))
+    elif len(known) > 1:
+        raise several_measures(known)
+    elif among and not known:
+        raise GoldkitError(f"The {among[0].tool} log holds no scores.", "Score it, or map score with columns.")
+    return [metric or log.default or known[0] for log in logs]
+
+
+def several_measures(known: Sequence[str], more: str = "") -> GoldkitError:
+    flag = f'"{known[0]}"' if " " in known[0] else known[0]
+    return GoldkitError(
+        f"The results hold several measures, which are never pooled: {listing(known, 40)}{more}.",
+        f'Choose one: metric="{known[0]}" or, on the command line, --metric {flag}\n'
+        "To read several side by side, declare them in metrics.",
+    )
+
+
+def _table(
+    log: Log,
+    table: Table,
+    rows: Sequence[Row],
+    settled: Collection[str],
+    findings: Sequence[Finding],
+    without: Sequence[str],
+) -> Table:
+    cells = [record.standard | own | record.mapped for record, own in rows]
+    names = dict.fromkeys(name for row in cells for name in row if name not in without)
+    columns = {name: [row.get(name) for row in cells] for name in names}
+    needed = ("case_id", "score", "rater", "label")
+    columns = {name: each for name, each in columns.items() if name in needed or any(c is not None for c in each)}
+    if "date" in columns:
+        columns["date"] = [day and str(day) for day in columns["date"]]
+    columns |= _extras(log, [record for record, _ in rows], [*columns])
+    filled = from_columns([record.number for record, _ in rows], columns, table.input, log.unit)
+    return replace(filled, folder=table.folder, findings=tuple(findings), settled=frozenset(settled))
+
+
+def _extras(log: Log, records: Sequence[Record], headings: Sequence[str]) -> dict[str, list[Any]]:
+    """The user's own fields. One whose name the reader would act on is kept as `source_NAME`."""
+    reserved = {loosely(name) for name in (*log.reserved, *_TEXTS, *headings)}
+    filled = Counter(name for record in records for name in record.extras)
+    columns = {}
+    for name, _ in filled.most_common(_MOST_EXTRAS):
+        meaningful = loosely(name) in reserved or loosely(name).startswith("goldkit_")
+        columns[f"source_{name}" if meaningful else name] = [record.extras.get(name) for record in records]
+    return columns

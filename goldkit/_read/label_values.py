@@ -1,0 +1,109 @@
+"""Every rater's labels as values, with what reading them turned up."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+import polars as pl
+
+from goldkit._core.ratings import Labels, by_rater
+from goldkit._files.names import names
+from goldkit._files.table import ROW, Table
+from goldkit._findings import Finding, GoldkitError, count, listing, quoted
+from goldkit._read import positions
+from goldkit._read.keys import FILE
+from goldkit._read.labels import (
+    BINARY,
+    Stated,
+    check_options,
+    choose_labels,
+    gives_scores,
+    read_labels,
+    respelt_sets,
+    unused_options,
+)
+
+_READ = {"value": pl.Float64, "score": pl.Float64, "off_scale": pl.Boolean, "readable": pl.Boolean}
+
+
+def with_values(
+    tables: Sequence[Table],
+    rows: pl.DataFrame,
+    criteria: Sequence[str | None],
+    stated: Stated,
+    findings: list[Finding],
+) -> tuple[pl.DataFrame, dict[str | None, Labels]]:
+    """Give each label its value, reading each distinct one once."""
+    key = ["criterion", "role", "rater", positions.POSITIONAL, "word"]
+    # A model answers "Yes." or "**Yes**" as readily as "Yes".
+    plain = pl.col("label").str.normalize("NFKC").str.replace(r"^\*\*(.+)\*\*(\.?)$", "$1$2").str.replace(r"\b\.$", "")
+    rows = rows.with_columns(word=plain)
+    tallies: dict[str | None, dict[tuple[str, str, bool], dict[str, int]]] = defaultdict(lambda: defaultdict(dict))
+    for name, role, rater, by_place, text, times in rows.drop_nulls("word").group_by(key).len().sort(key).rows():
+        tallies[name][role, rater, by_place][text] = times
+    ordered = set(rows.drop_nulls("order")["criterion"].unique())
+    two_outputs = "output_b" in rows.columns and rows["output_b"].count() > 0
+    readings, chosen, guessed, respelt = [], {}, defaultdict(list), []
+    cut_any = False
+    for name in criteria:
+        pooled: dict[str, Counter[str]] = {"human": Counter(), "judge": Counter()}
+        # Words for places say nothing of what the outputs are called, unless there are no others.
+        for (role, _, by_place), tally in tallies[name].items():
+            pooled[role].update({} if by_place else tally)
+        if all(by_place for _, _, by_place in tallies[name]):
+            judges_first = sorted(tallies[name].items(), key=lambda each: each[0][0] != "judge")
+            pooled["judge"].update(positions.place_names(tally for _, tally in judges_first))
+        labels = choose_labels(
+            pooled["human"], pooled["judge"], stated, has_order=name in ordered, two_outputs=two_outputs
+        )
+        check_options(labels, stated, by_place=any(by_place for _, _, by_place in tallies[name]))
+        respelt += respelt_sets({*pooled["human"], *pooled["judge"]}, labels)
+        cut = stated.pass_at if labels.ordered else None
+        for (role, rater, by_place), tally in tallies[name].items():
+            scores = role == "judge" and labels.level == "binary" and gives_scores(tally, stated)
+            cut_any |= scores
+            for text, reading in read_labels(tally, labels, stated, scores=scores, by_place=by_place).items():
+                if cut is not None and reading.value is not None:
+                    reading = reading._replace(value=float(reading.value >= cut))
+                readings.append((name, role, rater, by_place, text, *reading))
+        cut_any |= cut is not None
+        chosen[name] = labels if cut is None else BINARY
+        if stated.level is None and labels.level != "binary":
+            choices = f" ({listing(labels.choices.values(), 11)})" if labels.choices else ""
+            guessed[labels.level + choices].append(name)
+    findings += unused_options(stated, chosen.values(), cut_any)
+    for reading_as, which in guessed.items():
+        whose = f" of {listing(which)}" if len(which) < len(criteria) else ""
+        message = f"The labels{whose} are read as {reading_as}."
+        findings.append(Finding("level", "note", message, "Set level and scale to change that."))
+    if respelt:
+        message = f"Labels that list several categories are read as sets, so {listing(respelt[0])} are the same."
+        remedy = (
+            "Two sets agree only if they are equal. If order matters, list every label in scale, with level nominal."
+        )
+        findings.append(Finding("label_sets", "note", message, remedy))
+    lookup = pl.DataFrame(readings, schema={**rows.select(key).schema, **_READ}, orient="row")
+    rows = rows.join(lookup, on=key, how="left", nulls_equal=True, maintain_order="left")
+    bad = rows.filter(~pl.col("readable"), role="human")
+    if bad.height:
+        row = bad.row(0, named=True)
+        others = f" ({count(bad.height - 1, 'more label')} like it)" if bad.height > 1 else ""
+        labels = chosen[row["criterion"]]
+        choices = listing(labels.choices.values(), 12) if labels.choices and not labels.ordered else "numbers"
+        raise GoldkitError(
+            f"{tables[row[FILE]].place(row[ROW])}, {row['rater']}: {quoted(row['label'])} is not a label at the "
+            f"{labels.level} level{others}.",
+            f"The labels are read as {choices}. Correct it, leave it empty, or list every label, lowest first, "
+            'as in scale=["poor", "fair", "good"]. For categories with no order, set level="nominal".',
+        )
+    rows = rows.with_columns(pl.col("off_scale").fill_null(False), positions.mapped_back())
+    findings += _off_scale(rows.filter("off_scale"))
+    return rows, chosen
+
+
+def _off_scale(off: pl.DataFrame) -> list[Finding]:
+    if off.is_empty():
+        return []
+    examples = listing(names(off["label"])[:3])
+    message = f"Left out {count(off.height, 'label')} off the scale, such as {examples}: {by_rater(off)}."
+    remedy = "Judge those cases again, or state the right scale."
+    return [Finding("off_scale", "warning", message, remedy, tuple(names(off["case_id"])))]

@@ -1,0 +1,256 @@
+"""From labels as raters give them to values, one criterion at a time."""
+
+import json
+import math
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import NamedTuple, TypeAlias
+
+from goldkit._core.ratings import TIE, Labels
+from goldkit._files.names import natural
+from goldkit._files.values import MISSING, VERDICTS, read_number
+from goldkit._findings import Finding, GoldkitError, listing, quoted
+from goldkit._read.positions import place
+from goldkit._read.scale import MOST_GRADES, stated_bounds
+
+LabelScale: TypeAlias = Sequence[float] | Sequence[str] | str | None
+# How often each label was given, as typed.
+Tally: TypeAlias = Mapping[str, int]
+
+BINARY = Labels("binary", {0.0: "fail", 1.0: "pass"}, (0.0, 1.0))
+_TIES = (TIE, "tied", "draw", "equal", "same", "both", "neither")
+# A plus, an ampersand or a slash parts two words only, so that C++ stays whole.
+_SEPARATOR = re.compile(r"[;,|\n、]|(?<=\w)\s*[+&/]\s*(?=\w)|(?<=')\s+(?=')")
+_BRACKETED = re.compile(r"\[(.*)\]|\{(.*)\}|\((.*)\)", re.DOTALL)
+
+
+class Stated(NamedTuple):
+    """What the user said about the labels. `words` are in the scale's order."""
+
+    level: str | None = None
+    bounds: tuple[float, float] | None = None
+    words: tuple[str, ...] = ()
+    pass_at: float | None = None
+
+
+class Reading(NamedTuple):
+    """A label's meaning. With nothing set, it is missing. `readable` is False for a word that the level lacks."""
+
+    value: float | None = None
+    score: float | None = None
+    off_scale: bool = False
+    readable: bool = True
+
+
+def stated_labels(level: str | None, scale: LabelScale, pass_at: float | None) -> Stated:
+    """Check the options that say how to read labels."""
+    if isinstance(scale, list) and len(scale) == 1:
+        scale = str(scale[0])  # A command line gives one word as a list.
+    if scale is None or scale == "measurement":
+        return Stated(level or ("interval" if scale else None), pass_at=pass_at)
+    parts = [str(part).strip() for part in (re.split("[,;]", scale) if isinstance(scale, str) else scale)]
+    wordy = any(part.strip("()[]").casefold() in VERDICTS or _number(part.strip("()[]")) is None for part in parts)
+    if len(parts) > 2 or (len(parts) == 2 and (wordy or level in ("nominal", "pairwise"))):
+        if len({_word(part) for part in parts}) < len(parts) or (level == "binary" and len(parts) > 2):
+            raise GoldkitError(
+                f"The scale {quoted(scale)} does not fit these labels.",
+                "List each label once, lowest first. Binary labels take two: the fail, then the pass.",
+            )
+        return Stated(level, None, tuple(parts), pass_at)
+    return Stated(level, stated_bounds(scale), (), pass_at)  # type: ignore[arg-type]
+
+
+def choose_labels(humans: Tally, judges: Tally, stated: Stated, *, has_order: bool, two_outputs: bool) -> Labels:
+    """The stated level and choices, or else those that the people's labels suggest."""
+    given = {text: times for text, times in humans.items() if text.casefold() not in MISSING}
+    given = given or {text: times for text, times in judges.items() if text.casefold() not in MISSING}
+    level = stated.level or _level(given, stated, by_people=bool(humans))
+    if stated.level is None and (has_order or _choose_an_output(stated.words or given, two_outputs)):
+        level = "pairwise"
+    if level == "pairwise":
+        return _pairwise(given, judges, stated.words)
+    if level == "binary" and not stated.words:
+        return BINARY
+    if stated.words or level == "nominal":
+        words = stated.words or _spellings({**judges, **humans}, missing=set(MISSING) - {"none"})
+        sets = level == "nominal" and not _are_sequences(given)
+        if sets and not stated.words:
+            words = _one_per_set(words, humans)
+        numbers = [number for word in words if (number := _number(word)) is not None]
+        numeric = level in ("ordinal", "interval") and len(numbers) == len(words)
+        choices = dict(sorted(zip(numbers if numeric else map(float, range(len(words))), words, strict=True)))
+        return Labels(level, choices, None if level == "nominal" else (min(choices), max(choices)), sets)
+    if level == "interval":
+        return Labels(level, {}, stated.bounds)
+    own, every = ([n for text in tally if (n := _number(text)) is not None] for tally in (given, {**given, **judges}))
+    low, high = stated.bounds or (min(every, default=0.0), max(every, default=0.0))
+    grades = {number for number in own if low <= number <= high}
+    if all(grade.is_integer() for grade in grades) and high - low <= 100:
+        grades |= set(map(float, range(math.ceil(low), math.floor(high) + 1)))
+    return Labels(level, {grade: f"{grade:g}" for grade in sorted(grades)}, (low, high) if low < high else None)
+
+
+def check_options(labels: Labels, stated: Stated, *, by_place: bool) -> None:
+    """Refuse labels that name places, unless it is known which of two outputs comes first."""
+    outputs = [word for word in reversed([*labels.choices.values()]) if word != TIE]
+    if by_place and not (labels.level == "pairwise" and labels.bounds):
+        raise GoldkitError(
+            f"Labels that name a place need two outputs, and these are read as {labels.level}: {listing(outputs)}.",
+            'Name the two outputs in their original order, as in level="pairwise", scale=["A", "B"].',
+        )
+    if by_place and not stated.words and [place(word) for word in outputs] != [1, 0]:
+        raise GoldkitError(
+            f"Some labels name a place and others name {listing(outputs)}, and nothing says which of those is first.",
+            f"List them in their original order, as in scale={json.dumps(outputs, ensure_ascii=False)}.",
+        )
+
+
+def unused_options(stated: Stated, chosen: Collection[Labels], cut: bool) -> Iterator[Finding]:
+    """Options that had no effect on any criterion. `cut` is whether some label was a number to pass or fail."""
+    levels = sorted({labels.level for labels in chosen})
+    unused = ["pass_at"] if stated.pass_at is not None and not cut else []
+    if stated.bounds and set(levels) <= {"nominal", "pairwise"}:
+        unused.append("A scale from lowest to highest")
+    for option in unused:
+        message = f"{option} applies to grades and scores, so it has no effect on these {' and '.join(levels)} labels."
+        yield Finding("option_unused", "warning", message, "Leave it out or, if the labels are grades, set level.")
+
+
+def gives_scores(tally: Tally, stated: Stated) -> bool:
+    """Whether a judge of pass/fail labels gives scores. A stray 2 among its zeros and ones is only off the scale."""
+    others = {n: times for text, times in tally.items() if (n := _number(text)) not in (None, 0, 1)}
+    if not others or stated.words:
+        return False
+    if stated.pass_at is not None or stated.bounds not in (None, (0, 1)) or any(0 < (n or 0) < 1 for n in others):
+        return True
+    return stated.bounds is None and len(others) > 1 and sum(others.values()) > sum(tally.values()) / 5
+
+
+def read_labels(
+    tally: Tally, labels: Labels, stated: Stated, *, scores: bool = False, by_place: bool = False
+) -> dict[str, Reading]:
+    """The meaning of each label that one rater gave."""
+    known = {_word(word): value for value, word in labels.choices.items()}
+    sets = {_members(word): value for value, word in labels.choices.items()} if labels.sets else {}
+    if labels.level == "pairwise":
+        known = dict.fromkeys(_TIES, known[TIE]) | known
+    numeric = labels.level in ("binary", "ordinal", "interval") and not stated.words
+
+    def read(text: str) -> Reading:
+        verdict = labels.level == "binary" and not scores
+        number = _number(text) if verdict or text.casefold() not in VERDICTS else None
+        if numeric and number is not None:
+            if verdict:
+                return Reading(number) if number in (0, 1) else Reading(off_scale=True)
+            if stated.bounds and not stated.bounds[0] <= number <= stated.bounds[1]:
+                return Reading(off_scale=True)
+            passed = None if stated.pass_at is None else float(number >= stated.pass_at)
+            return Reading(passed, number) if scores else Reading(number)
+        if by_place and place(_word(text)) is not None:
+            return Reading(place(_word(text)))
+        if _word(text) in known:
+            return Reading(known[_word(text)])
+        if text.casefold() not in MISSING and _members(text) in sets:
+            return Reading(sets[_members(text)])
+        return Reading() if text.casefold() in MISSING else Reading(off_scale=True, readable=number is not None)
+
+    return {text: read(text) for text in tally}
+
+
+def respelt_sets(texts: Collection[str], labels: Labels) -> list[tuple[str, str]]:
+    """The labels that match a choice only as a set, each with that choice."""
+    known = {_word(word) for word in labels.choices.values()}
+    sets = {_members(word): word for word in labels.choices.values()} if labels.sets else {}
+    return [
+        (text, sets[_members(text)]) for text in sorted(texts) if _word(text) not in known and _members(text) in sets
+    ]
+
+
+def _choose_an_output(given: Collection[str], two_outputs: bool) -> bool:
+    """Whether labels are two places and a tie or, beside two outputs, at most two names. A pair may be graded too."""
+    words = {_word(text) for text in given}
+    choices = words - set(_TIES)
+    if {place(word) for word in choices} == {0, 1}:
+        return two_outputs or TIE in words
+    return two_outputs and len(choices) <= 2 and all(word not in VERDICTS and _number(word) is None for word in choices)
+
+
+def _level(given: Tally, stated: Stated, *, by_people: bool) -> str:
+    if stated.words:
+        return "binary" if len(stated.words) == 2 else "ordinal"
+    half = sum(given.values()) / 2
+    if sum(times for text, times in given.items() if text.casefold() in VERDICTS) >= half:
+        return "binary"
+    numbers = {text: number for text in given if (number := _number(text)) is not None}
+    if sum(given[text] for text in numbers) < half:
+        return "nominal"
+    distinct = set(numbers.values())
+    # Until people have labelled, a judge's stray value should not turn its zeros and ones into grades.
+    strays = 0 if by_people else sum(given[text] for text, number in numbers.items() if number not in (0, 1))
+    verdicts = distinct <= {0, 1} or 0 < strays < half / 10
+    if verdicts and (stated.bounds in (None, (0, 1)) or (stated.bounds and min(distinct) < stated.bounds[0])):
+        return "binary"
+    return "ordinal" if len(distinct) <= MOST_GRADES else "interval"
+
+
+def _pairwise(given: Tally, judges: Tally, stated: Sequence[str]) -> Labels:
+    """Two outputs have a first and a second. Among more, as when labels name systems, none is first."""
+    outputs = [word for word in stated or _spellings(given) if _word(word) not in _TIES]
+    if len(outputs) < 2:
+        known = {_word(word) for word in outputs} | set(_TIES) | set(MISSING)
+        others = sorted((-times, text) for text, times in judges.items() if _word(text) not in known)
+        outputs = _spellings(dict.fromkeys([*outputs, *(text for _, text in others)][:2], 1))
+    said = {place(word): word for word in outputs}
+    if not stated and None not in said and len(said) == len(outputs):
+        outputs = [said.get(1, "first"), said.get(0, "second")]
+    if len(outputs) == 2:
+        return Labels("pairwise", {0.0: outputs[1], 0.5: TIE, 1.0: outputs[0]}, (0.0, 1.0))
+    return Labels("pairwise", {float(place): word for place, word in enumerate([*outputs, TIE])})
+
+
+def _spellings(tally: Tally, missing: Collection[str] = MISSING) -> list[str]:
+    """Each distinct label in its commonest spelling, in natural order."""
+    best: dict[str, str] = {}
+    for text, _ in sorted(tally.items(), key=lambda pair: (-pair[1], pair[0])):
+        if text.casefold() not in missing:
+            best.setdefault(_word(text), text)
+    return [best[word] for word in natural(best)]
+
+
+def _parts(text: str) -> list[str]:
+    """The items of a label that lists several, as JSON or Python writes a list or with a separator between them."""
+    if bracketed := _BRACKETED.fullmatch(text):
+        text = "".join(filter(None, bracketed.groups()))
+    parts = (" ".join(part.split()).strip("\"'") for part in _SEPARATOR.split(text))
+    return [_word(part) for part in parts if part]
+
+
+def _members(text: str) -> frozenset[str]:
+    return frozenset(_parts(text))
+
+
+def _are_sequences(given: Tally) -> bool:
+    """Whether order is the very answer: in rankings of the same items, or in lists of marks such as `1,0,1`."""
+    lists = {tuple(_parts(text)) for text in given}
+    rankings = len(lists) > 1 and len({frozenset(parts) for parts in lists}) == 1
+    repeating = (parts for parts in lists if len(set(parts)) < len(parts))
+    return rankings or any(all(_number(part) is not None for part in parts) for parts in repeating)
+
+
+def _one_per_set(words: Sequence[str], humans: Tally) -> list[str]:
+    """Each set in one spelling, the people's if they gave it."""
+    chosen: dict[frozenset[str], str] = {}
+    for word in sorted(words, key=lambda word: -humans.get(word, 0)):
+        chosen.setdefault(_members(word), word)
+    kept = set(chosen.values())
+    return [word for word in words if word in kept]
+
+
+def _word(text: str) -> str:
+    """A label as it is matched: without letter case, and with `2.0` as `2`."""
+    return re.sub(r"^(\d+)[.,]0+$", r"\1", text.casefold())
+
+
+def _number(text: str) -> float | None:
+    number = read_number(text)
+    return number if number is not None and math.isfinite(number) else None

@@ -1,0 +1,160 @@
+"""From a source to tables, whichever tool wrote it."""
+
+import os
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import groupby
+from operator import attrgetter
+from pathlib import Path
+from typing import Literal
+
+import polars as pl
+
+from goldkit._files.joining import Content, first_line, joined_tables, joined_text
+from goldkit._files.reading import SAVE_AS_UTF8, PathName, Source, codec_name, find_files
+from goldkit._files.table import Table, fold, read_content, read_tables, with_folders
+from goldkit._findings import GoldkitError, one_of
+from goldkit._read.columns import Columns, find_heading, has_source
+from goldkit._read.importers import (
+    deepeval,
+    inspect_ai,
+    junit,
+    label_studio,
+    langsmith,
+    lm_eval,
+    promptfoo,
+    pydantic_evals,
+    ragas,
+)
+from goldkit._read.importers.importer import Document, Importer
+from goldkit._read.importers.standardise import Opened
+from goldkit._read.importers.tables import ratings_tables, runs_tables
+
+# Those that look at a file as a table come last, since not every log can be read as one.
+_IMPORTERS = [
+    inspect_ai.IMPORTER,
+    lm_eval.IMPORTER,
+    promptfoo.IMPORTER,
+    deepeval.IMPORTER,
+    pydantic_evals.IMPORTER,
+    junit.IMPORTER,
+    label_studio.IMPORTER,
+    langsmith.IMPORTER,
+    ragas.IMPORTER,
+]
+_HEADINGS = [heading for importer in _IMPORTERS for heading in importer.headings]
+_NAME_ENCODING = f'name its encoding, as in encoding="gbk" or --encoding gbk, or {SAVE_AS_UTF8}'
+
+
+def load(
+    source: Source,
+    wanted: Collection[str],
+    *,
+    kind: Literal["runs", "ratings"],
+    format: str | None = None,
+    columns: Columns | None = None,
+    measure: str | None = None,
+    encoding: str | None = None,
+) -> list[Table]:
+    """A table per file, for the validator of `kind`. `measure` is the metric or criterion that was asked for."""
+    (tables,) = load_each(source, wanted, [measure], kind=kind, format=format, columns=columns, encoding=encoding)
+    return [part for table in tables for part in table.apart()]
+
+
+def load_each(
+    source: Source,
+    wanted: Collection[str],
+    measures: Sequence[str | None],
+    *,
+    kind: Literal["runs", "ratings"],
+    format: str | None,
+    columns: Columns | None,
+    encoding: str | None,
+    declared: bool = False,
+) -> list[list[Table]]:
+    """`load` for each of some measures, opening every file once. `declared` is whether `metrics` names them.
+
+    Files of one shape may come as one joined table: see `joining`.
+    """
+    if encoding is not None:
+        codec_name(encoding)
+    importers = _importers(format)
+    forced = format is not None
+    document = partial(Document, kind=kind, wanted=wanted, columns=columns, measure=measures[0], headings=_HEADINGS)
+    plain: list[Table] = []
+    logs: dict[str | None, list[Opened]] = {measure: [] for measure in measures}
+    if isinstance(source, str | os.PathLike | list | tuple):
+        # Whether a dotted path leads anywhere is for each file to say.
+        may_join = kind == "runs" and not any("." in name for name in wanted)
+        for _, alike in groupby(_contents(source, encoding), first_line if may_join else attrgetter("path")):
+            files = list(alike)
+            for file in files:
+                tables = _read(document(file.path, file.data, file.origin), file, importers, forced, logs)
+                if tables and len(files) > 1 and file is files[0] and (whole := joined_text(tables[0], files)):
+                    plain.append(whole)
+                    break
+                plain += tables
+        plain = joined_tables(plain) if may_join else plain
+    else:
+        for_frames = [importer for importer in importers if importer.headings]
+        if importers and not for_frames:
+            raise GoldkitError(f"A data frame cannot be read as a {format} file.", "Give the file's path.")
+        (table,) = read_tables(source, wanted)
+        frame = document(Path(), b"", table.input)
+        frame.tables = [table]
+        plain = _read(frame, Content(Path(), "", b"", table.input, []), for_frames, forced, logs)
+    plain = _settled(plain, columns, any(logs.values()))
+    if kind == "runs" and any(logs.values()):
+        return [[*runs_tables(opened, columns, measure, declared), *plain] for measure, opened in logs.items()]
+    return [[*ratings_tables(opened, columns), *plain] for opened in logs.values()]
+
+
+def _contents(source: PathName | Sequence[PathName], encoding: str | None) -> Iterator[Content]:
+    paths = find_files(source)
+    for importer in _IMPORTERS:
+        paths = importer.select(paths)
+    for path, folder in with_folders(paths).items():
+        yield Content(path, folder, *read_content(path, encoding, _NAME_ENCODING))
+
+
+def _read(
+    document: Document, file: Content, importers: list[Importer], forced: bool, logs: dict[str | None, list[Opened]]
+) -> list[Table]:
+    """A file's plain tables. If a tool wrote it there are none, and its log joins those of each measure."""
+    importer = next((each for each in importers if forced or each.detect(document)), None)
+    if importer is None:
+        tables = document.tables
+        return [replace(each, folder=file.folder, findings=(*file.findings, *each.findings)) for each in tables]
+    for measure, opened in logs.items():
+        document.measure = measure
+        log = importer.read(document)
+        if not log.records:
+            raise GoldkitError(f"{document.name} holds no results.", "Check that the job which writes it has finished.")
+        log.findings.extend(file.findings)
+        opened.append((log, Table(pl.DataFrame(), file.origin, folder=file.folder)))
+    return []
+
+
+def _importers(format: str | None) -> list[Importer]:
+    """The importer that `format` names, none for a plain table, or all of them."""
+    if format is None:
+        return _IMPORTERS
+    spelling = "-".join(str(format).lower().replace("_", " ").split())
+    named = [importer for importer in _IMPORTERS if spelling in importer.formats]
+    if not named:
+        one_of("format", spelling, [*(importer.formats[0] for importer in _IMPORTERS), "table"])
+    return named
+
+
+def _settled(tables: list[Table], columns: Columns | None, beside_logs: bool) -> list[Table]:
+    """Among files of different shapes, a mapping meant for one passes over another that has the standard name."""
+    if len(tables) + beside_logs < 2:
+        return tables
+    settled: list[set[str]] = [set() for _ in tables]
+    for name, value in (columns or {}).items():
+        has = [has_source(table, value) for table in tables]
+        for table, own, found in zip(tables, settled, has, strict=True):
+            if not found and (beside_logs or any(has)) and find_heading(table, name):
+                own.add(fold(name))
+    return [replace(table, settled=frozenset(own)) for table, own in zip(tables, settled, strict=True)]
