@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import polars as pl
 
@@ -26,8 +27,28 @@ TEXTS = ("input", "expected", "reason")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Runs(Summarised):
+class _Parts:
+    # `table` as the package works on it, with names as Categorical.
+    rows: pl.DataFrame
+    # A row per version and case that should have been run, with its traits. Sorted, so that row order moves no figure.
+    roster: pl.DataFrame
+    measure: Measure
+    findings: tuple[Finding, ...] = ()
+    inputs: tuple[Input, ...] = ()
+    # The reading options that bear on the figures.
+    parameters: Mapping[str, object] = field(default_factory=dict)
+    dataset: Dataset | None = None
+    # Whether the source was a row per failure with no scores, which only `coverage` can use.
+    failure_log: bool = False
+    # The results of the other measures.
+    others: tuple["Runs", ...] = ()
+
+
+class Runs(_Parts, Summarised):
     """Checked evaluation results, as `read_runs` returns them. They display as a summary, with no case text.
+
+    To analyse some rows only, use `dataclasses.replace(runs, table=runs.table.filter(...))`. A case that loses its rows
+    counts as absent.
 
     Attributes
     ----------
@@ -48,20 +69,11 @@ class Runs(Summarised):
         The named dataset versions, oldest first.
     """
 
-    # `table` as the package works on it, with names as Categorical.
-    rows: pl.DataFrame
-    # A row per version and case that should have been run, with its traits. Sorted, so that row order moves no figure.
-    roster: pl.DataFrame
-    measure: Measure
-    findings: tuple[Finding, ...] = ()
-    inputs: tuple[Input, ...] = ()
-    # The reading options that bear on the figures.
-    parameters: Mapping[str, object] = field(default_factory=dict)
-    dataset: Dataset | None = None
-    # Whether the source was a row per failure with no scores, which only `coverage` can use.
-    failure_log: bool = False
-    # The results of the other measures.
-    others: tuple["Runs", ...] = ()
+    def __init__(self, *parts: Any, table: pl.DataFrame | None = None, **named: Any) -> None:
+        if table is not None:
+            coded = {name: kind for name, kind in named["rows"].schema.items() if name in table.columns}
+            named["rows"] = table.cast(coded).select(*coded)
+        super().__init__(*parts, **named)
 
     @cached_property
     def table(self) -> pl.DataFrame:

@@ -7,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import goldkit as gk
-from goldkit._display import charts
 from goldkit._display.labels import short_labels
 from goldkit._display.svg import picture
 
@@ -35,14 +34,14 @@ def test_labels_are_short_and_never_the_same(names):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_an_axis_and_a_legend_show_where_names_differ(family):
     names = [family.format(mark) for mark in "XYZ"]
-    points = charts.base([{"label": name} for name in names]).mark_point()
-    svg = picture(points.encode(y=charts.name_axis(), **charts.looks("label", charts.series_tones(names))))
+    table = pl.DataFrame({"label": names, "estimate": 1.0})
+    svg = picture(gk.charts.intervals(gk.Result("own", "", "", table), table, by="label", color="label"))
     for role in ("axis", "legend"):
-        labels = drawn(svg, role)
+        labels = drawn(svg, role)[-3:]
         assert [mark in label and label not in names for mark, label in zip("XYZ", labels, strict=True)] == [True] * 3
 
 
 def test_a_stratum_does_not_pass_for_a_slice():
     runs = pl.DataFrame({"case_id": range(4), "stratum": ["a (slice)", "b"] * 2, "slices": "a", "score": [1, 0, 0, 1]})
-    labels = drawn(picture(gk.scores(runs)._main().chart()), "axis")
+    labels = drawn(picture(gk.scores(runs).chart()), "axis")
     assert {"a (slice) (stratum)", "a (slice)"} <= set(labels)

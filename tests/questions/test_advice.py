@@ -29,11 +29,11 @@ def warnings(result):
 
 def test_a_long_tail_is_in_the_answer_and_no_latency_is_negative():
     result = gk.scores(one(LATENCIES, stratum=["a"] * 20), weights={"a": 1})
-    assert (result.headline.count("interval 0 to 3,"), "the median is 202" in result.headline) == (2, True)
-    assert "−" not in str(result) + result.show("population").text
+    assert "interval 0 to 3," in result.headline
+    assert "−" not in str(result) + str(result.show("population"))
     assert set(warnings(result)["long_tail"].case_ids) == {"18", "19"}
     assert result.table["low"][0] == pytest.approx(gk.stats.mean_interval(LATENCIES, bounds=None).low)
-    assert "pass_at" in result.next_step
+    assert "pass_at" in warnings(result)["long_tail"].remedy
     assert "90.0%" in gk.scores(gk.read_runs(one(LATENCIES), pass_at=1000, lower_is_better=True)).headline
 
 
@@ -45,11 +45,15 @@ def test_a_limit_stops_at_zero_only_if_every_value_does():
 def test_every_question_sees_the_tail():
     steady = [value + 5 + place % 3 for place, value in enumerate([*LATENCIES[:18], 200, 200])]
     runs = two(LATENCIES, steady, {"lower_is_better": True})
-    assert "By the median it trails “old”" in gk.scores(runs).headline
-    assert "long tail of 2" in gk.compare(runs, baseline="old", candidate="new").headline
-    assert "extreme cases" in gk.sizing(runs, effect=50).headline
     covered = gk.coverage(runs)
-    assert ("0 to 3," in covered.headline, "−" in str(covered)) == (True, False)
+    for result in (
+        gk.scores(runs),
+        gk.compare(runs, baseline="old", candidate="new"),
+        gk.sizing(runs, effect=50),
+        covered,
+    ):
+        assert set(warnings(result)["long_tail"].case_ids) == {"18", "19"}
+    assert "−" not in str(covered)
 
 
 @pytest.mark.parametrize("size", [10, 20, 200])
@@ -61,15 +65,15 @@ def test_normal_data_seldom_has_a_tail_and_a_timeout_always_is_one(size):
     assert all(extreme_cases(one(values * 1e-200), "score")[0] == 3 for values in draws[:30])
 
 
-def test_missing_results_that_could_change_the_leader_are_in_the_headline():
-    headline = gk.scores(two([0] * 10 + [1] * 30, [1] * 25 + [None] * 15)).headline
-    assert ("between 62.5% and 100.0%" in headline, "put “old” ahead" in headline) == (True, True)
-    assert "missing" not in gk.scores(one([1, 0] * 50 + [None])).headline
+def test_missing_results_that_could_change_the_leader_are_a_warning():
+    shown = str(gk.scores(two([0] * 10 + [1] * 30, [1] * 25 + [None] * 15)))
+    assert ("between 62.5% and 100.0%" in shown, "put “old” ahead" in shown) == (True, True)
+    assert warnings(gk.scores(one([1, 0] * 50 + [None]))) == {}
 
 
 def test_a_weighted_score_says_how_much_of_the_population_it_covers():
     result = gk.scores(one([1, 0] * 10, stratum=["a"] * 20), weights={"a": 1, "b": 3})
-    assert "the 25% of the population" in result.headline
+    assert (result.tables["population"]["covered"][0], "uncovered_strata" in warnings(result)) == (0.25, True)
 
 
 def test_a_score_with_no_interval_is_not_to_be_quoted():
@@ -92,7 +96,7 @@ def test_the_weakest_stratum_has_enough_cases():
 )
 def test_missing_results_that_could_change_a_verdict_are_in_the_answer(old, new):
     result = compare(old, new)
-    assert "Missing results could change" in result.headline
+    assert "missing_could_reverse" in warnings(result)
     assert result.next_step.startswith("Fill in the missing results first")
     assert not any(advice in result.next_step for advice in ("no reason", "sizing"))
 
@@ -117,7 +121,7 @@ def test_a_verdict_on_two_cases_does_not_lead():
     new = [old[0] - 5, old[1] - 5.01, *(value + 3 * (-1) ** place for place, value in enumerate(old[2:]))]
     result = compare(old, new, stratum=["tiny"] * 2 + ["rest"] * 40)
     assert result.table.filter(name="tiny")["verdict"][0] == "worse"
-    assert (result.headline.endswith("too few cases to rely on."), "tiny" in result.next_step) == (True, False)
+    assert ("tiny" in result.headline, "tiny" in result.next_step) == (False, False)
 
 
 @pytest.mark.parametrize("budget", [None, 50])

@@ -65,7 +65,8 @@ def test_lower_is_better_turns_the_verdict_round():
 
 
 def test_mostly_tied_measurements_draw_a_warning():
-    assert "few_changes" in codes(compare([2.5] * 40, [2.5] * 37 + [4.0, 5.0, 9.0]))
+    assert "rough" in codes(compare([2.5] * 40, [2.5] * 37 + [4.0, 5.0, 9.0]))
+    assert "few_changes" in codes(compare([2.5] * 40, [2.5] * 32 + [4.0, 5.0] * 4))
 
 
 def test_runs_that_move_as_a_whole_widen_the_interval():
@@ -92,7 +93,7 @@ def test_of_several_shared_versions_it_takes_the_latest_and_says_so():
         {"case_id": 1, "system": list("abab"), "version": ["9", "9", "10", "10"], "score": [1, 0, 0, 1]}
     )
     result = gk.compare(frame, baseline="a", candidate="b")
-    assert (overall(result)["estimate"], "version_chosen" in codes(result)) == (1, True)
+    assert (overall(result)["estimate"], result.parameters["version"]) == (1, "10")
     assert overall(gk.compare(frame, baseline="a", candidate="b", version="9"))["estimate"] == -1
 
 

@@ -1,6 +1,7 @@
 """Several measures, medians and percentiles in `scores` and `compare`."""
 
 import pickle
+import re
 
 import numpy as np
 import polars as pl
@@ -44,7 +45,7 @@ def test_one_comparison_sees_quality_tail_and_cost():
     assert result.table["estimate"][1] == pytest.approx(after - before)
     assert result.table["relative"].to_list() == [None, pytest.approx(after / before - 1), pytest.approx(0.3, abs=0.02)]
     assert f"from {before:,.0f} ms to {after:,.0f} ms" in result.headline
-    assert f"up {result.table['relative'][2]:.0%} from $0.0" in result.headline
+    assert "Also worse: “cost”" in result.headline
     assert set(result.tables["to_read"]["metric"]) == {"latency_ms"}
 
 
@@ -57,9 +58,9 @@ def test_each_measure_gets_the_rows_that_it_would_get_alone(ask):
         assert result.table.filter(metric=name).equals(ask(read(*frames, metrics={name: settings})).table)
     shuffled = ask(read(pl.concat(frames).sample(fraction=1, shuffle=True, seed=1)))
     assert shuffled.table.equals(result.table)
-    assert " ms" in result.show("strata").text
-    assert "$" in result.show("distribution").text
-    assert "metric" not in ask(gk.read_runs(pl.concat(frames), columns={"score": "passed"})).table.columns
+    assert " ms" in str(result.show("strata"))
+    assert "$" in str(result.show("distribution"))
+    assert set(ask(gk.read_runs(pl.concat(frames), columns={"score": "passed"})).table["metric"]) == {"score"}
 
 
 def test_a_percentile_has_the_order_statistic_interval():
@@ -83,15 +84,15 @@ def test_too_few_cases_for_a_p95_says_how_many_it_takes():
         return gk.scores(runs), gk.compare(runs, **PAIR)
 
     for result in ask(58):
-        assert (result.table["low"][0], "59 cases" in result.headline) == (None, True)
-        assert finding(result, "no_variation") is None
+        assert (result.table["low"][0], "59 cases" in result.next_step) == (None, True)
+        assert "does not vary" not in str(result)
     assert all(result.table["low"][0] is not None for result in ask(59))
 
 
 def test_cases_of_one_group_count_for_less():
     frame = calls("old", 100).with_columns(group=pl.col("case_id") // 5)
     alike = frame.with_columns(pl.col("latency_ms").first().over("group") + pl.col("case_id"))
-    assert "about 295" in finding(gk.scores(read(alike)), "few_for_quantile").message
+    assert "about 295" in finding(gk.scores(read(alike)), "no_figure").message
 
 
 def test_a_gap_hardly_moves_a_percentile_but_many_could():
@@ -101,10 +102,10 @@ def test_a_gap_hardly_moves_a_percentile_but_many_could():
         )
         return gk.compare(read(calls("old"), new, metrics={"latency_ms": P95}), **PAIR)
 
-    assert (gaps(1).table["unpaired"][0], finding(gaps(1), "missing_bounds").severity) == (1, "note")
-    assert "Missing results could change" in gaps(30).headline
+    assert (gaps(1).table["unpaired"][0], finding(gaps(1), "missing_could_reverse")) == (1, None)
+    assert finding(gaps(30), "missing_could_reverse")
     unmeasured = calls("new").with_columns(latency_ms=pl.lit(None, pl.Float64))
-    assert "could put “new” ahead" in gk.scores(read(calls("old"), unmeasured, metrics={"latency_ms": P95})).headline
+    assert "could put “new” ahead" in str(gk.scores(read(calls("old"), unmeasured, metrics={"latency_ms": P95})))
 
 
 def test_a_slow_run_is_no_change_in_the_tail():
@@ -118,16 +119,14 @@ def test_the_systems_that_no_other_beats_on_both_are_marked():
     offers = {"best": (0.9, 3), "twin": (0.9, 3), "cheap": (0.6, 1), "wasteful": (0.9, 4), "poor": (0.5, 1)}
     result = gk.scores(read(*(calls(name, 80, rate=rate, price=price) for name, (rate, price) in offers.items())))
     assert set(result.tables["tradeoffs"].filter("unbeaten", metric="cost")["system"]) == {"best", "twin", "cheap"}
-    assert "beat it in “cost”, “cheap” scores best" in result.headline
-    assert "wasteful" in str(result.chart("tradeoffs").to_dict())
 
 
 def test_a_measure_that_one_system_lacks_is_named():
     long = pl.concat([calls("old", 80), calls("new", 80, rate=0.5)]).cast({"passed": pl.Float64})
     long = long.unpivot(index=["case_id", "run", "system"], variable_name="metric", value_name="score")
     runs = read(long.remove(system="old", metric="cost"))
-    assert "No case has a score of “cost” for both" in gk.compare(runs, **PAIR).headline
-    assert "“cost” is unknown" in gk.scores(runs).headline
+    assert "“cost” could not be compared" in finding(gk.compare(runs, **PAIR), "missing_could_reverse").message
+    assert gk.scores(runs).table.filter(metric="cost")["system"].to_list() == ["new"]
 
 
 @pytest.mark.parametrize("ask", [gk.variance, lambda runs: gk.explain(runs, **PAIR)])
@@ -139,8 +138,8 @@ def test_an_analysis_of_means_says_so(ask):
 def test_a_long_tail_offers_the_median_and_the_p95():
     frame = pl.DataFrame({"case_id": range(100), "score": [*np.linspace(185, 215, 98), 9000, 9000]})
     result = gk.scores(frame)
-    assert f"the median is 200 and the p95 is {np.quantile(frame['score'], 0.95):.0f}" in result.headline
-    assert '"median" or "p95"' in result.next_step
+    assert result.tables["distribution"]["p95"][0] == pytest.approx(np.quantile(frame["score"], 0.95))
+    assert '"median" or "p95"' in finding(result, "long_tail").remedy
     assert finding(gk.scores(read(frame, metrics={"score": P95})), "long_tail") is None
 
 
@@ -148,7 +147,7 @@ def test_one_measure_does_not_cut_the_intervals_of_another():
     tail = pl.DataFrame({"case_id": range(20), "wait": [*np.linspace(185, 215, 18), 9000, 9000]})
     frame = tail.with_columns(gain=pl.col("wait") - 190)
     shown = str(gk.scores(read(frame, metrics={name: {"lower_is_better": False} for name in ("wait", "gain")})))
-    assert ("1,080 (0 to" in shown, "890 (−" in shown) == (True, True)
+    assert re.search(r"1,080 +0 to .* 890 +−", shown, re.DOTALL)
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,6 @@ import pickle
 import pytest
 
 import goldkit as gk
-from goldkit._display import text
-from goldkit._display.views import View
 
 PAIR = {"baseline": "assistant-2", "candidate": "assistant-3"}
 VERSIONS = ["history/2026-08-03.csv", "history/2026-09-07.csv"]
@@ -28,8 +26,7 @@ CALLS = {
 
 
 def shown(result):
-    views = (result._view(name) for name in result._views)
-    return [result.to_json(), *(text.view(view) if isinstance(view, View) else view for view in views)]
+    return [result.to_json(), str(result), *(str(result.show(name)) for name in result.tables)]
 
 
 @pytest.mark.parametrize("name", CALLS)

@@ -39,7 +39,7 @@ def test_errors_are_counted_and_bound_the_score():
     frame = {"case_id": range(10), "score": [1, 1] + [0] * 8, "status": ["scored"] * 5 + ["errored"] * 5}
     row = overall(frame)
     assert [row[name] for name in ("estimate", "cases", "errored", "worst_case", "best_case")] == [0.4, 5, 5, 0.2, 0.7]
-    assert "between 20.0% and 70.0%" in gk.scores(pl.DataFrame(frame)).next_step
+    assert "errored" in codes(gk.scores(pl.DataFrame(frame)))
     counted = overall(frame, errors="fail")
     assert (counted["estimate"], counted["errored"], counted["best_case"]) == (0.2, 5, 0.2)
 
@@ -48,7 +48,7 @@ def test_a_stratum_with_no_scores_is_listed():
     frame = {"case_id": range(4), "stratum": list("aabb"), "score": [1, 0, None, None]}
     result = gk.scores(pl.DataFrame(frame | {"status": [None, None, "errored", "errored"]}))
     assert result.table.filter(name="b").select("cases", "estimate", "errored").row(0) == (0, None, 2)
-    assert {"no_scores", "errored"} <= codes(result)
+    assert {"no_figure", "errored"} <= codes(result)
 
 
 def test_nan_is_unscored():
@@ -72,7 +72,7 @@ def test_versions_are_never_pooled_and_slices_overlap():
         ("1.10", "all", 1, 0),
         ("1.10", "x", 1, 0),
     }
-    assert result.headline.startswith("On version 1.10")
+    assert "of version 1.10" in result.headline
     with pytest.raises(gk.GoldkitError, match="Unknown version “2”"):
         gk.scores(pl.DataFrame(frame), version="2")
 
@@ -85,8 +85,8 @@ def test_the_same_run_on_two_dates_is_refused():
 
 
 def test_one_group_and_a_constant_measurement_say_why_there_is_no_interval():
-    assert "one_group" in codes(gk.scores(pl.DataFrame({"case_id": [1, 2], "group": "g", "score": [1, 0]})))
-    assert "no_variation" in codes(gk.scores(pl.DataFrame({"case_id": [1, 2], "score": [2.5, 2.5]})))
+    assert "share one group" in str(gk.scores(pl.DataFrame({"case_id": [1, 2], "group": "g", "score": [1, 0]})))
+    assert "does not vary" in str(gk.scores(pl.DataFrame({"case_id": [1, 2], "score": [2.5, 2.5]})))
 
 
 def test_weights_give_the_population_score():
@@ -96,7 +96,7 @@ def test_weights_give_the_population_score():
     assert (result.table["estimate"][0], row["estimate"], row["covered"]) == pytest.approx((0.6, 0.875, 1))
     # The effective size is capped at 1/Σw² = 17.297, and Wilson's interval of that size is this.
     assert (row["low"], row["high"]) == pytest.approx((0.6494, 0.9636), abs=3e-3)
-    assert {"uncovered_strata", "unweighted_strata"} <= codes(gk.scores(frame, weights={"a": 1, "c": 1}))
+    assert [f.code for f in gk.scores(frame, weights={"a": 1, "c": 1}).findings] == ["uncovered_strata"] * 2
     with pytest.raises(gk.GoldkitError, match="weight"):
         gk.scores(frame, weights={"a": -1})
 
@@ -117,7 +117,7 @@ def test_row_order_changes_no_digit():
 def test_no_scores_at_all_is_an_answer():
     result = gk.scores(pl.DataFrame({"case_id": [1, 2], "score": [None, None]}))
     assert result.headline.startswith("Cannot tell")
-    assert "2 unscored results" in result._repr_html_()
+    assert "2 unscored results" in str(result)
 
 
 @pytest.mark.parametrize(("second", "level"), [(78, ["a", "b"]), (60, ["a"])])

@@ -57,6 +57,9 @@ class _Compared(NamedTuple):
     table: pl.DataFrame
     moved: pl.DataFrame
     findings: list[Finding]
+    # Whether missing results could change the overall answer, and whether whole runs move together.
+    rests_on_gaps: bool
+    runs_move: bool
 
     @property
     def whole(self) -> Row:
@@ -194,11 +197,11 @@ def _compared(sample: Sample, systems: tuple[str, str], progress: Progress | Non
     pairs, pairing_findings = pair_systems(sample, *systems)
     table, measure = _changes(sample, pairs, progress), sample.measure
     whole = table.row(0, named=True)
-    findings = [*sample.findings, *pairing_findings, *_gaps(sample, pairs, whole, systems)]
-    findings += interval_findings(table, sample)
+    gaps = list(_gaps(sample, pairs, whole, systems))
+    findings = [*sample.findings, *pairing_findings, *gaps, *interval_findings(table, sample)]
     if not measure.bounds and measure.quantile is None:
         findings += [*_mostly_tied(table), *tail_findings(extreme_cases(pairs, "difference"), "the changes")]
-    return _Compared(sample, table, moved_cases(pairs, measure), findings)
+    return _Compared(sample, table, moved_cases(pairs, measure), findings, bool(gaps), "baseline_runs" in pairs.columns)
 
 
 def _changes(sample: Sample, pairs: pl.DataFrame, progress: Progress | None) -> pl.DataFrame:
@@ -263,7 +266,7 @@ def _regressions(part: _Compared) -> pl.DataFrame:
 
 
 def _headline(part: _Compared, systems: tuple[str, str]) -> str:
-    """A place that got worse comes before the overall verdict, unless the whole did too."""
+    """A place that got worse comes before the overall verdict, unless a measurement got worse as a whole."""
     (old, new), whole, measure = map(quoted, systems), part.whole, part.sample.measure
     if whole["estimate"] is None:
         return f"Cannot tell: no case was scored for both {new} and {old}."
@@ -281,10 +284,10 @@ def _headline(part: _Compared, systems: tuple[str, str]) -> str:
         return overall(new)
     first = worse.row(0, named=True)
     place = formats.scope_phrase(first) + (f" and {worse.height - 1:,} more" if worse.height > 1 else "")
-    if whole["verdict"] == "worse":
+    most = ("up to " if worse.height > 1 else "") + formats.amount(abs(first["estimate"]), measure)
+    if whole["verdict"] == "worse" and not measure.bounds:
         return f"{overall(new)} That is clear in {place}."
-    most = formats.amount(abs(first["estimate"]), measure)
-    return f"{new} is worse in {place}, by {'up to ' if worse.height > 1 else ''}{most}. {overall('it')}"
+    return f"{new} is worse in {place}, by {most}. {overall('it')}"
 
 
 def _size(row: Row, measure: Measure, confidence: float) -> str:
@@ -315,13 +318,27 @@ def _next_step(part: _Compared) -> str:
         first = worse.row(0, named=True)
         place = formats.scope_phrase(first)
         return f"Read the {count(first['regressed'], 'case')} that got worse in {place} before you ship."
+    if part.rests_on_gaps:
+        return "Fill in the missing results first, since they could change this."
     if whole["verdict"] == "inconclusive":
-        return "Do not read this as “no change”. The sizing report says what would settle it."
+        return f"Do not read this as “no change”. {_to_settle(part)}"
     if whole["regressed"]:
         return f"Read the {count(whole['regressed'], 'case')} that got worse before you ship."
     if whole["unpaired"]:
         return f"No scored case got worse. Run the {count(whole['unpaired'], 'case')} with a gap before you ship."
     return "No case got worse. Let the release report decide, against your own bar."
+
+
+def _to_settle(part: _Compared) -> str:
+    """More cases like these are the remedy only where nothing else is short."""
+    whole = part.whole
+    if whole["needed"]:
+        return f"A verdict on the {part.sample.measure.statistic} takes {count(whole['needed'], 'case')}."
+    if part.runs_move:
+        return "Add runs: whole runs move together, so more cases would not settle it."
+    if whole["df"] == 0:
+        return "Add cases from other groups."
+    return "The sizing report says how many more cases would settle it."
 
 
 def _main_view(result: Result) -> View:
