@@ -30,7 +30,7 @@ from goldkit._files.reading import PathName, Source, check_unpacking, decode, re
 from goldkit._files.table import ROW, fold, read_tables
 from goldkit._files.texts import fields
 from goldkit._files.workbook import read_sheets
-from goldkit._findings import Finding, GoldkitError, count, listing, quoted
+from goldkit._findings import Finding, GoldkitError, count, flag, listing, quoted
 
 FRAME = "data frame"
 
@@ -118,20 +118,20 @@ class Corpus:
 
     @property
     def findings(self) -> list[Finding]:
-        """An error for each cause for which files went unsearched, and a warning on those that hold no text."""
+        """An error for each cause for which files went unsearched, and a note on those that hold no text."""
         findings = []
         for gap in dict.fromkeys(self.unread.values()):
             names = [name for name, own in self.unread.items() if own == gap]
             message = f"{count(len(names), 'file')} could not be searched in full: {listing(names)}. {gap.cause}"
-            findings.append(Finding("files_unread", "error", message, gap.remedy))
+            findings.append(flag("files_unread", message, gap.remedy))
         if self.media:
             message = f"Passed over {count(len(self.media), 'file')} of images, sound, video, fonts or compiled code"
             remedy = "If a system is shown text in any of them, add that text as a file."
-            findings.append(Finding("files_unread", "warning", f"{message}: {listing(sorted(self.media))}.", remedy))
+            findings.append(flag("left_out", f"{message}: {listing(sorted(self.media))}.", remedy))
         if assumed := sorted(self.assumed - self.unread.keys()):
             message = f"Text that is not Unicode was read as Windows-1252 (cp1252): {listing(assumed)}."
             remedy = "If that is the wrong encoding, save the text as UTF-8."
-            findings.append(Finding("encoding", "warning", message, remedy))
+            findings.append(flag("encoding", message, remedy))
         return findings
 
     def _missed(self, name: str, gap: Gap) -> None:

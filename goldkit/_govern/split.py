@@ -12,7 +12,7 @@ from goldkit._dataset.splits import Twins, assign, split_shares, worn
 from goldkit._files.names import natural
 from goldkit._findings import Finding, count, listing
 from goldkit._govern.store import Transaction
-from goldkit._questions.leakage.twins import twins
+from goldkit._matching.twins import twins
 
 _SHARES = {"validation": 0.2, "holdout": 0.2}
 _NO_STRATUM = "(no stratum)"

@@ -63,7 +63,7 @@ def check(dataset: "Dataset | Cases", *, against: "Source | None" = None, use: s
         message = f"A dispute is open on {count(len(disputed), 'case')}: {listing(disputed)}."
         findings.append(Finding("open_disputes", "note", message, "Decide each with goldkit case resolve.", disputed))
     if against is not None:
-        from goldkit._questions.leakage import leak_findings
+        from goldkit._matching.leaks import leak_findings
 
         leaks = leak_findings(dataset, against, use)
         findings += leaks

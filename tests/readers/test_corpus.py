@@ -89,7 +89,7 @@ def test_a_tree_is_read_once_without_tooling_and_what_is_not_text_is_reported(wr
     opened = open_corpus([tmp_path / "src", tmp_path / "src" / "a.py"])
     assert [text.file for text in opened] == ["src/a.py", "src/deep/b.md", "src/mixed.txt"]
     error, warning = opened.findings
-    assert (error.severity, warning.severity) == ("error", "warning")
+    assert (error.severity, warning.severity) == ("error", "note")
     assert "“src/mixed.txt”" in error.message
     assert "“src/logo.png”" in warning.message
 

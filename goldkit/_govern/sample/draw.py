@@ -10,7 +10,7 @@ from goldkit._dataset.case import Case, digest
 from goldkit._files.corpus import Corpus, open_corpus
 from goldkit._files.texts import fields
 from goldkit._govern.sample.traffic import Draft
-from goldkit._questions.leakage.twins import found_in, twins
+from goldkit._matching.twins import found_in, twins
 
 # Searching takes time by the square of the inputs, so only the head of the queue is searched: this many times what is
 # still wanted. Each further round takes that many times more, up to a limit.

@@ -1,16 +1,30 @@
 """Has the set leaked, or does it repeat itself?"""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import compress
+
+import polars as pl
+
 from goldkit._core.case_text import check_show_text
+from goldkit._dataset.case import Case
 from goldkit._dataset.dataset import Dataset
-from goldkit._dataset.read_dataset import as_dataset
+from goldkit._dataset.read_dataset import as_dataset, read_dataset
 from goldkit._display.result import Result
-from goldkit._files.embeddings import MODEL, embedder, model_name
+from goldkit._files.embeddings import MODEL
+from goldkit._files.embeddings import embedder as embedder
+from goldkit._files.embeddings import model_name as model_name
 from goldkit._files.reading import PathName, Source
-from goldkit._findings import Finding, GoldkitError
-from goldkit._questions.leakage import cleared, compute, search, views, wording
-from goldkit._questions.leakage.copies import Copies
+from goldkit._findings import Finding as Finding
+from goldkit._findings import GoldkitError
+from goldkit._matching.copies import Copies as Copies
+from goldkit._matching.leaks import find_leaks
+from goldkit._matching.search import COPIED, PLACES
+from goldkit._matching.similar import Near as Near
+from goldkit._matching.similar import Semantic as Semantic
+from goldkit._matching.similar import Similar as Similar
+from goldkit._questions.leakage import views, wording
 from goldkit._questions.leakage.review import text_tables
-from goldkit._questions.leakage.similar import Near, Semantic, Similar
 
 
 def leakage(
@@ -81,40 +95,30 @@ def leakage(
     given = as_dataset(dataset)
     dataset = given.at(version)
     model = model or (MODEL if semantic else None)
-    name = model_name(model) if model else None
-    embed = embedder(model) if model else None
-    known = compute.live_passages(dataset)
-    corpus = None if against is None else compute.material(dataset, known, against, use)
+    leaks = find_leaks(dataset, against, use, thorough=True, model=model)
+    known, corpus, name = leaks.known, leaks.corpus, leaks.model
     if not known.cases:
         raise GoldkitError(
             f"No case in use in {dataset.path.name or 'the dataset'} has an input with words in it.",
             "Give each case's text in a field or column named input.",
         )
-    copies = Copies(known)
-    meaning: list[Similar] = [Semantic(known, embed, english=name == MODEL)] if embed else []
-    matches = search.inside(known, copies, [Near(known), *meaning])
-    if corpus:
-        matches += search.outside(known, copies, corpus, [search.near_to(known, corpus), *meaning])
     searched = corpus.size if corpus else 0
-    matches = compute.worst_first(dataset, matches, use)
-    reasons = cleared.reasons(dataset, matches, corpus.files if corpus else {})
-    standing = [match for match, reason in zip(matches, reasons, strict=True) if not reason]
-    table = compute.match_table(dataset, standing)
-    aside = compute.cleared_table(dataset, matches, reasons)
-    texts = text_tables(compute.guarded(dataset, given), known, copies, standing, matches, show_text is not False)
+    every = leaks.table
+    table, aside = every.filter(pl.col("reason").is_null()).drop("reason"), every.drop_nulls("reason")
+    texts = text_tables(
+        _guarded(dataset, given), known, leaks.copies, leaks.standing, leaks.matches, show_text is not False
+    )
     cases = [case for same in known.cases for case in same]
     hidden = {"show_text": False} if show_text is False else {}
     return Result(
         "leakage",
         *wording.answer(table, aside, len(cases), searched, list(corpus.unread) if corpus else []),
         table,
-        {**texts, "cleared": aside, "places": compute.places(table, searched, cases)},
+        {**texts, "cleared": aside, "places": _places(table, searched, cases)},
         [
             *dataset.findings,
             *wording.overlap(table),
-            *wording.unknown_use(dataset, standing),
-            *(corpus.findings if corpus else []),
-            *wording.unsearched(dataset, known, english=name == MODEL),
+            *leaks.findings,
             *wording.limits(len(cases), searched, name),
         ],
         {"semantic": bool(model), "model": name, "use": use, "version": dataset.version, **hidden},
@@ -124,17 +128,18 @@ def leakage(
     )
 
 
-def leak_findings(dataset: Dataset | PathName, against: "Source", use: str | None = None) -> list[Finding]:
-    """An error for each exact or contained match of a protected case, and for each file that could not be searched."""
-    dataset = as_dataset(dataset)
-    known = compute.live_passages(dataset)
-    corpus = compute.material(dataset, known, against, use)
-    matches = compute.worst_first(dataset, search.outside(known, Copies(known), corpus), use) if known.cases else []
-    reasons = cleared.reasons(dataset, matches, corpus.files)
-    standing = [match for match, reason in zip(matches, reasons, strict=True) if not reason]
-    return [
-        *map(wording.leak, standing),
-        *wording.unknown_use(dataset, standing),
-        *corpus.findings,
-        *wording.unsearched(dataset, known),
+def _guarded(dataset: Dataset, given: Dataset) -> Dataset:
+    """A version's cases, hidden too where they have since moved to the holdout or become confidential."""
+    now = read_dataset(given.path) if given.is_version and given.is_folder else given
+    hidden = {name: case for name, case in now.cases.items() if not case.may_show}
+    return replace(dataset, cases={**dataset.cases, **hidden})
+
+
+def _places(table: pl.DataFrame, searched: int, cases: Sequence[Case]) -> pl.DataFrame:
+    """The pairs found in each place where there could be any."""
+    possible = [searched, any(case.split for case in cases), any(case.group for case in cases), True]
+    rows = [
+        (where, table.filter(COPIED, where=where).height, table.filter(~COPIED, where=where).height)
+        for where in compress(PLACES, possible)
     ]
+    return pl.DataFrame(rows, schema=["where", "copied", "similar"], orient="row")

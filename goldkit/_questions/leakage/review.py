@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 
 from goldkit._dataset.dataset import Dataset
-from goldkit._questions.leakage.copies import Copies
-from goldkit._questions.leakage.passages import EDITED, VERBATIM, Passages, passages
-from goldkit._questions.leakage.search import KINDS, Match
-from goldkit._questions.leakage.tokens import Words
+from goldkit._matching.copies import Copies
+from goldkit._matching.passages import EDITED, VERBATIM, Passages, passages
+from goldkit._matching.search import KINDS, Match
+from goldkit._matching.tokens import Words
 
 MOST_PAIRS = 500
 _MOST_CHARACTERS = 600

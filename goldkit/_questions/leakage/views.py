@@ -12,9 +12,9 @@ from goldkit._display.cards import Card, Panel, drawn_cards
 from goldkit._display.result import Result
 from goldkit._display.views import Columns, Grid, Shown, View
 from goldkit._findings import count
+from goldkit._matching import leaks
+from goldkit._matching.search import COPIED, OUTSIDE
 from goldkit._questions.leakage.review import needs_reading
-from goldkit._questions.leakage.search import COPIED, OUTSIDE
-from goldkit._questions.leakage.wording import place
 
 WHERE = {
     "outside": "Outside material",
@@ -24,6 +24,10 @@ WHERE = {
 }
 _HOW = {"exact": "exact copy", "contained": "copied", "near": "similar words", "semantic": "similar meaning"}
 _ALLOWED = {"few_shot": "in prompts", "training": "in training", "prompt_debugging": "for prompt debugging"}
+
+
+def place(row: Row) -> str:
+    return leaks.place(row["other"], row["file"])
 
 
 def _how(row: Row) -> str:

@@ -1,19 +1,14 @@
 """The answer, what the overlap means for a score, and what the search left out."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import polars as pl
 
-from goldkit._core.scopes import Row
-from goldkit._dataset.dataset import Dataset
-from goldkit._dataset.lifecycle import LIVE
 from goldkit._files.corpus import FRAME
 from goldkit._files.embeddings import MODEL
 from goldkit._findings import Finding, count, listing, quoted
-from goldkit._questions.leakage.cleared import USES
-from goldkit._questions.leakage.passages import VERBATIM, Passages
-from goldkit._questions.leakage.search import COPIED, OUTSIDE, PAIRED_COPIES, Match
+from goldkit._matching.leaks import have
+from goldkit._matching.search import COPIED, OUTSIDE, PAIRED_COPIES
 
 
 def overlap(table: pl.DataFrame) -> list[Finding]:
@@ -22,7 +17,7 @@ def overlap(table: pl.DataFrame) -> list[Finding]:
     copied = table.filter(OUTSIDE, COPIED)
     if copied.height:
         ids = tuple(copied["case_id"].unique(maintain_order=True))
-        message = f"{_have(len(ids), 'protected case')} a copy in {files(copied)}. A system could pass from memory."
+        message = f"{have(len(ids), 'protected case')} a copy in {files(copied)}. A system could pass from memory."
         remedy = "Remove each copy, and replace any case that a system was tuned on; or record a false alarm."
         found.append(Finding("leak", "error", message, remedy, ids))
     for where, harm in (
@@ -32,7 +27,7 @@ def overlap(table: pl.DataFrame) -> list[Finding]:
         rows = table.filter(where=where)
         if rows.height:
             ids = tuple(sorted({*rows["case_id"], *rows["other"]}))
-            message = f"{_have(rows.height, 'overlapping pair')} cases in different {where.removeprefix('across_')}."
+            message = f"{have(rows.height, 'overlapping pair')} cases in different {where.removeprefix('across_')}."
             found.append(Finding(f"overlap_{where}", "warning", f"{message} {harm}", "", ids))
     repeats = table.filter(~OUTSIDE, kind="exact")
     if pl.concat([repeats["case_id"], repeats["other"]]).unique_counts().gt(PAIRED_COPIES).any():
@@ -54,58 +49,6 @@ def limits(cases: int, searched: int, model: str | None) -> list[Finding]:
         message = f"The semantic thresholds were set for {MODEL}; {quoted(model)} may flag more pairs or fewer."
         found.append(Finding("other_model", "note", message))
     return found
-
-
-def unknown_use(dataset: Dataset, standing: Sequence[Match]) -> list[Finding]:
-    """The matches that might be allowed, if only it were known what the material is for."""
-    unsure = [dataset.cases[match.case_id] for match in standing if match.file and not match.use]
-    ids = sorted({case.id for case in unsure if case.split != "holdout" and any(map(case.allows, USES))})
-    message = f"{_have(len(ids), 'matched case')} an allowed use, but nothing says what the material is for."
-    remedy = (
-        "Set use to what the material is really for: few_shot, training or prompt_debugging. Check each kind by itself."
-    )
-    return [Finding("unknown_use", "warning", message, remedy, tuple(ids))] if ids else []
-
-
-def unsearched(dataset: Dataset, known: Passages, *, english: bool = False) -> list[Finding]:
-    """The cases that were searched for only in part, or not at all."""
-    sizes, own = known.words.sizes(), known.words.sizes(known.own)
-    searched = {case.id: index for index, cases in enumerate(known.cases) for case in cases}
-    retired = {case.id for case in dataset.cases.values() if case.status not in LIVE}
-    latin = known.words.mostly_latin(known.own)
-    gaps = [
-        (
-            Finding(
-                "not_english", "warning", "a script that the default model cannot read", "Name a multilingual model."
-            ),
-            {name for name, index in searched.items() if english and not latin[index]},
-        ),
-        (
-            Finding("no_input_text", "warning", "no words to search for", "Give each case an input."),
-            dataset.cases.keys() - retired - searched.keys(),
-        ),
-        (
-            Finding("short_inputs", "note", f"under {VERBATIM} words, so only a whole line or field can match"),
-            {name for name, index in searched.items() if sizes[index] < VERBATIM},
-        ),
-        (
-            Finding(
-                "mostly_template", "note", "little but wording that other cases share, so edited copies are missed"
-            ),
-            {name for name, index in searched.items() if own[index] < VERBATIM <= sizes[index]},
-        ),
-        (Finding("retired_cases", "note", "left the set, deprecated or excluded, and went unsearched"), retired),
-    ]
-    return [
-        replace(gap, message=f"{_have(len(ids), 'case')} {gap.message}.", case_ids=tuple(sorted(ids)))
-        for gap, ids in gaps
-        if ids
-    ]
-
-
-def _have(number: int, noun: str) -> str:
-    """`1 case has` or `2 cases have`."""
-    return f"{count(number, noun)} {'has' if number == 1 else 'have'}"
 
 
 def answer(
@@ -164,24 +107,7 @@ def files(rows: pl.DataFrame) -> str:
     return listing(files) if len(files) <= 2 else count(len(files), "file")
 
 
-def place(row: Row) -> str:
-    """The other end of a match, with its file where it has only an id."""
-    if row["file"] in (None, FRAME) or row["other"].startswith(f"{row['file']}:"):
-        return str(row["other"])
-    return f"{row['file']}, id {row['other']}"
-
-
 def _some(ids: pl.Series) -> str:
     """One or two cases by name, and more by their number."""
     names = ids.unique(maintain_order=True).to_list()
     return listing(names) if len(names) <= 2 else f"the {count(len(names), 'case')}"
-
-
-def leak(match: Match) -> Finding:
-    """The error that `check` gives for a match."""
-    message = f"Case {quoted(match.case_id)} is in {place(match._asdict())} ({match.kind} match)."
-    remedy = (
-        "Take it out of there, and replace the case if a system was tuned on it. "
-        "If the match is harmless, record it under [[false_alarms]] in goldkit.toml."
-    )
-    return Finding("leak", "error", message, remedy, (match.case_id,))

@@ -41,20 +41,17 @@ class Search(NamedTuple):
 def search_for_copies(chosen: Choice, case_ids: pl.Series, against: "Source") -> Search:
     """The search of `check`, for the cases that count. Near matches need a person to read them, so it seeks none."""
     # Imported here, since most gates search nothing.
-    from goldkit._questions.leakage import cleared, compute, search
-    from goldkit._questions.leakage.copies import Copies
+    from goldkit._matching.leaks import find_leaks
 
-    dataset, counted = chosen.dataset, set(case_ids)
-    known = compute.live_passages(dataset)
-    searched = {case.id for same in known.cases for case in same}
-    if not searched & counted:
+    found, counted = find_leaks(chosen.dataset, against), set(case_ids)
+    corpus = found.corpus
+    searched = {case.id for same in found.known.cases for case in same}
+    if corpus is None or not searched & counted:
         remedy = "Give each case its input." if chosen.has_dataset else "Name the dataset, or add a column input."
         raise GoldkitError("No case has an input with words in it, so there is nothing to search for.", remedy)
-    corpus = compute.material(dataset, known, against, None)
-    matches = compute.worst_first(dataset, search.outside(known, Copies(known), corpus), None)
     rows = [
         (match.case_id, reason or "leaked", match.kind, match.other, match.file)
-        for match, reason in zip(matches, cleared.reasons(dataset, matches, corpus.files), strict=True)
+        for match, reason in zip(found.matches, found.reasons, strict=True)
         if match.case_id in counted and reason != "false_alarm"
     ]
     table = pl.DataFrame(rows, schema=LEAKS, orient="row").sort(pl.col("exposure") != "leaked", maintain_order=True)

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import goldkit as gk
-from goldkit._questions.leakage import leak_findings
+from goldkit._matching.leaks import leak_findings
 
 GIFT = "Can I return a birthday gift to the Harbour Road branch without the receipt or the original box?"
 REWORDED = "Without a receipt or its original box, will the Harbour Road branch take a birthday gift as a return?"

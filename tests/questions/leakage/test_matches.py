@@ -9,9 +9,9 @@ import pytest
 import goldkit as gk
 from goldkit._files import progress
 from goldkit._files.corpus import open_corpus
-from goldkit._questions.leakage import search
-from goldkit._questions.leakage.copies import Copies
-from goldkit._questions.leakage.passages import passages
+from goldkit._matching import search
+from goldkit._matching.copies import Copies
+from goldkit._matching.passages import passages
 
 GIFT = "Can I return a birthday gift to the Harbour Road branch without the receipt or the original box?"
 REWORDED = "Without a receipt or its original box, will the Harbour Road branch take a birthday gift as a return?"
@@ -103,7 +103,7 @@ def test_a_very_short_case_matches_only_a_whole_line(cases, write):
     dataset = cases(a="Cancel my order", b="Reset my password")
     result = gk.leakage(dataset, write("p.txt", "People say reset my password all day.\n- Cancel my order!\n"))
     assert pairs(result) == {("a", "p.txt:2", "contained")}
-    assert codes(result)["short_inputs"] == ("a", "b")
+    assert codes(result)["hard_to_match"] == ("a", "b")
 
 
 def test_a_rare_word_shared_with_one_of_many_lines_is_chance(cases, prose, write):
@@ -130,7 +130,7 @@ def test_a_case_that_is_nearly_all_template_is_named_and_still_found_whole(cases
     dataset = cases(**{f"c{n}": f"{template} {n}" for n in range(6)})
     result = gk.leakage(dataset, texts(t=f"{prose(9)} {template} 4 {prose(9)}", number="4"))
     assert pairs(result) == {("c4", "t", "contained")}
-    assert len(codes(result)["mostly_template"]) == 6
+    assert len(codes(result)["hard_to_match"]) == 6
 
 
 def test_a_message_is_found_without_the_rest_of_its_nested_input(cases, prose, write):
@@ -218,7 +218,7 @@ def test_replaced_retired_and_empty_cases_are_counted_and_not_paired(cases):
     )
     result = gk.leakage(dataset)
     assert result.table.is_empty()
-    assert (codes(result)["retired_cases"], codes(result)["no_input_text"]) == (("gone",), ("blank",))
+    assert (codes(result)["left_out"], codes(result)["no_input_text"]) == (("gone",), ("blank",))
     with pytest.raises(gk.GoldkitError, match="named input"):
         gk.leakage(cases(blank=None))
 
@@ -236,7 +236,7 @@ def test_row_order_and_batches_change_nothing(cases, texts, prose, monkeypatch):
     outside = {f"t{n}": " ".join(rng.sample(text.split(), 16)) for n, text in enumerate(inputs.values())}
     inputs |= {"again": inputs["c3"], "longer": f"{inputs['c4']} {prose(4)}"}
     first = gk.leakage(cases(**inputs), texts(**outside))
-    monkeypatch.setattr("goldkit._questions.leakage.search._BATCH_CHARACTERS", 1000)
+    monkeypatch.setattr("goldkit._matching.search._BATCH_CHARACTERS", 1000)
     second = gk.leakage(cases(**dict(reversed(inputs.items()))), texts(**outside).reverse())
     assert first.table.height > 40
     assert first.to_json() == second.to_json()
@@ -285,6 +285,6 @@ def test_the_size_of_a_batch_changes_no_match(cases, texts, prose, monkeypatch):
     outside = texts(x=f"{prose(50)} {inputs['c9']}", y="", z=" ".join(inputs["c1"].split()[::-1]))
     whole = gk.leakage(cases(**inputs), outside).table
     for module in ("tokens", "copies"):
-        monkeypatch.setattr(f"goldkit._questions.leakage.{module}.BATCH_WORDS", 50)
-    monkeypatch.setattr("goldkit._questions.leakage.tokens._BATCH_CHARACTERS", 300)
+        monkeypatch.setattr(f"goldkit._matching.{module}.BATCH_WORDS", 50)
+    monkeypatch.setattr("goldkit._matching.tokens._BATCH_CHARACTERS", 300)
     assert whole.height == 3 and gk.leakage(cases(**inputs), outside).table.equals(whole)

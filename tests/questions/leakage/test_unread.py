@@ -72,13 +72,13 @@ def test_a_broken_link_fails_until_the_other_files_are_named(checked, tmp_path):
     assert checked(against="material/**/*.md")[0].exit_code == 0
 
 
-def test_a_logo_and_western_text_are_only_warnings(write, checked):
+def test_a_logo_and_western_text_fail_no_check(write, checked):
     write("material/logo.PNG", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR")
     write("material/.DS_Store", b"\0\0\0\1Bud1")
     write("material/old.txt", "Thé ou crème ?".encode("cp1252"))
     check, report = checked()
     assert check.exit_code == 0
-    assert {"files_unread", "encoding"} <= {finding.code for finding in check.findings}
+    assert {"left_out", "encoding"} <= {finding.code for finding in check.findings}
     assert report.headline.startswith("No case was found")
 
 

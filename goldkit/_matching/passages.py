@@ -10,7 +10,7 @@ import polars as pl
 
 from goldkit._dataset.case import Case
 from goldkit._files.texts import Field, fields
-from goldkit._questions.leakage.tokens import Words
+from goldkit._matching.tokens import Words
 from goldkit._stats.overlap import Flags, Hashes, Places, covered, holders
 
 # Wording that this many distinct inputs share says nothing about any one of them.

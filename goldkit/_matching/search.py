@@ -11,10 +11,10 @@ import polars as pl
 from goldkit._dataset.case import Case
 from goldkit._files.corpus import Corpus, Text
 from goldkit._files.progress import progress
-from goldkit._questions.leakage.copies import Copies, Hit
-from goldkit._questions.leakage.passages import VERBATIM, Passages, unshared
-from goldkit._questions.leakage.similar import Near, Similar
-from goldkit._questions.leakage.tokens import Words, written_words
+from goldkit._matching.copies import Copies, Hit
+from goldkit._matching.passages import VERBATIM, Passages, unshared
+from goldkit._matching.similar import Near, Similar
+from goldkit._matching.tokens import Words, written_words
 
 KINDS = ("exact", "contained", "near", "semantic")
 PLACES = ("outside", "across_splits", "across_groups", "inside")

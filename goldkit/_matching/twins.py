@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 from goldkit._dataset.case import Case
 from goldkit._files.corpus import Corpus
-from goldkit._questions.leakage import search
-from goldkit._questions.leakage.copies import Copies
-from goldkit._questions.leakage.passages import passages
-from goldkit._questions.leakage.similar import Near
+from goldkit._matching import search
+from goldkit._matching.copies import Copies
+from goldkit._matching.passages import passages
+from goldkit._matching.similar import Near
 
 
 def twins(cases: Iterable[Case]) -> list[tuple[str, str]]:

@@ -7,9 +7,9 @@ import polars as pl
 from scipy import sparse
 
 from goldkit._files.embeddings import Embed
-from goldkit._questions.leakage.copies import Hit
-from goldkit._questions.leakage.passages import Passages
-from goldkit._questions.leakage.tokens import Words
+from goldkit._matching.copies import Hit
+from goldkit._matching.passages import Passages
+from goldkit._matching.tokens import Words
 from goldkit._stats.overlap import Flags, Places, Rule, Vectors, matches, tf_idf
 
 RULES = {"near": Rule(sure=0.9, floor=0.4, lead=0.15), "semantic": Rule(sure=0.95, floor=0.75, lead=0.1)}

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from goldkit._dataset.contract import FalseAlarm
 from goldkit._dataset.dataset import Dataset
-from goldkit._questions.leakage.search import KINDS, Match
+from goldkit._matching.search import KINDS, Match
 
 USES = ("few_shot", "training", "prompt_debugging")
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from goldkit._questions.leakage.passages import EDITED, SHARED, VERBATIM, Passages
-from goldkit._questions.leakage.tokens import BATCH_WORDS, Words, batches
+from goldkit._matching.passages import EDITED, SHARED, VERBATIM, Passages
+from goldkit._matching.tokens import BATCH_WORDS, Words, batches
 from goldkit._stats.overlap import Flags, Hashes, Places, best_window, holders
 
 _GRAM = 3

@@ -1,0 +1,1 @@
+"""Where the same words turn up again: in outside material, or in another case."""
