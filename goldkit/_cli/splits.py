@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from goldkit._cli.case import by_option, dataset_argument, tell
+from goldkit._findings import count
 
 _PATH = click.Path(path_type=Path)
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -38,14 +39,27 @@ def split(dataset: Path, rotate: bool, exposures: int | None, **options: Any) ->
 
     A rotation moves a group with its duplicates and deprecated cases, and warns of each stratum left with no holdout.
     """
+    from goldkit._dataset.case import SPLITS
+    from goldkit._dataset.case_history import printable
+    from goldkit._files.names import natural
+    from goldkit._govern.split import NO_STRATUM
     from goldkit._govern.split import split as split_cases
     from goldkit._govern.store import transaction
 
     if exposures and not rotate:
         raise click.UsageError("--exposures applies only with --rotate.")
     with transaction(dataset) as change:
-        summary = split_cases(change, rotate_at=(exposures or 1) if rotate else None, **options)
-    click.echo(summary)
+        done = split_cases(change, rotate_at=(exposures or 1) if rotate else None, **options)
+    moved, placed = ("Would move", "Would assign") if options["dry_run"] else ("Moved", "Assigned")
+    if rotate:
+        click.echo(f"{moved} {count(done.rotated, 'exposed case')} from the holdout to development.")
+    click.echo(f"{placed} {count(done.assigned, 'case')}. Accepted cases by split:")
+    click.echo("".join(f"{name:>12}" for name in SPLITS) + "  stratum")
+    tally = {stratum or NO_STRATUM: sizes for stratum, sizes in done.tally.items()}
+    for stratum in natural(tally):
+        click.echo("".join(f"{tally[stratum][name]:>12,}" for name in SPLITS) + f"  {printable(stratum)}")
+    if (done.assigned or done.rotated) and not options["dry_run"]:
+        click.echo("Run goldkit tag, so that a version holds these splits.")
     tell(change.findings)
 
 

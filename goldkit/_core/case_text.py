@@ -4,7 +4,6 @@ import polars as pl
 
 from goldkit._dataset.case import Case
 from goldkit._dataset.dataset import Dataset
-from goldkit._dataset.read_dataset import read_dataset
 from goldkit._files.headers import loosely
 from goldkit._files.names import names
 from goldkit._files.records import as_cell
@@ -25,7 +24,7 @@ def hidden_because(rows: pl.DataFrame, dataset: Dataset | None, show_text: bool 
     """
     check_show_text(show_text)
     states = _states(rows, dataset)
-    protected = {name for state in states for name, case in state.cases.items() if case.redacted or not case.may_show}
+    protected = {name for state in states for name in state.protected}
     for name in rows.columns:
         if loosely(name) in ("split", "source_split"):
             holdout = as_text(rows[name]).str.contains(r"(?i)^\s*(hold|held)[ _-]?out\s*$")
@@ -66,12 +65,11 @@ def expected_text(case: Case) -> str | None:
 
 
 def _states(rows: pl.DataFrame, dataset: Dataset | None) -> list[Dataset]:
-    """The dataset in each version that was run, and as it stands: a case may have become protected since."""
+    """The dataset as it was given, and in each version that was run."""
     if dataset is None:
         return []
     versions = names(rows["version"]) if "version" in rows.columns else []
-    standing = read_dataset(dataset.path) if dataset.is_folder and dataset.is_version else dataset
-    return [standing, dataset, *map(dataset.at, versions)]
+    return [dataset, *map(dataset.at, versions)]
 
 
 def _is_among(ids: set[str]) -> pl.Expr:

@@ -26,7 +26,7 @@ def marker_faults(folder: Path, name: str, data: bytes) -> list[Fault]:
     remedy = f"Run goldkit merge {folder}, which resolves it from both branches."
     if name.endswith(".toml"):
         remedy = f"Edit that file to keep the settings that you want, then run goldkit merge {folder}."
-    return [Fault("conflict_markers", "error", "Git has left conflict markers here.", remedy, None, line, name)]
+    return [Fault("conflict_markers", "Git has left conflict markers here.", remedy, None, line, name)]
 
 
 def side_of(data: bytes, side: str) -> bytes:

@@ -91,14 +91,14 @@ def parse_contract(text: str, file: str) -> tuple[Contract, list[Fault]]:
     try:
         stated = parse_toml(text, file)
     except GoldkitError as error:
-        return Contract(), [Fault("bad_contract", "error", error.message, error.remedy)]
+        return Contract(), [Fault("bad_contract", error.message, error.remedy)]
     known_format(stated.get("format", FORMAT), FORMAT, file)
     try:
         contract = Contract.model_validate(stated)
         if contract.metrics:
             declared_measures(contract.metrics, "[metrics]")
     except ValidationError as error:
-        return Contract(), [Fault("bad_contract", "error", *words, file=file) for words in explained(error, _KEYS)]
+        return Contract(), [Fault("bad_contract", *words, file=file) for words in explained(error, _KEYS)]
     except GoldkitError as error:
-        return Contract(), [Fault("bad_contract", "error", error.message, error.remedy, file=file)]
+        return Contract(), [Fault("bad_contract", error.message, error.remedy, file=file)]
     return contract, []

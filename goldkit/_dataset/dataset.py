@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import polars as pl
@@ -14,7 +14,7 @@ from goldkit._dataset.log import Entry
 from goldkit._dataset.versions import oldest_first, order, set_hash
 from goldkit._files.inputs import Input
 from goldkit._files.summary import Summarised, Summary, column_names, date_range, names_in, some_names
-from goldkit._findings import Finding, count, one_of, quoted
+from goldkit._findings import Finding, count, flag, one_of, quoted
 
 _TEXT = ("stratum", "group", "split", "task", "supersedes", "added_in", "deprecated_after")
 
@@ -58,6 +58,8 @@ class Dataset(Summarised):
     _hash: str | None = None
     # Builds another version. Without it, versions come from the cases' own `added_in` and `deprecated_after`.
     _load: Callable[[str], "Dataset"] | None = None
+    # The ids that are protected in the cases as they stand, where these are a past version's.
+    _protected_since: Callable[[], frozenset[str]] = frozenset
     _loaded: dict[str, "Dataset"] = field(default_factory=dict, init=False)
 
     def _summary(self) -> Summary:
@@ -110,6 +112,12 @@ class Dataset(Summarised):
         return {name: case for name, case in self.cases.items() if case.status == "accepted"}
 
     @cached_property
+    def protected(self) -> frozenset[str]:
+        """The ids of holdout, confidential and redacted cases, with those that have become so since this version."""
+        erased = {name for entry in self.log if entry.event == "redacted" for name in entry.case_ids}
+        return protected_ids(self.cases) | erased | self._protected_since()
+
+    @cached_property
     def hash(self) -> str:
         """A SHA-256 over the hashes of the contract and of each case's line, in whatever order the lines are."""
         return self._hash or set_hash(digest(self._contract_text), (digest(case.text) for case in self.cases.values()))
@@ -130,7 +138,8 @@ class Dataset(Summarised):
             return self
         version = str(version)
         if version not in self._loaded:
-            self._loaded[version] = (self._load or self._as_of)(version)
+            then = (self._load or self._as_of)(version)
+            self._loaded[version] = replace(then, _protected_since=partial(getattr, self, "protected"))
         return self._loaded[version]
 
     def _as_of(self, version: str) -> "Dataset":
@@ -139,7 +148,7 @@ class Dataset(Summarised):
             one_of("dataset version", version, named)
         if named and order(version) not in map(order, named):
             message = f"No case names version {quoted(version)}, so its cases were inferred from the versions near it."
-            findings += (Finding("version_inferred", "note", message, "Check the version's spelling."),)
+            findings += (flag("assumed", message, "Check the version's spelling."),)
         then, cases = order(version), {}
         for name, case in self.cases.items():
             if case.added_in and order(case.added_in) > then:
@@ -153,6 +162,10 @@ class Dataset(Summarised):
         return replace(
             self, cases=cases, version=version, findings=findings, inputs=inputs, is_version=True, _load=self.at
         )
+
+
+def protected_ids(cases: Mapping[str, Case]) -> frozenset[str]:
+    return frozenset(name for name, case in cases.items() if case.redacted or not case.may_show)
 
 
 def named_versions(cases: Mapping[str, Case]) -> tuple[str, ...]:

@@ -11,7 +11,7 @@ from goldkit._dataset.case import Case
 from goldkit._dataset.contract import Contract
 from goldkit._dataset.dataset import Dataset
 from goldkit._dataset.lifecycle import LIVE
-from goldkit._findings import Finding, listing
+from goldkit._findings import Finding, flag, listing
 
 # The fewest accepted cases for a stratum whose contract states no minimum.
 FLOOR = 20
@@ -127,4 +127,4 @@ def similar_names(cases: Mapping[str, Case]) -> Iterator[Finding]:
         for spellings in alike.values():
             if spellings[1:]:
                 message = f"The {kind} {listing(spellings)} count apart, but look like one."
-                yield Finding("similar_names", "warning", message, "Spell it in one way.")
+                yield flag("similar_names", message, "Spell it in one way.")

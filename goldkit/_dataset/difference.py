@@ -9,6 +9,7 @@ from goldkit._dataset.contract import Contract
 from goldkit._dataset.dataset import Dataset
 from goldkit._dataset.lifecycle import ancestors
 from goldkit._dataset.versions import Bump
+from goldkit._findings import Finding, count, flag
 
 # A change to one of these changes what a score means.
 _MEANING = ("guide_revision", "grader", "rubric")
@@ -93,6 +94,34 @@ def difference(old: Dataset, new: Dataset, *, guides: tuple[str, ...] = ()) -> D
     return Difference(
         tuple(added), tuple(sorted(left)), relabels, shared, moved, tuple(touched), keys, amended, guides, bump
     )
+
+
+def summary(change: Difference) -> str:
+    """Write `2 removals, 1 relabel`."""
+    tally = {
+        "removal": len(change.removed),
+        "relabel": len(change.relabelled),
+        "addition": len(change.added),
+        "move": len(change.moved),
+        "amendment": len(change.amended),
+        "changed guide": len(change.guides),
+    }
+    parts = [count(number, noun) for noun, number in tally.items() if number]
+    if change.contract:
+        parts.append(f"the contract's {', '.join(change.contract)}")
+    return ", ".join(parts) or "no label is affected"
+
+
+def difference_findings(change: Difference) -> list[Finding]:
+    """Warnings of a guide that changed unannounced, and of versions with too little in common to be linked."""
+    findings = []
+    if any(name.startswith("labelling-guide") for name in change.guides) and "guide_revision" not in change.contract:
+        remedy = "If a case would now be labelled otherwise, raise guide_revision in goldkit.toml, for a major version."
+        findings.append(flag("guide_changed", "The labelling guide changed, and guide_revision did not.", remedy))
+    if change.bump == "major" and not change.bridges:
+        message = f"The two versions share {count(len(change.shared), 'case')}, too few to bridge their scores."
+        findings.append(flag("few_shared_cases", message, "Run the baseline again on the new version."))
+    return findings
 
 
 def is_edited(old: Case, new: Case) -> bool:

@@ -1,23 +1,31 @@
 """A broken rule, with its place."""
 
+from dataclasses import replace
 from difflib import get_close_matches
 from typing import NamedTuple
 
 from pydantic import ValidationError
 
-from goldkit._findings import Finding, GoldkitError, Severity, count, quoted
+from goldkit._findings import Finding, GoldkitError, Severity, catalogue, count, quoted
 
 
 class Fault(NamedTuple):
-    """One row of `check`. The message never quotes a case's input or expectation."""
+    """One row of `check`. The message never quotes a case's input or expectation.
+
+    The catalogue says how severe it is, but a lenient one is only a warning, as a gap in an adopted case is.
+    """
 
     code: str
-    severity: Severity
     message: str
     remedy: str
     case_id: str | None = None
     line: int | None = None
     file: str | None = None
+    is_lenient: bool = False
+
+    @property
+    def severity(self) -> Severity:
+        return "warning" if self.is_lenient else catalogue()[self.code].severity
 
     def finding(self) -> Finding:
         """The fault with its place in front."""
@@ -25,6 +33,11 @@ class Fault(NamedTuple):
         where = ", ".join(part for part in place if part)
         message = f"{where}: {self.message}" if where else self.message
         return Finding(self.code, self.severity, message, self.remedy, (self.case_id,) if self.case_id else ())
+
+
+def as_warning(finding: Finding) -> Finding:
+    """A broken rule that stops nothing here."""
+    return replace(finding, severity="warning")
 
 
 def refuse(faults: list[Fault]) -> None:

@@ -160,7 +160,7 @@ def parse_log(data: bytes) -> tuple[tuple[Entry, ...], list[Fault]]:
         if entry := _stored_record(Entry, line, LOG):
             entries.append(entry)
         else:
-            faults.append(Fault("altered_log", "error", "This is not a log entry.", RESTORE, None, number, LOG))
+            faults.append(Fault("altered_history", "This is not a log entry.", RESTORE, None, number, LOG))
     return standing_entries(entries), faults
 
 

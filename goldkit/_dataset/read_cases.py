@@ -187,17 +187,17 @@ def parse_cases(records: Iterable[Numbered], file: str) -> tuple[dict[str, Case]
             # With its id, a case whose line is broken is not also taken for deleted.
             found = re.search(r'"(?:case_)?id"\s*:\s*"([^"]+)"', text or "")
             name = found[1] if found else None
-            faults.append(Fault("unreadable", "error", message, "Write one whole case to a line.", name, line, file))
+            faults.append(Fault("unreadable", message, "Write one whole case to a line.", name, line, file))
             continue
         try:
             case = parse_case(record, line, text)
         except ValidationError as error:
             name = record.get("id", record.get("case_id"))
             name = str(name).strip() if isinstance(name, str | int) else None
-            faults += [Fault("unreadable", "error", *words, name, line, file) for words in explained(error)]
+            faults += [Fault("unreadable", *words, name, line, file) for words in explained(error)]
             continue
         if cases.setdefault(case.id, case) is not case:
             message = f"Its id is already used on line {cases[case.id].line}."
             remedy = "Give the newer one a new id, so that stored results still mean the older."
-            faults.append(Fault("reused_id", "error", message, remedy, case.id, line, file))
+            faults.append(Fault("unreadable", message, remedy, case.id, line, file))
     return cases, faults

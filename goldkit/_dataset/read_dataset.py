@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from goldkit._dataset.case_table import AS_WRITTEN, Layout, table_records
 from goldkit._dataset.conflicts import marked_line, marker_faults, side_of
 from goldkit._dataset.contract import Contract, parse_contract
-from goldkit._dataset.dataset import Dataset, named_versions, standing_version
+from goldkit._dataset.dataset import Dataset, named_versions, protected_ids, standing_version
 from goldkit._dataset.decay import similar_names
 from goldkit._dataset.faults import Fault, refuse
 from goldkit._dataset.folder import (
@@ -33,7 +33,7 @@ from goldkit._dataset.read_cases import line_records, parse_cases, read_records
 from goldkit._dataset.snapshot import FROZEN_CONTRACT, read_snapshot
 from goldkit._dataset.versions import order
 from goldkit._files.reading import PathName
-from goldkit._findings import Finding, GoldkitError, one_of
+from goldkit._findings import GoldkitError, flag, one_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -82,10 +82,20 @@ def read_dataset(path: Cases, *, version: str | None = None) -> Dataset:
         # A past version opens even when the working files are broken.
         folder = dataset_folder(place)
         if versions := stored_versions(folder):
-            return read_version(folder, partial(stored, folder), versions, version)
+            then = read_version(folder, partial(stored, folder), versions, version)
+            return replace(then, _protected_since=partial(_protected_in, stored(folder, CASES), tuple(then.cases)))
     dataset, faults = read_leniently(path)
     refuse(faults)
     return dataset.at(version)
+
+
+def _protected_in(working: bytes | None, every: tuple[str, ...]) -> frozenset[str]:
+    """The ids that a folder's working file protects. A case that cannot be read there may be one, so it counts."""
+    if working is None:
+        return frozenset(every)
+    cases, faults = parse_cases(line_records(working.decode("utf-8-sig", "replace")), CASES)
+    doubtful = {fault.case_id for fault in faults if fault.case_id}
+    return protected_ids(cases) | doubtful | (set(every) - cases.keys())
 
 
 def as_dataset(dataset: "Dataset | Cases") -> Dataset:
@@ -127,7 +137,7 @@ def from_files(files: Files) -> tuple[Dataset, list[Fault]]:
     findings = []
     if version and dataset.hash not in tagged:
         message = f"The dataset has changed since version {version} was tagged."
-        findings.append(Finding("untagged_changes", "note", message, "goldkit diff lists the changes."))
+        findings.append(flag("untagged_changes", message, "goldkit diff lists the changes."))
     named = None if findings else version
     inputs = (origin(CASES, files.cases, named), origin(CONTRACT, files.contract, named))
     dataset = replace(dataset, findings=(*findings, *similar_names(cases)), inputs=inputs)

@@ -32,7 +32,7 @@ def read_snapshot(read: Reader, version: str, log: Sequence[Entry]) -> Snapshot:
     faults = []
 
     def altered(name: str, message: str, case_id: str | None = None, line: int | None = None) -> None:
-        faults.append(Fault("altered_snapshot", "error", message, RESTORE, case_id, line, f"{root}/{name}"))
+        faults.append(Fault("altered_history", message, RESTORE, case_id, line, f"{root}/{name}"))
 
     manifest = read_manifest(read, version)
     if manifest is None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from goldkit._dataset.case import Amendment, Case
 from goldkit._dataset.lifecycle import is_same
-from goldkit._findings import Finding, GoldkitError, listing, quoted
+from goldkit._findings import GoldkitError, flag, listing, quoted
 from goldkit._govern.changes import allowed, append, movable, move, stated
 from goldkit._govern.store import Transaction
 
@@ -37,7 +37,7 @@ def amend(t: Transaction, case_id: str, fields: Mapping[str, Any], *, by: str, r
     append(t, case, "amendments", request)
     message = f"{quoted(case.id)} keeps its text until a second person confirms the amendment."
     remedy = f"They read it with goldkit case show, then run goldkit case amend {t.path} {case.id} --by NAME."
-    t.findings.append(Finding("second_person_needed", "note", message, remedy, (case.id,)))
+    t.findings.append(flag("recorded", message, remedy, (case.id,)))
     return move(t, case.id, "amend", "amendment_asked", by, case.status)
 
 
@@ -46,7 +46,7 @@ def _confirm(t: Transaction, case: Case, request: Amendment, by: str) -> Case:
     entries = case.record["amendments"]
     entries[case.amendments.index(request)] |= {"confirmed_by": by, "confirmed": t.date, "content": content}
     message = f"Amended the {' and '.join(request.fields)} of {quoted(case.id)}, as {quoted(request.by)} asked."
-    t.findings.append(Finding("amended", "note", message, "goldkit tag freezes that as a patch.", (case.id,)))
+    t.findings.append(flag("recorded", message, "goldkit tag freezes that as a patch.", (case.id,)))
     return move(t, case.id, "amend", "amended", by, case.status, amendments=entries)
 
 

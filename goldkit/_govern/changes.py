@@ -5,7 +5,7 @@ from typing import Any
 
 from goldkit._dataset.case import CAUSES, OUTCOMES, Case, Review, Status
 from goldkit._dataset.decay import current_version, stale_refs
-from goldkit._dataset.faults import Fault, refuse
+from goldkit._dataset.faults import Fault, as_warning, refuse
 from goldkit._dataset.lifecycle import (
     DISAGREED,
     LIVE,
@@ -25,7 +25,7 @@ from goldkit._dataset.rules.case_rules import case_faults, incomplete, unreviewe
 from goldkit._dataset.rules.history_rules import case_then, hand_edits
 from goldkit._dataset.rules.set_rules import group_faults, key_faults
 from goldkit._dataset.spelling import as_written, respelt
-from goldkit._findings import Finding, GoldkitError, count, listing, one_of, quoted
+from goldkit._findings import GoldkitError, count, flag, listing, one_of, quoted
 from goldkit._govern.store import Transaction
 
 # What a case earns in the dataset, and a proposal cannot bring with it.
@@ -75,13 +75,13 @@ def propose(t: Transaction, records: Iterable[Mapping[str, Any]], *, by: str) ->
     if gaps := [name for name in lacks if lacks[name]]:
         first = f" The first, {quoted(gaps[0])}:" if gaps[1:] else ""
         message = f"{listing(gaps, 3)} cannot be accepted yet.{first} {' '.join(lacks[gaps[0]])}"
-        t.findings.append(Finding("incomplete", "warning", message, "Mend that in cases.jsonl.", tuple(gaps)))
+        t.findings.append(as_warning(flag("incomplete", message, "Mend that in cases.jsonl.", gaps)))
     doubts = [fault._replace(case_id=case.id) for case in cases for fault in unreviewed_traffic(case)]
     doubts += [fault._replace(line=None) for fault in key_faults(t.cases) if fault.case_id in lacks]
     t.faults += doubts
     if reset:
         message = f"The status and reviews given for {count(len(reset), 'case')} were left out: a proposal starts anew."
-        t.findings.append(Finding("proposal_reset", "note", message, "", tuple(reset)))
+        t.findings.append(flag("left_out", message, "", reset))
     return cases
 
 
@@ -191,7 +191,7 @@ def deprecate(t: Transaction, case_id: str, *, by: str, reason: str) -> Case:
     append(t, case, "deprecations", {"by": by, "date": t.date, "reason": stated("reason", reason)})
     if len(asked) + 1 < max(deprecators_needed(case), deprecators_needed(_tagged(t, case) or case)):
         message = f"{quoted(case.id)} came from an incident, so it stays until a second person deprecates it too."
-        t.findings.append(Finding("second_person_needed", "note", message, "", (case.id,)))
+        t.findings.append(flag("recorded", message, "", (case.id,)))
         return move(t, case.id, "deprecate", "deprecation_asked", by, case.status)
     return leave(t, case.id, "deprecate", "deprecated", by, "deprecated")
 
@@ -278,7 +278,7 @@ def _own_case(t: Transaction, case: Case, by: str, step: str) -> None:
         raise GoldkitError(message, "Have someone else do it.")
     message = f"{quoted(by)} proposed this too, so it has had one independent look fewer."
     remedy = 'Have someone else confirm it. To refuse this, set self_review = "forbid" in goldkit.toml.'
-    t.faults.append(Fault("self_review", "warning", message, remedy, case.id))
+    t.faults.append(Fault("bad_review", message, remedy, case.id, is_lenient=True))
 
 
 def _confirmed(t: Transaction, case: Case, by: str) -> dict[str, Any]:

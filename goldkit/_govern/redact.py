@@ -10,7 +10,7 @@ from goldkit._dataset.folder import CASES, VERSIONS, as_utf8, read_manifest
 from goldkit._dataset.lifecycle import LIVE, TRANSITIONS
 from goldkit._dataset.read_cases import lines
 from goldkit._dataset.spelling import as_written
-from goldkit._findings import Finding, GoldkitError, listing, quoted
+from goldkit._findings import Finding, GoldkitError, flag, listing, quoted
 from goldkit._govern.changes import leave, stated
 from goldkit._govern.store import Transaction
 
@@ -94,9 +94,9 @@ def stripped(case: Case) -> dict[str, Any]:
 
 def _elsewhere(t: Transaction, cases: list[Case]) -> list[Finding]:
     message = "Version control, exports, results files and backups may still hold the text."
-    findings = [Finding("copies_remain", "note", message, "Erase it there too.", tuple(case.id for case in cases))]
+    findings = [flag("recorded", message, "Erase it there too.", tuple(case.id for case in cases))]
     inputs = [case.input for case in cases if case.input is not None]
     if twins := [other.id for other in t.cases.values() if other.input in inputs]:
         message = f"The same input is still held by {listing(twins)}."
-        findings.append(Finding("copies_remain", "warning", message, "Redact each of those too.", tuple(twins)))
+        findings.append(flag("personal_data", message, "Redact each of those too.", twins))
     return findings

@@ -1,21 +1,31 @@
 """Assign new cases to splits, and rotate a worn holdout."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 from goldkit._dataset.case import SPLITS
-from goldkit._dataset.case_history import printable
+from goldkit._dataset.faults import as_warning
 from goldkit._dataset.lifecycle import LIVE
 from goldkit._dataset.rules import as_findings
 from goldkit._dataset.rules.set_rules import group_faults
 from goldkit._dataset.splits import Twins, assign, split_shares, worn
 from goldkit._files.names import natural
-from goldkit._findings import Finding, count, listing
+from goldkit._findings import Finding, flag, listing
 from goldkit._govern.store import Transaction
 from goldkit._matching.twins import twins
 
 _SHARES = {"validation": 0.2, "holdout": 0.2}
-_NO_STRATUM = "(no stratum)"
+NO_STRATUM = "(no stratum)"
+
+
+class Placement(NamedTuple):
+    """How many cases left the holdout, how many got a split, and each stratum's accepted cases by split."""
+
+    rotated: int
+    assigned: int
+    tally: Mapping[str | None, Counter[str | None]]
 
 
 def split(
@@ -27,8 +37,8 @@ def split(
     rotate_at: int | None = None,
     by: str | None = None,
     dry_run: bool = False,
-) -> str:
-    """Give every live case a split, and say what that did. A share that is not given is the one last used.
+) -> Placement:
+    """Give every live case a split. A share that is not given is the one last used.
 
     With `rotate_at`, holdout groups that were exposed that often first move to development. Only cases that have no
     split can take their place, since all others have been seen.
@@ -51,25 +61,25 @@ def split(
         for place in SPLITS:
             if ids := natural(name for name in assigned if assigned[name] == place):
                 change.log("split", by=by, case_ids=ids, split=place, shares={name: shares[name] for name in _SHARES})
-    tally: dict[str, Counter[str | None]] = {}
-    for name, case in dataset.accepted.items():
-        tally.setdefault(case.stratum or _NO_STRATUM, Counter())[assigned.get(name) or cases[name].split] += 1
-    if shares["holdout"] and (bare := [stratum for stratum in natural(tally) if not tally[stratum]["holdout"]]):
-        where = "" if list(tally) == [_NO_STRATUM] else f" in {listing(bare)}"
-        message = f"The holdout has no accepted case{where}."
-        change.findings.append(Finding("no_holdout", "warning", message, "Add cases from new groups, and split again."))
-    change.findings += as_findings(list(group_faults(cases)))
     places = {case.id: assigned.get(case.id) or cases[case.id].split for case in live}
+    tally: dict[str | None, Counter[str | None]] = defaultdict(Counter)
+    for name, case in dataset.accepted.items():
+        tally[case.stratum or None][places[name]] += 1
+    if shares["holdout"]:
+        change.findings += _holdout_findings(tally)
+    change.findings += as_findings(list(group_faults(cases)))
     change.findings += _twin_findings([pair for pair in alike if assigned.keys() & pair], places)
-    moved, placed = ("Would move", "Would assign") if dry_run else ("Moved", "Assigned")
-    lines = [
-        f"{moved} {count(len(demoted), 'exposed case')} from the holdout to development." if rotate_at else "",
-        f"{placed} {count(len(assigned), 'case')}. Accepted cases by split:",
-        "".join(f"{name:>12}" for name in SPLITS) + "  stratum",
-        *("".join(f"{tally[row][name]:>12,}" for name in SPLITS) + f"  {printable(row)}" for row in natural(tally)),
-        "Run goldkit tag, so that a version holds these splits." if (assigned or demoted) and not dry_run else "",
+    return Placement(len(demoted), len(assigned), tally)
+
+
+def _holdout_findings(tally: Mapping[str | None, Counter[str | None]]) -> list[Finding]:
+    bare = natural(stratum or NO_STRATUM for stratum, sizes in tally.items() if not sizes["holdout"])
+    if not bare:
+        return []
+    where = f" in {listing(bare)}" if any(tally) else ""
+    return [
+        flag("unfilled", f"The holdout has no accepted case{where}.", "Add cases from new groups, and split again.")
     ]
-    return "\n".join(filter(None, lines))
 
 
 def _twin_findings(pairs: list[Twins], places: dict[str, str | None]) -> list[Finding]:
@@ -77,9 +87,9 @@ def _twin_findings(pairs: list[Twins], places: dict[str, str | None]) -> list[Fi
     findings = []
     if together := natural({name for pair in pairs if places[pair[0]] == places[pair[1]] for name in pair}):
         message = f"Kept duplicates and near-duplicates in one split: {listing(together)}."
-        findings.append(Finding("duplicates_together", "note", message, "", tuple(together)))
+        findings.append(flag("recorded", message, "", together))
     if apart := natural({name for pair in pairs if places[pair[0]] != places[pair[1]] for name in pair}):
         message = f"Some duplicates or near-duplicates were already tied to different splits: {listing(apart)}."
         remedy = "Read the pairs with goldkit report leakage, and deprecate one of each."
-        findings.append(Finding("duplicates_apart", "warning", message, remedy, tuple(apart)))
+        findings.append(as_warning(flag("bad_split", message, remedy, apart)))
     return findings

@@ -1,23 +1,15 @@
-"""Freezing the dataset as a version."""
+"""Whether the dataset may be tagged, and as which version."""
 
-import json
-from dataclasses import asdict
-
-from goldkit._dataset.case import STATUSES, digest
 from goldkit._dataset.conflicts import marked_line
-from goldkit._dataset.contract import FORMAT
 from goldkit._dataset.dataset import named_versions, standing_version
-from goldkit._dataset.difference import difference
-from goldkit._dataset.folder import CASES, GUIDES, LOG, VERSIONS, Manifest, as_utf8
-from goldkit._dataset.guides import changed_guides, guide_files, guide_hash
-from goldkit._dataset.read_cases import lines
+from goldkit._dataset.difference import difference, difference_findings, summary
+from goldkit._dataset.folder import GUIDES
+from goldkit._dataset.guides import changed_guides, guide_files
 from goldkit._dataset.rules import all_faults, as_findings
-from goldkit._dataset.rules.history_rules import case_then
-from goldkit._dataset.snapshot import FROZEN_CONTRACT, log_hash
 from goldkit._dataset.versions import BUMPS, SEMANTIC, bumped, order
-from goldkit._findings import Finding, GoldkitError, count, quoted
+from goldkit._findings import GoldkitError, count, flag, quoted
+from goldkit._govern.freeze import freeze
 from goldkit._govern.store import Transaction
-from goldkit._questions.diff import bridge_findings, guide_findings, summary
 
 
 class FailedCheck(GoldkitError):
@@ -52,20 +44,17 @@ def tag(t: Transaction, *, by: str | None = None, version: str | None = None) ->
             version = bumped(t.versions[-1], version)
         least = bumped(t.versions[-1], change.bump)
         version = _chosen(version, least, f"the change is {change.bump} ({summary(change)})")
-        t.findings.append(Finding("bump", "note", f"The change is {change.bump}: {summary(change)}."))
-        t.findings += bridge_findings(change) + guide_findings(change)
+        t.findings.append(flag("recorded", f"The change is {change.bump}: {summary(change)}."))
+        t.findings += difference_findings(change)
         entered = dataset.accepted.keys() - before.accepted.keys()
     else:
         least = _first(t)
         floor = least if least != "1.0.0" else "0.0.1"
         version = least if version in (None, *BUMPS) else _chosen(version, floor, "its cases name earlier versions")
         entered = {name for name in dataset.accepted if t.adopted.get(name) != "accepted"}
-    _record(t, entered, version, by)
-    _freeze(t, version, by, guides)
+    freeze(t, version, entered, guides, by)
     if warnings := len(as_findings(faults)):
-        t.findings.append(
-            Finding("warnings", "note", f"The check has {count(warnings, 'warning')}.", "See goldkit check.")
-        )
+        t.findings.append(flag("recorded", f"The check has {count(warnings, 'warning')}.", "See goldkit check."))
     return version
 
 
@@ -86,43 +75,3 @@ def _first(t: Transaction) -> str:
         return "1.0.0"
     same = t.dataset.accepted.keys() == {name for name, status in t.adopted.items() if status == "accepted"}
     return named[-1] if same and standing_version(t.cases) == named[-1] else bumped(named[-1], "major")
-
-
-def _record(t: Transaction, entered: set[str], version: str, by: str | None) -> None:
-    """Note where cases entered, and bring the log up to date with statuses that were set by hand."""
-    for name, case in list(t.cases.items()):
-        if name in entered and not any(_counted(t, name, earlier) for earlier in t.versions if case.added_in):
-            t.update(name, added_in=version)
-        elif (
-            case.status == "deprecated"
-            and not case.deprecated_after
-            and t.versions
-            and _counted(t, name, t.versions[-1])
-        ):
-            t.update(name, deprecated_after=t.versions[-1])
-    for status in STATUSES:
-        if names := [name for name, case in t.cases.items() if case.status == status != t.statuses.get(name)]:
-            t.log("set_by_hand", by, case_ids=names, status=status)
-
-
-def _counted(t: Transaction, name: str, version: str) -> bool:
-    then = case_then(t.snapshot(version).lines, t.cases[name])
-    return then is not None and then.status == "accepted"
-
-
-def _freeze(t: Transaction, version: str, by: str | None, guides: dict[str, bytes]) -> None:
-    dataset = t.dataset
-    t.log("tagged", by, version, hash=dataset.hash, accepted=len(dataset.accepted))
-    logged = [line for _, line in lines(as_utf8(t.read(LOG) or b"", LOG))]
-    hashes = {name: digest(case.text) for name, case in t.cases.items()}
-    held = {name: guide_hash(data) for name, data in guides.items()}
-    contract = digest(t.contract_text)
-    manifest = Manifest(version, t.date, dataset.hash, contract, len(logged), log_hash(logged), hashes, held)
-    root = f"{VERSIONS}/{version}"
-    for name, data in guides.items():
-        t.add_file(f"{root}/{GUIDES}/{name}", data)
-    t.add_file(f"{root}/{CASES}", "".join(f"{case.text}\n" for case in t.cases.values()).encode())
-    t.add_file(f"{root}/{FROZEN_CONTRACT}", t.contract_text.encode())
-    record = {"format": FORMAT, **asdict(manifest)}
-    t.add_file(f"{root}/manifest.json", (json.dumps(record, indent=1, default=str) + "\n").encode())
-    t.versions += (version,)

@@ -12,7 +12,7 @@ from goldkit._dataset.spelling import normalised
 from goldkit._files.headers import loosely
 from goldkit._files.records import as_cell
 from goldkit._files.table import ROW, Table
-from goldkit._findings import Finding, GoldkitError, count, listing, quoted
+from goldkit._findings import GoldkitError, count, flag, listing, quoted
 from goldkit._govern.changes import review
 from goldkit._govern.store import Transaction
 
@@ -54,7 +54,7 @@ def review_sheet(
     if not given:
         raise GoldkitError(f"{table.name} holds no verdict.", "Write accept or reject in its column verdict.")
     passed = f", and passed over {count(blank, 'row')} with none" if blank else ""
-    t.findings += [*table.findings, Finding("verdicts_read", "note", f"Recorded {count(given, 'verdict')}{passed}.")]
+    t.findings += [*table.findings, flag("recorded", f"Recorded {count(given, 'verdict')}{passed}.")]
 
 
 def _rows(table: Table, columns: Mapping[str, str]) -> list[tuple[int, dict[str, Any]]]:

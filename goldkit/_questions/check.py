@@ -1,21 +1,21 @@
 """Does the dataset keep its own rules?"""
 
 from functools import partial
+from operator import attrgetter
 
 import polars as pl
 
 from goldkit._dataset.dataset import Dataset
-from goldkit._dataset.faults import Fault
 from goldkit._dataset.folder import stored
 from goldkit._dataset.lifecycle import in_dispute
 from goldkit._dataset.read_dataset import Cases, read_leniently
 from goldkit._dataset.rules import all_faults, as_fault, as_findings, worst_first_faults
 from goldkit._display.result import Result
-from goldkit._display.views import Grid, Shown, View
+from goldkit._display.views import View
 from goldkit._files.reading import Source
-from goldkit._findings import Finding, GoldkitError, count, listing
+from goldkit._findings import GoldkitError, count, flag, listing
 
-_COLUMNS = {**dict.fromkeys(Fault._fields, pl.String), "line": pl.Int64}
+_COLUMNS = dict.fromkeys(("severity", "code", "file", "line", "case_id", "message", "remedy"), pl.String)
 
 
 def check(dataset: "Dataset | Cases", *, against: "Source | None" = None, use: str | None = None) -> Result:
@@ -37,9 +37,8 @@ def check(dataset: "Dataset | Cases", *, against: "Source | None" = None, use: s
     Returns
     -------
     Result
-        `exit_code` is 1 when any fault is an error. `table` has a row per fault: `severity`, `code`, `file`, `line`,
-        `case_id`, `message` and `remedy`. In `findings`, like faults are folded into one, and a note names the
-        cases in dispute.
+        `exit_code` is 1 when any fault is an error. `table` has a row per fault. In `findings`, like faults are folded
+        into one, and a note names the cases in dispute.
 
     Notes
     -----
@@ -61,15 +60,15 @@ def check(dataset: "Dataset | Cases", *, against: "Source | None" = None, use: s
     disputed = tuple(name for name, case in dataset.cases.items() if in_dispute(case))
     if disputed:
         message = f"A dispute is open on {count(len(disputed), 'case')}: {listing(disputed)}."
-        findings.append(Finding("open_disputes", "note", message, "Decide each with goldkit case resolve.", disputed))
+        findings.append(flag("open_disputes", message, "Decide each with goldkit case resolve.", disputed))
     if against is not None:
         from goldkit._matching.leaks import leak_findings
 
         leaks = leak_findings(dataset, against, use)
         findings += leaks
         faults = worst_first_faults([*faults, *(as_fault(leak, dataset) for leak in leaks)])
-    table = pl.DataFrame(faults, schema=_COLUMNS, orient="row")
-    table = table.select("severity", "code", "file", "line", "case_id", "message", "remedy")
+    rows = list(map(attrgetter(*_COLUMNS), faults))
+    table = pl.DataFrame(rows, schema={**_COLUMNS, "line": pl.Int64}, orient="row")
     errors = sum(fault.severity == "error" for fault in faults)
     warnings = sum(finding.severity == "warning" for finding in findings)
     size = f"{count(len(dataset.cases), 'case')} ({len(dataset.accepted):,} accepted)"
@@ -83,18 +82,15 @@ def check(dataset: "Dataset | Cases", *, against: "Source | None" = None, use: s
         f"The check {'fails' if errors else 'passes'}: {tally} in {size}.",
         "Mend each error below." if errors else "",
         table,
+        {"faults": table},
         findings=findings,
         inputs=dataset.inputs,
         exit_code=int(errors > 0),
-        _views={"main": _main, "faults": _faults},
+        _main=_main,
+        _unpublished=["faults"],
     )
 
 
-def _main(result: Result) -> Shown:
+def _main(result: Result) -> View:
     """The findings, which are shown with the answer, list every fault."""
     return View()
-
-
-def _faults(result: Result) -> Shown:
-    columns = {"Severity": "severity", "Line": "line", "Case": "case_id", "Fault": "message", "Remedy": "remedy"}
-    return View(grid=Grid(result.table, columns)) if result.table.height else "The dataset has no fault."

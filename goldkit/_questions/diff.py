@@ -5,22 +5,21 @@ from typing import Any
 
 import polars as pl
 
-from goldkit._core.case_text import expected_text, hidden_because
+from goldkit._core.case_text import check_show_text, expected_text
 from goldkit._dataset.dataset import Dataset
-from goldkit._dataset.difference import Difference, difference
+from goldkit._dataset.difference import Difference, difference, difference_findings, summary
 from goldkit._dataset.guides import changed_guides, guide_files, guide_hash
 from goldkit._dataset.read_dataset import Cases, as_dataset
 from goldkit._dataset.spelling import as_written
 from goldkit._dataset.versions import bumped
 from goldkit._display.cards import Card, Panel
 from goldkit._display.result import Result
-from goldkit._display.views import Grid, Shown, View
+from goldkit._display.tables import show
+from goldkit._display.views import View
 from goldkit._files.records import as_cell
-from goldkit._findings import Finding, GoldkitError, count, listing
+from goldkit._findings import Finding, GoldkitError, count, flag, listing
 
 _COLUMNS = dict.fromkeys(("change", "case_id", "stratum", "field", "old", "new"), pl.String)
-# A case that only one of the two versions holds is "not_asked" of the other.
-_WITHHELD = pl.col("why").is_in(["protected", "turned_off"])
 _TEXTS = dict.fromkeys(
     ("change", "case_id", "new_id", "stratum", "hidden", "old_input", "new_input", "old_expected", "new_expected"),
     pl.String,
@@ -46,14 +45,8 @@ def diff(
     Returns
     -------
     Result
-        `table` has a row per change: `change`, `case_id`, `stratum`, `field`, `old` and `new`. `change` is `removal`,
-        `relabel`, `addition`, `move`, `amendment`, `contract`, `guide` or `metadata`. `field` says what changed, and
-        `old` and `new` how: a status, an id, a guide's hash or a place such as a stratum. It holds no case's text.
-        `parameters["bump"]` is `major`, `minor`, `patch`, or None when nothing changed.
-
-        Relabelled and amended cases display as cards, from `tables["texts"]`: `change`, `case_id`, `new_id`, `stratum`,
-        `hidden`, `old_input`, `new_input`, `old_expected` and `new_expected`. `tables["guides"]` has the lines that a
-        guide lost and gained: `guide`, `old` and `new`.
+        `table` has a row per change, and `parameters["bump"]` is `major`, `minor`, `patch`, or None when nothing
+        changed. Relabelled and amended cases and changed guides display as cards.
 
     Notes
     -----
@@ -67,6 +60,7 @@ def diff(
     >>> gk.diff(cases, old="v1", new="v2").table["change", "case_id"].rows()
     [('removal', 'a'), ('addition', 'b')]
     """
+    check_show_text(show_text)
     dataset = as_dataset(dataset)
     after = dataset.at(new)
     before = dataset.at(_previous(after) if old is None else old)
@@ -84,10 +78,10 @@ def diff(
             "texts": _texts(dataset, before, after, change, show_text),
             "guides": pl.DataFrame(lines, schema=dict.fromkeys(("guide", "old", "new"), pl.String), orient="row"),
         },
-        findings=[*_edited(change), *guide_findings(change), *bridge_findings(change)],
+        findings=[*_edited(change), *difference_findings(change)],
         parameters={"old": before.version, "new": after.version if after.is_version else None, "bump": change.bump},
         inputs=(*before.inputs, *after.inputs),
-        _views={"main": _main},
+        _main=_main,
     )
 
 
@@ -151,13 +145,13 @@ def _texts(
     """Each relabelled or amended case, as it was and as it is. Either being protected withholds both."""
     pairs = [("relabel", *pair) for pair in change.relabelled.items()]
     pairs += [("amendment", name, name) for name in change.amended]
-    ids = pl.DataFrame({"case_id": [name for _, *names in pairs for name in names]}, {"case_id": pl.String})
-    hidden: dict[str, str] = {}
-    for side in (before, after, dataset) if pairs else ():
-        hidden |= ids.with_columns(why=hidden_because(ids, side, show_text)).filter(_WITHHELD).iter_rows()
+    protected = dataset.protected | before.protected | after.protected
     rows = []
     for kind, name, successor in pairs:
-        old, new, why = before.cases[name], after.cases[successor], hidden.get(name) or hidden.get(successor)
+        old, new = before.cases[name], after.cases[successor]
+        why = "turned_off" if show_text is False else None
+        if name in protected or successor in protected:
+            why = "protected"
         texts = [as_cell(old.input), as_cell(new.input), expected_text(old), expected_text(new)]
         if texts[2] == texts[3] and old.expected != new.expected:
             texts[2:] = as_cell(old.expected), as_cell(new.expected)
@@ -179,62 +173,21 @@ def _answer(before: Dataset, after: Dataset, change: Difference) -> tuple[str, s
     return headline, next_step
 
 
-def summary(change: Difference) -> str:
-    """Write `2 removals, 1 relabel`."""
-    tally = {
-        "removal": len(change.removed),
-        "relabel": len(change.relabelled),
-        "addition": len(change.added),
-        "move": len(change.moved),
-        "amendment": len(change.amended),
-        "changed guide": len(change.guides),
-    }
-    parts = [count(number, noun) for noun, number in tally.items() if number]
-    if change.contract:
-        parts.append(f"the contract's {', '.join(change.contract)}")
-    return ", ".join(parts) or "no label is affected"
-
-
-def bridge_findings(change: Difference) -> list[Finding]:
-    """A warning when a major change leaves two versions too little in common to be linked."""
-    if change.bump != "major" or change.bridges:
-        return []
-    message = f"The two versions share {count(len(change.shared), 'case')}, too few to bridge their scores."
-    return [Finding("few_shared_cases", "warning", message, "Run the baseline again on the new version.")]
-
-
-def guide_findings(change: Difference) -> list[Finding]:
-    """A warning when the labelling guide changed and its revision did not."""
-    if not any(name.startswith("labelling-guide") for name in change.guides) or "guide_revision" in change.contract:
-        return []
-    message = "The labelling guide changed, and guide_revision did not."
-    remedy = "If a case would now be labelled otherwise, raise guide_revision in goldkit.toml, for a major version."
-    return [Finding("guide_changed", "warning", message, remedy)]
-
-
 def _edited(change: Difference) -> list[Finding]:
     names = tuple(name for name, successor in change.relabelled.items() if name == successor)
     if not names:
         return []
     message = f"The input or expectation of {count(len(names), 'case')} changed under the same id."
-    return [Finding("edited", "warning", message, "Restore them, and use goldkit case supersede.", names)]
+    return [flag("edited", message, "Restore them, and use goldkit case supersede.", names)]
 
 
-def _main(result: Result) -> Shown:
-    columns = {
-        "Change": "change",
-        "Case": "case_id",
-        "Stratum": "stratum",
-        "Field": "field",
-        "Was": "old",
-        "Now": "new",
-    }
+def _main(result: Result) -> View:
     cases = [_card(row) for row in result.tables["texts"].iter_rows(named=True) if row["hidden"] != "turned_off"]
     guides = [
         Card(name, "guide", {}, [Panel("Was", "lines lost", lost), Panel("Now", "lines gained", gained)])
         for name, lost, gained in result.tables["guides"].drop_nulls().iter_rows()
     ]
-    grid = Grid(result.table, columns, most=500) if result.table.height else None
+    grid = show(result, result.table, most=500).grid
     return View(grid=grid, cards=[*cases, *guides], total=len(cases) + len(guides))
 
 

@@ -24,13 +24,13 @@ def test_a_sound_folder_has_no_fault(folder, goldkit_command):
         ("plain", {"provenance": {}}, ["incomplete"]),
         ("plain", {"stratum": None}, ["incomplete"]),
         ("plain", {"expected": {"kind": "one_of"}}, ["bad_oracle", "edited"]),
-        ("plain", {"reviewers": ["a"]}, ["too_few_reviewers"]),
-        ("plain", {"reviewers": ["a", "A "]}, ["repeated_reviewer"]),
-        ("risky", {"reviewers": ["counsel-a", "b"]}, ["reviewer_not_allowed"]),
-        ("plain", {"disputes": SELF}, ["self_resolved"]),
-        ("plain", {"disputes": [{"raised_by": "a"}]}, ["open_dispute"]),
-        ("plain", {"status": "disputed"}, ["unrecorded_dispute"]),
-        ("new", {"group": "g1", "split": "holdout"}, ["split_group"]),
+        ("plain", {"reviewers": ["a"]}, ["bad_review"]),
+        ("plain", {"reviewers": ["a", "A "]}, ["bad_review"]),
+        ("risky", {"reviewers": ["counsel-a", "b"]}, ["bad_review"]),
+        ("plain", {"disputes": SELF}, ["bad_review"]),
+        ("plain", {"disputes": [{"raised_by": "a"}]}, ["bad_status"]),
+        ("plain", {"status": "disputed"}, ["bad_status"]),
+        ("new", {"group": "g1", "split": "holdout"}, ["bad_split"]),
         ("plain", {"allowed_uses": ["few_shot"]}, ["use_conflict"]),
         ("hidden", {"leakage_controls": {"training_allowed": True}}, ["use_conflict"]),
         ("plain", {"supersedes": "risky"}, ["bad_supersedes"]),
@@ -38,11 +38,11 @@ def test_a_sound_folder_has_no_fault(folder, goldkit_command):
         ("plain", {"input": "another question"}, ["edited"]),
         ("plain", {"input": "another question", "reviews": []}, ["edited"]),
         ("plain", {"reviews": []}, ["edited"]),
-        ("plain", {}, ["deleted"]),
-        ("hidden", {"split": "development"}, ["split_moved"]),
-        ("plain", {"status": "proposed"}, ["bad_transition"]),
-        ("incident", {"status": "deprecated"}, ["bad_transition"]),
-        ("new", {"status": "accepted"}, ["too_few_reviewers"]),
+        ("plain", {}, ["edited"]),
+        ("hidden", {"split": "development"}, ["bad_split"]),
+        ("plain", {"status": "proposed"}, ["bad_status"]),
+        ("incident", {"status": "deprecated"}, ["bad_status"]),
+        ("new", {"status": "accepted"}, ["bad_review"]),
         ("plain", {"last_reviewed": "last week"}, ["unreadable"]),
         ("new", {"redacted": {"hash": "0"}}, ["edited"]),
     ],
@@ -57,10 +57,10 @@ def test_an_edit_by_hand_is_an_error(folder, name, fields, codes):
     [
         ({"policy_refs": ["returns@v0"]}, "stale_policy"),
         ({"policy_refs": ["returns"]}, "stale_policy"),
-        ({"policy_refs": ["untracked@v1"]}, "contract_blank"),
+        ({"policy_refs": ["untracked@v1"]}, "incomplete"),
         ({"why_this_exists": "It is answer of plain."}, "answer_restated"),
         ({"slices": ["legl"]}, "unknown_name"),
-        ({"status": "deprecated"}, "status_edited"),
+        ({"status": "deprecated"}, "bad_status"),
     ],
 )
 def test_a_doubtful_edit_is_a_warning(folder, fields, code):
@@ -73,9 +73,9 @@ def test_a_doubtful_edit_is_a_warning(folder, fields, code):
     [
         ("min_cases = 1", "min_cases = 5", "error", "thin_stratum"),
         ("min_cases = 1", "", "warning", "thin_stratum"),
-        ("[slices.legal]", "[slices.legal]\nmin_cases = 2", "error", "thin_slice"),
+        ("[slices.legal]", "[slices.legal]\nmin_cases = 2", "error", "thin_stratum"),
         ('"payments-team"', '""', "warning", "no_owner"),
-        ('"One message"', '""', "warning", "contract_blank"),
+        ('"One message"', '""', "warning", "incomplete"),
         ("min_cases = 1", "min_case = 1", "error", "bad_contract"),
         ('"One message"', "One message", "error", "bad_contract"),
         ("[policies]", '[[release.rules]]\nrequire = "min_rate"\n[policies]', "error", "bad_contract"),
@@ -100,7 +100,7 @@ def test_an_altered_snapshot_fails_and_does_not_open(folder, file, old, new):
     folder.do(deprecate, "risky", by="a", reason="Easy.")
     folder.do(tag)
     folder.replace(f"versions/1.0.0/{file}", old, new)
-    assert {code for code, _ in folder.faults()} == {"altered_snapshot"}
+    assert {code for code, _ in folder.faults()} == {"altered_history"}
     with pytest.raises(gk.GoldkitError, match=f"versions/1.0.0/{file}"):
         folder.read("1.0.0")
     assert len(folder.read("2.0.0").accepted) == 3
@@ -109,11 +109,11 @@ def test_an_altered_snapshot_fails_and_does_not_open(folder, file, old, new):
 def test_a_removed_snapshot_dispute_or_log_entry_is_seen(folder):
     folder.do(dispute, "plain", by="a", reason="Unclear.")
     folder.edit("plain", status="accepted", disputes=[])
-    assert folder.faults() == [("bad_transition", "plain"), ("edited", "plain")]
+    assert folder.faults() == [("bad_status", "plain"), ("edited", "plain")]
     folder.replace("log.jsonl", '"author"', '"someone"')
-    assert ("altered_log", None) in folder.faults("warning")
+    assert ("altered_history", None) in folder.faults("warning")
     shutil.rmtree(folder.path / "versions")
-    assert ("altered_snapshot", None) in folder.faults()
+    assert ("altered_history", None) in folder.faults()
 
 
 def test_one_slip_is_one_error(folder):
@@ -124,13 +124,13 @@ def test_one_slip_is_one_error(folder):
 
 def test_a_deleted_log_is_an_error(folder):
     (folder.path / "log.jsonl").unlink()
-    assert folder.faults() == [("altered_log", None)]
+    assert folder.faults() == [("altered_history", None)]
 
 
 def test_a_rejection_cannot_be_overruled_by_hand(folder):
     folder.do(review, "new", by="a", verdict="reject", rationale="The answer is wrong.")
     folder.edit("new", status="accepted", reviewers=["a", "b"])
-    assert folder.faults() == [("bad_transition", "new")]
+    assert folder.faults() == [("bad_status", "new")]
 
 
 def test_a_split_given_since_the_last_version_cannot_be_changed_by_hand(folder):
@@ -139,19 +139,19 @@ def test_a_split_given_since_the_last_version_cannot_be_changed_by_hand(folder):
     assert folder.faults() == []
     for name in ("hidden", "risky"):
         folder.edit(name, split="holdout")
-    assert folder.faults() == [("split_moved", "hidden"), ("split_moved", "risky")]
+    assert folder.faults() == [("bad_split", "hidden"), ("bad_split", "risky")]
 
 
 def test_a_replacement_in_another_split_is_pointed_out(folder, goldkit_command):
     folder.do(supersede, "plain", {"id": "next", "group": "g3", "split": "holdout"}, by="a")
-    assert folder.faults("warning") == [("split_group", "next")]
+    assert folder.faults("warning") == [("bad_split", "next")]
     assert "replaces “plain” of the development split" in goldkit_command("split", folder.path).stderr
 
 
 def test_a_case_typed_in_as_accepted_is_pointed_out(folder):
     typed = folder.record("typed", status="accepted", reviewers=["a", "b"], last_reviewed="2026-01-05")
     folder.append("cases.jsonl", json.dumps(typed))
-    assert folder.faults("warning") == [("status_edited", "typed")]
+    assert folder.faults("warning") == [("bad_status", "typed")]
 
 
 def test_every_fault_comes_at_once_with_line_case_and_remedy(folder, goldkit_command):
@@ -161,9 +161,9 @@ def test_every_fault_comes_at_once_with_line_case_and_remedy(folder, goldkit_com
     rows = json.loads(done.stdout)["table"]
     assert done.exit_code == 1 and all(row["remedy"] for row in rows)
     assert [(row["line"], row["case_id"], row["code"]) for row in rows] == [
-        (3, "risky", "too_few_reviewers"),
+        (3, "risky", "bad_review"),
         (6, "cut", "unreadable"),
-        (7, "plain", "reused_id"),
+        (7, "plain", "unreadable"),
     ]
     assert "cases.jsonl, line 3, case “risky”" in goldkit_command("check", folder.path).output
 

@@ -92,7 +92,7 @@ def test_versions_hold_the_guides_and_diff_shows_a_change(folder):
     folder.replace("guides/labelling-guide.md", "\n", "\r\n")
     assert gk.diff(folder.path).parameters["bump"] is None
     folder.append("versions/1.0.0/guides/labelling-guide.md", "Afterthought.")
-    assert folder.faults() == [("altered_snapshot", None)]
+    assert folder.faults() == [("altered_history", None)]
 
 
 def test_a_version_with_no_guides_differs_from_none(tmp_path):
@@ -165,9 +165,9 @@ def test_a_proposer_who_reviews_draws_a_warning_that_a_third_person_clears(folde
     done = goldkit_command("case", "review", folder.path, "new", "--verdict=accept", "--by=Author")
     assert (done.exit_code, "warning" in done.output) == (0, True)
     folder.do(changes.review, "new", by="b", verdict="accept")
-    assert (folder.faults(), folder.faults("warning")) == ([], [("self_review", "new")])
+    assert (folder.faults(), folder.faults("warning")) == ([], [("bad_review", "new")])
     folder.replace("goldkit.toml", "format = 1", 'format = 1\nself_review = "forbid"')
-    assert folder.faults() == [("self_review", "new")]
+    assert folder.faults() == [("bad_review", "new")]
     folder.do(changes.review, "new", by="c", verdict="accept")
     assert folder.faults() == []
 
@@ -176,7 +176,7 @@ def test_a_proposer_who_resolves_draws_a_warning_or_is_refused(folder):
     for name in ("plain", "hidden"):
         folder.do(changes.dispute, name, by="a", reason="r")
     folder.do(changes.resolve, "plain", by="author", **RULING)
-    assert folder.faults("warning") == [("self_review", "plain")]
+    assert folder.faults("warning") == [("bad_review", "plain")]
     folder.replace("goldkit.toml", "format = 1", 'format = 1\nself_review = "forbid"')
     with pytest.raises(gk.GoldkitError, match="no proposer resolve"):
         folder.do(changes.resolve, "hidden", by="author", **RULING)
@@ -211,7 +211,7 @@ def test_traffic_needs_rights_and_a_privacy_review(folder, goldkit_command):
     words = ("--id=t", "--set=provenance.source=traffic", "--set=input=I am pat@example.com", "--by=a")
     said = goldkit_command("case", "propose", folder.path, *words).output
     assert ("PERSONAL DATA (an email address)" in said, "pat@" in said) == (True, False)
-    assert folder.faults("warning") == [("personal_data", "t"), ("unreviewed_traffic", "t")]
+    assert folder.faults("warning") == [("incomplete", "t"), ("personal_data", "t")]
     folder.edit("t", privacy={"review": "made up"}, provenance={"source": "traffic", "rights": "terms of use"})
     assert folder.faults("warning") == []
 

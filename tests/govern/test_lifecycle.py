@@ -222,7 +222,7 @@ def test_redaction_erases_everywhere_and_keeps_every_hash(folder):
     assert folder.faults() == []
     assert folder.read(folder.do(tag)).hash != before["2.0.0"][0]
     folder.replace("versions/1.0.0/cases.jsonl", '"group": "g1"', '"group": "g9"')
-    assert folder.faults() == [("altered_snapshot", "plain")]
+    assert folder.faults() == [("altered_history", "plain")]
 
 
 def test_redaction_asks_first_and_names_copies(folder, goldkit_command):

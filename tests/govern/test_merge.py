@@ -234,7 +234,7 @@ def test_a_status_set_by_hand_is_not_laundered(repo, folder):
     repo.branch("a", lambda: folder.edit("incident", status="deprecated"), exposure(folder))
     repo.branch("b", verdict(folder, "b", "accept", "incident"))
     repo.joined("a", "b")
-    assert folder.faults() == [("bad_transition", "incident")]
+    assert folder.faults() == [("bad_status", "incident")]
 
 
 def any_step(folder, chance, branch):
@@ -303,7 +303,7 @@ def test_random_histories_lose_nothing_in_either_order(repo, folder, seed):
         assert held(dataset) >= wanted | start
         # Two accepted replacements of one case are for a person to choose between, as the merge says.
         assert [fault for fault in folder.faults() if fault[0] != "bad_supersedes"] == []
-        assert {code for code, _ in folder.faults("warning")} <= {"conflicting_keys", "split_group"}
+        assert {code for code, _ in folder.faults("warning")} <= {"conflicting_keys", "bad_split"}
         for case in dataset.cases.values():
             assert (case.status == "disputed") == bool(case.open_dispute)
             assert not case.redacted or all(dataset.at(v).cases.get(case.id, case).redacted for v in dataset.versions)

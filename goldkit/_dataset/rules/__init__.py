@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from goldkit._dataset.case import Status
 from goldkit._dataset.dataset import Dataset
@@ -25,10 +26,7 @@ def all_faults(dataset: Dataset, read: Reader, unreadable: Sequence[Fault] = ())
     faults = [
         fault for case in dataset.cases.values() for fault in case_faults(case, dataset.contract, adopted.get(case.id))
     ]
-    # What follows from a contract or a line that could not be read is not a fault of its own.
-    codes = {fault.code for fault in unreadable}
-    moot = {"contract_blank", "no_owner", "thin_stratum"} if "bad_contract" in codes else set()
-    faults += [fault for fault in set_faults(dataset, adopted) if fault.code not in moot]
+    faults += set_faults(dataset, adopted, has_contract=all(fault.code != "bad_contract" for fault in unreadable))
     faults += [as_fault(finding, dataset) for finding in dataset.findings if finding.severity != "note"]
     if dataset.is_folder and not dataset.is_version:
         faults += history_faults(dataset, read, {fault.case_id for fault in unreadable})
@@ -67,7 +65,7 @@ def _shared(faults: list[Fault]) -> Finding:
     if len(faults) == 1:
         return first.finding()
     message = f"{count(len(ids), 'case')} ({listing(ids, 3)}), each: {first.message}"
-    return Finding(first.code, first.severity, message, first.remedy, ids)
+    return replace(first.finding(), message=message, case_ids=ids)
 
 
 def _of_a_kind(faults: list[Fault]) -> list[Finding]:
@@ -75,7 +73,8 @@ def _of_a_kind(faults: list[Fault]) -> list[Finding]:
         return [fault.finding() for fault in faults]
     first, ids = faults[0], tuple(dict.fromkeys(fault.case_id for fault in faults if fault.case_id))
     message = f"{count(len(faults), 'fault')} of the kind {first.code}. The first: {first.finding().message}"
-    return [Finding(first.code, first.severity, message, f"{first.remedy} goldkit check --json lists each.", ids)]
+    remedy = f"{first.remedy} goldkit check --json lists each."
+    return [replace(first.finding(), message=message, remedy=remedy, case_ids=ids)]
 
 
 def worst_first_faults(faults: list[Fault]) -> list[Fault]:
@@ -87,7 +86,7 @@ def worst_first_faults(faults: list[Fault]) -> list[Fault]:
 
 def as_fault(finding: Finding, dataset: Dataset) -> Fault:
     case = dataset.cases.get(finding.case_ids[0]) if len(finding.case_ids) == 1 else None
-    fault = Fault(finding.code, finding.severity, finding.message, finding.remedy)
+    fault = Fault(finding.code, finding.message, finding.remedy, is_lenient=finding.severity == "warning")
     return fault._replace(case_id=case.id, line=case.line, file=_file(dataset)) if case else fault
 
 

@@ -10,12 +10,11 @@ from goldkit._dataset.lifecycle import LIVE, REVIEWERS, barred_from, is_same, pe
 from goldkit._dataset.oracles import oracle_doubts, oracle_faults
 from goldkit._dataset.personal_data import personal_data
 from goldkit._dataset.splits import TUNING
-from goldkit._findings import Severity, count, listing, quoted
+from goldkit._findings import count, listing, quoted
 
 # One wording however the edit is found, so that it is reported once.
 EDITED = Fault(
     "edited",
-    "error",
     "Its input or expectation was edited, which only a proposal's may be.",
     "Restore it, and make the change under a new id with goldkit case supersede. For a typo, use goldkit case amend.",
 )
@@ -35,32 +34,34 @@ def case_faults(case: Case, contract: Contract, adopted: Status | None) -> list[
         faults += _reviewers(case, contract, adopted)
         for ref in stale_refs(case, contract):
             remedy = "Re-read it, then confirm it with goldkit case review --repin, or supersede it."
-            faults.append(Fault("stale_policy", "warning", f"It cites {quoted(ref)}, which is not current.", remedy))
+            faults.append(Fault("stale_policy", f"It cites {quoted(ref)}, which is not current.", remedy))
     return [fault._replace(case_id=case.id, line=case.line) for fault in faults]
 
 
 def incomplete(case: Case, contract: Contract, adopted: Status | None) -> Iterator[Fault]:
     """What a case lacks that an accepted one needs."""
-    gap: Severity = "warning" if adopted else "error"
+    is_lenient = bool(adopted)
     if case.input is None:
-        yield Fault("incomplete", "error", "It has no input.", "Add what is needed to reproduce the behaviour.")
+        yield Fault("incomplete", "It has no input.", "Add what is needed to reproduce the behaviour.")
     if case.expected is None:
-        yield Fault("incomplete", "error", "It has no expected.", "Add an oracle, such as kind exact with a value.")
+        yield Fault("incomplete", "It has no expected.", "Add an oracle, such as kind exact with a value.")
     else:
         for fault in oracle_faults(case.expected):
-            yield Fault("bad_oracle", "error", f"Its oracle {fault}.", f"Mend its expected field. {_SUPERSEDE}")
+            yield Fault("bad_oracle", f"Its oracle {fault}.", f"Mend its expected field. {_SUPERSEDE}")
         for doubt, remedy in oracle_doubts(case.expected):
-            yield Fault("doubtful_oracle", "warning", f"Its oracle {doubt}.", f"{remedy} {_SUPERSEDE}")
+            yield Fault("doubtful_oracle", f"Its oracle {doubt}.", f"{remedy} {_SUPERSEDE}")
     if not case.why_this_exists:
-        yield Fault("incomplete", gap, "It has no why_this_exists.", _WHY)
+        yield Fault("incomplete", "It has no why_this_exists.", _WHY, is_lenient=is_lenient)
     elif restates_answer(case):
-        yield Fault("answer_restated", "warning", "Its why_this_exists only restates the answer.", _WHY)
+        yield Fault("answer_restated", "Its why_this_exists only restates the answer.", _WHY)
     if not case.provenance.source:
-        yield Fault("incomplete", gap, "It has no provenance.source.", f"Add one of {listing(SOURCES)}.")
+        yield Fault(
+            "incomplete", "It has no provenance.source.", f"Add one of {listing(SOURCES)}.", is_lenient=is_lenient
+        )
     elif case.provenance.source == "incident" and not case.provenance.ref:
-        yield Fault("incomplete", "warning", "It has no provenance.ref.", "Add the incident's reference.")
+        yield Fault("incomplete", "It has no provenance.ref.", "Add the incident's reference.", is_lenient=True)
     if not case.stratum:
-        yield Fault("incomplete", gap if contract.strata else "warning", "It has no stratum.", "Put it in one.")
+        yield Fault("incomplete", "It has no stratum.", "Put it in one.", is_lenient=is_lenient or not contract.strata)
 
 
 def unreviewed_traffic(case: Case) -> Iterator[Fault]:
@@ -73,59 +74,59 @@ def unreviewed_traffic(case: Case) -> Iterator[Fault]:
             "Mask that before you commit it, or erase it with goldkit case redact. "
             "If it is harmless, record that in privacy.review."
         )
-        yield Fault("personal_data", "warning", message, remedy)
+        yield Fault("personal_data", message, remedy)
     recorded = {"provenance.rights": case.provenance.rights, "privacy.review": case.privacy.review}
     if missing := [name for name, value in recorded.items() if not value]:
         message = f"It comes from traffic, and has no {' or '.join(missing)}."
         remedy = "Record on what terms it may be used, and who checked it for personal data."
-        yield Fault("unreviewed_traffic", "warning", message, remedy)
+        yield Fault("incomplete", message, remedy, is_lenient=True)
 
 
 def _reviewers(case: Case, contract: Contract, adopted: Status | None) -> Iterator[Fault]:
     different = len(people(case.reviewers))
     if different < sum(map(bool, case.reviewers)):
         message = f"Its reviewers, {listing(case.reviewers)}, name one person twice."
-        yield Fault("repeated_reviewer", "error", message, "Name each once; acceptance takes two different people.")
+        yield Fault("bad_review", message, "Name each once; acceptance takes two different people.")
     elif different < REVIEWERS:
-        severity: Severity = "warning" if adopted in ("accepted", "disputed") else "error"
+        is_lenient = adopted in ("accepted", "disputed")
         message = f"It is accepted with {count(different, 'reviewer')}, and needs {REVIEWERS}."
-        yield Fault("too_few_reviewers", severity, message, "Have it reviewed: goldkit case review.")
+        yield Fault("bad_review", message, "Have it reviewed: goldkit case review.", is_lenient=is_lenient)
     elif not case.last_reviewed:
-        yield Fault("incomplete", "warning", "It has no last_reviewed.", "Have it reviewed: goldkit case review.")
+        yield Fault("incomplete", "It has no last_reviewed.", "Have it reviewed: goldkit case review.", is_lenient=True)
     for name in case.reviewers:
         if label := barred_from(contract, case, name):
             message = f"{quoted(name)} may not review the high-risk slice {quoted(label)}."
             remedy = f"Have two of {listing(contract.slices[label].reviewers)} review it."
-            yield Fault("reviewer_not_allowed", "error", message, remedy)
+            yield Fault("bad_review", message, remedy)
 
 
 def _disputes(case: Case, adopted: Status | None) -> Iterator[Fault]:
     for dispute in case.disputes:
         if is_same(dispute.raised_by, dispute.resolved_by):
             message = f"{quoted(dispute.raised_by)} both raised and resolved a dispute."
-            yield Fault("self_resolved", "error", message, "Undo that resolution, and have someone else decide.")
+            yield Fault("bad_review", message, "Undo that resolution, and have someone else decide.")
     standing = case.open_dispute
     if standing and case.status == "accepted":
-        severity: Severity = "warning" if adopted and not standing.raised_by else "error"
+        is_lenient = bool(adopted) and not standing.raised_by
         remedy = "Have it decided: goldkit case resolve."
-        yield Fault("open_dispute", severity, "It is accepted, but has an open dispute.", remedy)
+        yield Fault("bad_status", "It is accepted, but has an open dispute.", remedy, is_lenient=is_lenient)
     elif not standing and case.status == "disputed":
-        severity = "warning" if adopted == "disputed" else "error"
+        is_lenient = adopted == "disputed"
         remedy = "Record who raised it and why, under disputes."
-        yield Fault("unrecorded_dispute", severity, "It is disputed, but has no open dispute.", remedy)
+        yield Fault("bad_status", "It is disputed, but has no open dispute.", remedy, is_lenient=is_lenient)
 
 
 def _frozen(case: Case) -> Iterator[Fault]:
     if case.redacted:
         if case.input is not None or case.expected is not None:
-            yield Fault("edited", "error", "It is marked as redacted, but has content.", "Restore the redacted line.")
+            yield Fault("edited", "It is marked as redacted, but has content.", "Restore the redacted line.")
     elif case.status == "disputed" and (dispute := case.open_dispute):
         if dispute.content and dispute.content not in case.contents:
             yield EDITED
     elif case.status == "accepted" and case.reviews and case.reviews[-1].content not in {None, *case.contents}:
         yield EDITED
     if any(is_same(one.by, one.confirmed_by) for one in case.amendments):
-        yield Fault("edited", "error", "One person both asked for an amendment and confirmed it.", EDITED.remedy)
+        yield Fault("edited", "One person both asked for an amendment and confirmed it.", EDITED.remedy)
 
 
 def _uses(case: Case) -> Iterator[Fault]:
@@ -134,13 +135,13 @@ def _uses(case: Case) -> Iterator[Fault]:
         if not case.allows(use):
             if case.allowed_uses and use in case.allowed_uses:
                 message = f"Its allowed_uses include {use}, but {control} is not true."
-                yield Fault("use_conflict", "error", message, "Remove the use, or set the control.")
+                yield Fault("use_conflict", message, "Remove the use, or set the control.")
         elif case.split == "holdout":
             message = f"It is in the holdout, but {control} is true."
-            yield Fault("use_conflict", "error", message, "Set the control to false, or move its group out.")
+            yield Fault("use_conflict", message, "Set the control to false, or move its group out.")
         elif use != "prompt_debugging" and "release_gate" in (case.allowed_uses or ()):
             message = f"It gates releases, but {control} is true, so a system may have seen it."
-            yield Fault("use_conflict", "warning", message, "Allow one or the other.")
+            yield Fault("use_conflict", message, "Allow one or the other.", is_lenient=True)
 
 
 def _vocabulary(case: Case, contract: Contract) -> Iterator[Fault]:
@@ -155,4 +156,4 @@ def _vocabulary(case: Case, contract: Contract) -> Iterator[Fault]:
         if word and known and word not in known:
             also = "" if isinstance(known, tuple) else ", or add it to goldkit.toml"
             remedy = f"Use one of {listing(known, 8)}{also}."
-            yield Fault("unknown_name", "warning", f"Its {what} {quoted(word)} is not a known one.", remedy)
+            yield Fault("unknown_name", f"Its {what} {quoted(word)} is not a known one.", remedy)

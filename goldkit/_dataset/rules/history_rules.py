@@ -35,7 +35,7 @@ def history_faults(dataset: Dataset, read: Reader, unread: set[str | None]) -> I
     for name in sorted((logged.keys() | last.lines.keys()) - dataset.cases.keys() - unread):
         where = f"{VERSIONS}/{dataset.version}" if name in last.lines else "version control"
         remedy = f"Restore its line from {where}, and use goldkit case deprecate or redact."
-        yield Fault("deleted", "error", "It was deleted, and nothing may be.", remedy, name)
+        yield Fault("edited", "It was deleted, and nothing may be.", remedy, name)
     times = Counter((entry.event, name) for entry in dataset.log for name in entry.case_ids)
     splits = splits_since_tag(dataset)
     for name, case in dataset.cases.items():
@@ -44,19 +44,21 @@ def history_faults(dataset: Dataset, read: Reader, unread: set[str | None]) -> I
         split = splits.get(name) or (then and then.split)
         if split and case.split != split:
             message = f"It was moved by hand from the {split} split to {case.split or 'none'}."
-            faults.append(Fault("split_moved", "error", message, "Move it back. Only goldkit split --rotate moves it."))
+            faults.append(Fault("bad_split", message, "Move it back. Only goldkit split --rotate moves it."))
         if dataset.log and then is None and name not in logged and case.status != "proposed":
             message = f"It was added by hand as {case.status}, so the log has no record of its review."
-            faults.append(Fault("status_edited", "warning", message, "Add cases as proposals: goldkit case propose."))
+            faults.append(
+                Fault("bad_status", message, "Add cases as proposals: goldkit case propose.", is_lenient=True)
+            )
         if len(case.disputes) < max(times["disputed", name], len(then.disputes) if then else 0):
-            faults.append(Fault("edited", "error", "A dispute was removed from its record.", RESTORE))
+            faults.append(Fault("edited", "A dispute was removed from its record.", RESTORE))
         if len(case.reviews) < max(times["reviewed", name], len(then.reviews) if then else 0):
-            faults.append(Fault("edited", "error", "A review was removed from its record.", RESTORE))
+            faults.append(Fault("edited", "A review was removed from its record.", RESTORE))
         if any(one.confirmed_by for one in case.amendments) and name not in adopted and not times["amended", name]:
-            faults.append(Fault("edited", "error", "The log has no record of its amendment.", RESTORE))
+            faults.append(Fault("edited", "The log has no record of its amendment.", RESTORE))
         if bool(case.redacted) != bool(times["redacted", name]):
             message = "The log has no record of its redaction." if case.redacted else "Its redaction was undone."
-            faults.append(Fault("edited", "error", message, "Restore its line, or run goldkit case redact."))
+            faults.append(Fault("edited", message, "Restore its line, or run goldkit case redact."))
         yield from (fault._replace(case_id=name, line=case.line) for fault in faults)
 
 
@@ -85,18 +87,18 @@ def hand_edits(case: Case, then: Case | None, logged: Status | None) -> Iterator
     message = f"Its status was changed by hand from {was} to {case.status}"
     if not can_move(was, case.status):
         remedy = f"Set it back to {was}. A case that has left returns only under a new id, by goldkit case supersede."
-        yield Fault("bad_transition", "error", f"{message}, which is not allowed.", remedy)
+        yield Fault("bad_status", f"{message}, which is not allowed.", remedy)
     elif was == "disputed" and (case.open_dispute or not case.disputes):
         remedy = "Set it back to disputed, and use goldkit case resolve."
-        yield Fault("bad_transition", "error", f"{message}, with no resolution.", remedy)
+        yield Fault("bad_status", f"{message}, with no resolution.", remedy)
     elif (was, case.status) == ("proposed", "accepted") and _stands_rejected(case):
         remedy = "Set it back to proposed, and use goldkit case review."
-        yield Fault("bad_transition", "error", f"{message}, over a reviewer's verdict.", remedy)
+        yield Fault("bad_status", f"{message}, over a reviewer's verdict.", remedy)
     elif (was, case.status) == ("accepted", "deprecated") and _lacks_second_person(case, then):
         remedy = "Set it back to accepted, and have two people run goldkit case deprecate."
-        yield Fault("bad_transition", "error", f"{message}, but an incident case takes two people.", remedy)
+        yield Fault("bad_status", f"{message}, but an incident case takes two people.", remedy)
     else:
-        yield Fault("status_edited", "warning", f"{message}.", "Use goldkit case, so that who and why are recorded.")
+        yield Fault("bad_status", f"{message}.", "Use goldkit case, so that who and why are recorded.", is_lenient=True)
 
 
 def _stands_rejected(case: Case) -> bool:
@@ -114,24 +116,24 @@ def _guides(read: Reader, snapshot: Snapshot) -> Iterator[Fault]:
             file = f"{VERSIONS}/{snapshot.manifest.version}/{GUIDES}/{name}"
             if guide_hash(read(file) or b"") != recorded:
                 message = "It was changed or removed after the version was tagged."
-                yield Fault("altered_snapshot", "error", message, RESTORE, file=file)
+                yield Fault("altered_history", message, RESTORE, file=file)
 
 
 def _folder(dataset: Dataset, read: Reader, last: Snapshot) -> Iterator[Fault]:
     for entry in dataset.log:
         if entry.event == "tagged" and entry.version not in dataset.versions:
             file = f"{VERSIONS}/{entry.version}"
-            yield Fault("altered_snapshot", "error", "This version was tagged, but is gone.", RESTORE, file=file)
+            yield Fault("altered_history", "This version was tagged, but is gone.", RESTORE, file=file)
     if last.manifest:
         kept = [line for _, line in lines(as_utf8(read(LOG) or b"", LOG))][: last.manifest.log_lines]
         if len(kept) < last.manifest.log_lines:
             message = f"Entries from before version {dataset.version} were removed."
-            yield Fault("altered_log", "error", message, RESTORE, file=LOG)
+            yield Fault("altered_history", message, RESTORE, file=LOG)
         elif log_hash(kept) != last.manifest.log:
             # Merging two branches can reorder entries, so this does not block.
             message = f"Entries from before version {dataset.version} were changed, reordered or removed."
-            yield Fault("altered_log", "warning", message, "Compare it with version control.", file=LOG)
+            yield Fault("altered_history", message, "Compare it with version control.", file=LOG, is_lenient=True)
     if (dataset.path / PENDING).is_dir():
         message = "A command was interrupted after its change was saved, and before every file was in place."
         remedy = "Edit and commit nothing yet. The next command that writes completes it."
-        yield Fault("unfinished_write", "warning", message, remedy, file=PENDING)
+        yield Fault("unfinished_write", message, remedy, file=PENDING)

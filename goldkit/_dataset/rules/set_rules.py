@@ -11,17 +11,20 @@ from goldkit._dataset.faults import Fault
 from goldkit._dataset.folder import CONTRACT
 from goldkit._dataset.lifecycle import LIVE, REVIEWERS, ancestors, is_same, people, proposers
 from goldkit._dataset.policy import check_scopes, policy
-from goldkit._findings import GoldkitError, Severity, count, listing, quoted
+from goldkit._findings import GoldkitError, count, listing, quoted
 
 _STATEMENTS = ("decision", "population", "unit", "guide_revision")
 _DECISIONS = ("reviewed", "resolved")
 
 
-def set_faults(dataset: Dataset, adopted: Mapping[str, Status]) -> Iterator[Fault]:
+def set_faults(dataset: Dataset, adopted: Mapping[str, Status], has_contract: bool) -> Iterator[Fault]:
+    """Without a contract that could be read, what would follow from the empty one is no fault of its own."""
     yield from group_faults(dataset.cases)
     yield from _replacements(dataset, adopted)
     yield from key_faults(dataset.cases)
     yield from _self_reviews(dataset)
+    if not has_contract:
+        return
     yield from _strata(dataset)
     if dataset.is_folder:
         yield from _contract(dataset)
@@ -39,7 +42,9 @@ def group_faults(every: Mapping[str, Case]) -> Iterator[Fault]:
         if old and old.split not in (None, case.split):
             message = f"It is in the {case.split} split, and replaces {quoted(old.id)} of the {old.split} split."
             # Only a warning, since a case that has been tagged in its split cannot be moved.
-            yield Fault("split_group", "warning", message, "Keep a replacement in the same split.", case.id, case.line)
+            yield Fault(
+                "bad_split", message, "Keep a replacement in the same split.", case.id, case.line, is_lenient=True
+            )
     for group, cases in groups.items():
         if any(case.split != cases[0].split for case in cases):
             usual = Counter(case.split for case in cases).most_common(1)[0][0]
@@ -52,7 +57,7 @@ def group_faults(every: Mapping[str, Case]) -> Iterator[Fault]:
                         "Put the whole group in development if any of it is there, or else in validation. "
                         "Where a case has been tagged in its split and so cannot move, deprecate it."
                     )
-                    yield Fault("split_group", "error", message, remedy, case.id, case.line)
+                    yield Fault("bad_split", message, remedy, case.id, case.line)
 
 
 def key_faults(every: Mapping[str, Case]) -> Iterator[Fault]:
@@ -66,12 +71,12 @@ def key_faults(every: Mapping[str, Case]) -> Iterator[Fault]:
             other = odd if case.expected == first.expected else first
             message = f"It has the same input as {quoted(other.id)}, and another expectation."
             remedy = "Dispute the wrong one, with goldkit case dispute, or add to the input what sets them apart."
-            yield Fault("conflicting_keys", "warning", message, remedy, case.id, case.line)
+            yield Fault("conflicting_keys", message, remedy, case.id, case.line)
 
 
 def _self_reviews(dataset: Dataset) -> Iterator[Fault]:
     """The accepted cases that rest on their proposer's word. A confirmation by someone else clears each."""
-    severity: Severity = "error" if dataset.contract.self_review == "forbid" else "warning"
+    is_lenient = dataset.contract.self_review == "warn"
     proposed = proposers(dataset.log)
     deciders = {name: entry for entry in dataset.log if entry.event in _DECISIONS for name in entry.case_ids}
     for case in dataset.accepted.values():
@@ -83,7 +88,7 @@ def _self_reviews(dataset: Dataset) -> Iterator[Fault]:
         else:
             continue
         remedy = "Have someone else confirm it: goldkit case review."
-        yield Fault("self_review", severity, message, remedy, case.id, case.line)
+        yield Fault("bad_review", message, remedy, case.id, case.line, is_lenient=is_lenient)
 
 
 def _replacements(dataset: Dataset, adopted: Mapping[str, Status]) -> Iterator[Fault]:
@@ -92,9 +97,9 @@ def _replacements(dataset: Dataset, adopted: Mapping[str, Status]) -> Iterator[F
         name = case.supersedes
         if not name:
             continue
-        severity: Severity = "error"
+        is_lenient = False
         if name not in dataset.cases:
-            severity = "warning" if case.id in adopted else "error"
+            is_lenient = case.id in adopted
             trouble, remedy = "is not in the dataset", "Mend the id, or restore that case as deprecated."
         elif name == case.id:
             trouble, remedy = "is its own id", "A replacement takes a new id."
@@ -106,31 +111,34 @@ def _replacements(dataset: Dataset, adopted: Mapping[str, Status]) -> Iterator[F
         else:
             continue
         yield Fault(
-            "bad_supersedes", severity, f"It supersedes {quoted(name)}, which {trouble}.", remedy, case.id, case.line
+            "bad_supersedes",
+            f"It supersedes {quoted(name)}, which {trouble}.",
+            remedy,
+            case.id,
+            case.line,
+            is_lenient=is_lenient,
         )
 
 
 def _strata(dataset: Dataset) -> Iterator[Fault]:
     if not dataset.accepted:
-        yield Fault(
-            "no_cases", "warning", "No case is accepted yet.", "Propose cases, and have two people review them."
-        )
+        yield Fault("unfilled", "No case is accepted yet.", "Propose cases, and have two people review them.")
     for part in thin(dataset):
         least = f"the contract's minimum of {part.minimum}" if part.stated else f"the floor of {part.minimum}"
         message = f"The {part.scope} {quoted(part.name)} has {count(part.cases, 'accepted case')}, below {least}."
         remedy = f"Add {count(part.minimum - part.cases, 'case')}."
-        yield Fault(f"thin_{part.scope}", "error" if part.stated else "warning", message, remedy)
+        yield Fault("thin_stratum", message, remedy, is_lenient=not part.stated)
     if names := ownerless(dataset):
         message = f"No owner is named for {count(len(names), 'stratum', 'strata')}: {listing(names, len(names))}."
         remedy = f"Name one for each in {CONTRACT}." if dataset.is_folder else "Add an owner field to the cases."
-        yield Fault("no_owner", "warning", message, remedy)
+        yield Fault("no_owner", message, remedy)
 
 
 def _contract(dataset: Dataset) -> Iterator[Fault]:
     contract = dataset.contract
 
     def blank(message: str, remedy: str) -> Fault:
-        return Fault("contract_blank", "warning", message, remedy, file=CONTRACT)
+        return Fault("incomplete", message, remedy, file=CONTRACT, is_lenient=True)
 
     if blanks := [key for key in _STATEMENTS if not getattr(contract, key)]:
         yield blank(f"It does not state {listing(blanks)}.", "Fill in each.")
@@ -147,9 +155,9 @@ def _release(dataset: Dataset) -> Iterator[Fault]:
     try:
         stated = policy(dataset.contract.release, "[release]")
     except GoldkitError as error:
-        yield Fault("bad_contract", "error", error.message, error.remedy, file=CONTRACT)
+        yield Fault("bad_contract", error.message, error.remedy, file=CONTRACT)
         return
     try:
         check_scopes(stated, dataset)
     except GoldkitError as error:
-        yield Fault("unknown_name", "warning", error.message, error.remedy, file=CONTRACT)
+        yield Fault("unknown_name", error.message, error.remedy, file=CONTRACT)

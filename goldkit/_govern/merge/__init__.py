@@ -31,7 +31,7 @@ from goldkit._dataset.read_cases import line_records, lines, parse_cases
 from goldkit._dataset.rules import all_faults, as_findings
 from goldkit._dataset.rules.history_rules import case_then, splits_since_tag
 from goldkit._dataset.snapshot import log_hash
-from goldkit._findings import Finding, GoldkitError, count, listing, quoted
+from goldkit._findings import Finding, GoldkitError, count, flag, listing, quoted
 from goldkit._govern.changes import retire_replaced
 from goldkit._govern.journal import commit, locked
 from goldkit._govern.merge.one_case import Context, Merged, merged_case
@@ -45,7 +45,7 @@ class RealConflict(GoldkitError):
 
 
 @dataclass
-class Outcome:
+class Resolution:
     """What a merge did. `combined` are the cases that both sides changed, and `left` the files still in conflict."""
 
     resolved: list[str] = field(default_factory=list)
@@ -54,7 +54,7 @@ class Outcome:
     findings: list[Finding] = field(default_factory=list)
 
 
-def merge(path: Path, *, ours: Collection[str] = (), theirs: Collection[str] = ()) -> Outcome:
+def merge(path: Path, *, ours: Collection[str] = (), theirs: Collection[str] = ()) -> Resolution:
     """Resolve the cases, the log and the versions: all of them, or none if there is a real conflict.
 
     `ours` and `theirs` name the cases and versions in real conflict on which that side has the last word.
@@ -66,14 +66,14 @@ def merge(path: Path, *, ours: Collection[str] = (), theirs: Collection[str] = (
     with locked(folder):
         refuse(marker_faults(folder, CONTRACT, stored(folder, CONTRACT) or b""))
         files, unmerged = conflicted(folder)
-        outcome, written = Outcome(), dict[str, bytes]()
+        outcome, written = Resolution(), dict[str, bytes]()
         if any(name in (CASES, LOG) or name.startswith(f"{VERSIONS}/") for name in files):
             outcome, written = _resolved(folder, files, picks)
             kept = _hand_edits(folder, files, written)
             commit(folder, written | kept)
             if kept:
                 message = f"What you had already edited by hand is kept in {listing(kept)}."
-                outcome.findings.append(Finding("edits_kept", "warning", message, "Carry it over, and delete that."))
+                outcome.findings.append(flag("unfinished_write", message, "Carry it over, and delete that."))
         others = sorted(files.keys() - written.keys())
         # Git leaves no markers in a binary file, or in one that a side deleted, so those are never done.
         edited = [
@@ -103,7 +103,7 @@ def _hand_edits(folder: Path, files: Mapping[str, Sides[bytes]], written: Mappin
 
 def _resolved(
     folder: Path, files: Mapping[str, Sides[bytes]], picks: Mapping[str, Side]
-) -> tuple[Outcome, dict[str, bytes]]:
+) -> tuple[Resolution, dict[str, bytes]]:
     cases, logs = (files.get(name) or Sides(*[stored(folder, name) or b""] * 3) for name in (CASES, LOG))
     start = Files(folder, stored(folder, CONTRACT) or b"", b"", b"", stored_versions(folder))
     contract, faults = parse_contract(start.contract_text, CONTRACT)
@@ -140,7 +140,7 @@ def _resolved(
     # With this last, git stops at each later commit of a rebase too, and does not splice it in unseen.
     t.log("merged")
     errors = [fault for fault in all_faults(t.dataset, t.read) if fault.severity == "error"]
-    outcome = Outcome(combined=[t.cases[name] for name in combined], findings=[*as_findings(errors), *t.findings])
+    outcome = Resolution(combined=[t.cases[name] for name in combined], findings=[*as_findings(errors), *t.findings])
     return outcome, {CASES: texts[0]} | t.files()
 
 
@@ -231,7 +231,7 @@ def _untag(t: Transaction, dropped: Manifest) -> None:
         f"One side's version {dropped.version}, with the hash {dropped.hash[:12]}, is given up, though its cases stay. "
         "Results and evidence that were made on it no longer match the version of that name."
     )
-    t.findings.append(Finding("untagged", "warning", message, "Tag the merged dataset, and run those again."))
+    t.findings.append(flag("version_given_up", message, "Tag the merged dataset, and run those again."))
 
 
 def _record_statuses(
@@ -273,4 +273,4 @@ def _join_splits(t: Transaction) -> None:
         if names := [name for name in moved if t.cases[name].split == split]:
             t.log("split", case_ids=names, split=split)
             message = f"The branches split {listing(names)} in two ways. The more seen split holds: {split}."
-            t.findings.append(Finding("split_joined", "note", message, "", tuple(names)))
+            t.findings.append(flag("recorded", message, "", names))

@@ -21,8 +21,8 @@ from goldkit._files.names import natural
 from goldkit._files.publish import publish
 from goldkit._files.records import as_cell
 from goldkit._files.spreadsheet_escape import safe_cells, safe_csv
-from goldkit._findings import Finding, GoldkitError, count, listing, quoted
-from goldkit._govern.sample.draw import Draw, draw
+from goldkit._findings import Finding, GoldkitError, count, flag, listing, quoted
+from goldkit._govern.sample.draw import Selection, draw
 from goldkit._govern.sample.traffic import Draft, read_drafts, read_plan
 
 _ID_DIGITS = 10
@@ -121,34 +121,34 @@ def _plan_findings(wanted: Mapping[str | None, int], slices: list[str], rows: li
     findings = []
     if unplanned := natural({row.stratum for row in rows if row.stratum and None not in wanted} - set(wanted)):
         message = f"The plan does not name {listing(unplanned)}, so nothing was drawn there."
-        findings.append(Finding("unplanned_strata", "note", message, "Spell the strata as the dataset does."))
+        findings.append(flag("left_out", message, "Spell the strata as the dataset does."))
     if slices:
         message = f"Sizing also finds the slices {listing(slices)} short, and this draw is by stratum."
-        findings.append(Finding("slices_not_drawn", "note", message, "Draw for each from a file of its rows alone."))
+        findings.append(flag("left_out", message, "Draw for each from a file of its rows alone."))
     return findings
 
 
-def _sheet_findings(records: list[dict[str, Any]], done: Draw, wanted: Mapping[str | None, int]) -> list[Finding]:
+def _sheet_findings(records: list[dict[str, Any]], done: Selection, wanted: Mapping[str | None, int]) -> list[Finding]:
     findings = list(similar_names({draft.key: Case(draft.key, stratum=draft.stratum) for draft in done.drafts}))
     if personal := {record["id"]: kinds for record in records if (kinds := personal_data(record["input"]))}:
         what = ", ".join(dict.fromkeys(kind for kinds in personal.values() for kind in kinds))
         message = f"There seems to be PERSONAL DATA ({what}) in {count(len(personal), 'draft')}: {listing(personal)}."
         remedy = "Mask it in the sheet, before the sheet is shared or proposed."
-        findings.append(Finding("personal_data", "warning", message, remedy, tuple(personal)))
+        findings.append(flag("personal_data", message, remedy, personal))
     drawn = Counter(draft.stratum for draft in done.drafts)
     if short := [name or "the file" for name, number in wanted.items() if drawn[name] < number]:
         missing = sum(wanted.values()) - drawn.total()
         message = f"There are too few new inputs in {listing(short)}: the draw is {count(missing, 'case')} short."
-        findings.append(Finding("draw_short", "warning", message, "Draw from more data, or write the rest by hand."))
+        findings.append(flag("unfilled", message, "Draw from more data, or write the rest by hand."))
     return findings
 
 
-def _skips(done: Draw) -> str:
+def _skips(done: Selection) -> str:
     parts = [f"{count(done.skipped[key], 'row')} {why}" for key, why in _SKIPPED.items() if done.skipped[key]]
     return f"Skipped {'; '.join(parts)}." if parts else ""
 
 
-def _summary(done: Draw, wanted: Mapping[str | None, int], rows: int, out: Path, dataset: Path | None) -> str:
+def _summary(done: Selection, wanted: Mapping[str | None, int], rows: int, out: Path, dataset: Path | None) -> str:
     lines = [f"Drew {count(len(done.drafts), 'draft')} from {count(rows, 'row')}, into {out}."]
     lines.append(f"{'wanted':>8}{'drawn':>8}{'groups':>8}  stratum")
     for name, number in wanted.items():

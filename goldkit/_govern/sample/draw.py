@@ -18,7 +18,7 @@ _SPARE, _FEWEST, _MOST = 3, 50, 5000
 
 
 @dataclass
-class Draw:
+class Selection:
     """The drafts in the order drawn, and by reason how many rows were skipped on the way."""
 
     drafts: list[Draft] = field(default_factory=list)
@@ -27,9 +27,9 @@ class Draw:
 
 def draw(
     rows: Sequence[Draft], wanted: Mapping[str | None, int], held: Sequence[Case], others: Corpus | None, seed: int
-) -> Draw:
+) -> Selection:
     """Up to the wanted number from each stratum. `held` are the dataset's cases, and `others` what else to avoid."""
-    done = Draw()
+    done = Selection()
     queues = _queues(rows, held, seed, done.skipped)
     short = {name: number for name, number in wanted.items() if number}
     spare = _SPARE
