@@ -126,7 +126,6 @@ def test_the_trend_rises_and_its_linked_line_does_not(history):
     assert (points.height, points["linked"].null_count()) == (len(results.MONTHS) + 1, 0)
     assert points["estimate"].diff().max() > 0.06
     assert points["linked"].max() - points["linked"].min() < 0.02
-    assert not points["beyond_noise"].any()
 
 
 def test_calibration_finds_the_lenient_judge_and_corrects_it(example):

@@ -10,7 +10,7 @@ from benchmarks.error_rates import Study, grid
 from benchmarks.error_rates._designs import group_index, results
 from benchmarks.error_rates._leaderboard import chances, long
 from benchmarks.error_rates._reuse import drawn
-from goldkit._questions.bridge.steps import MOST_SCOPES
+from goldkit._questions.bridge.one_pair import MOST_SCOPES
 
 
 def bridged(rng, draws, shared, others, rate, gap, size=1):

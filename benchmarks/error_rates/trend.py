@@ -1,4 +1,4 @@
-"""How often `trend` raises a change or flags a move when nothing changed, and how soon it finds a real one.
+"""How often `trend` raises a change or calls its latest move clear for nothing, and how soon it finds a real change.
 
 `python -m benchmarks.error_rates.trend` prints the nights that it takes. With `--peer` it asks apache-otava instead.
 Its intervals are those of `scores`.
@@ -16,9 +16,7 @@ from benchmarks.error_rates import Study, grid
 from benchmarks.error_rates._designs import results
 from goldkit._core.measure import RATE, Measure
 from goldkit._questions.trend.changes import scope_steps
-from goldkit._questions.trend.panels import Panel
-
-DATES = 9
+from goldkit._questions.trend.panels import CasePanel
 
 
 def passes(rng, nights=90, *, fall=0.0, run_sd=0.0, broken=True, cases=300):
@@ -53,37 +51,35 @@ def nightly(rng, nights=90, **design):
     )
 
 
-def history(rng, strata, cases, repeats, run_sd, dates=DATES):
-    """One unchanged system on some dates. Whole runs move by `run_sd`."""
+def latest_moves(rng, strata, cases, repeats, run_sd):
+    """One unchanged system on two dates. Whole runs move by `run_sd`."""
     ease = rng.normal(2.4, 3, (strata, cases, 1))
     frames = []
-    for week in range(dates):
+    for day in (5, 12):
         # A shift of 1 in ease moves the pass rate by about 0.095.
         chance = stats.norm.cdf(ease + rng.normal(0, run_sd / 0.095, repeats))
-        date = dt.date(2026, 1, 5) + dt.timedelta(weeks=week)
-        frames.append(results(rng.random(chance.shape) < chance).with_columns(date=pl.lit(date)))
+        frames.append(results(rng.random(chance.shape) < chance).with_columns(date=dt.date(2026, 1, day)))
     frame = pl.concat(frames)
-    return gk.trend(frame if strata > 1 else frame.drop("stratum")).table.drop_nulls("change")
+    moves = gk.trend(frame if strata > 1 else frame.drop("stratum")).tables["latest"].tail(strata)
+    return moves.select(
+        alarm=(pl.col("verdict") != "inconclusive").any(), naive_alarm=(pl.col("change").abs() >= 0.02).any()
+    )
 
 
-def overall(rng, draws, cases, repeats, run_sd=0.0, dates=DATES):
-    """A draw is one move, and all but one of `dates` share a history."""
-    moves = pl.concat(history(rng, 1, cases, repeats, run_sd, dates) for _ in range(-(-draws // (dates - 1))))
-    return moves.select(alarm="beyond_noise", naive_alarm=pl.col("change").abs() >= 0.02)
+def overall(rng, draws, cases, repeats, run_sd=0.0):
+    return pl.concat(latest_moves(rng, 1, cases, repeats, run_sd) for _ in range(draws))
 
 
 def strata(rng, draws, repeats):
-    rows = []
-    for _ in range(-(-draws // (DATES - 1))):
-        moves = history(rng, 6, 40, repeats, 0.0).filter(scope="stratum").group_by("date", maintain_order=True)
-        rows.append(moves.agg(alarm=pl.col("beyond_noise").any(), naive_alarm=(pl.col("change").abs() >= 0.02).any()))
-    return pl.concat(rows)
+    return pl.concat(latest_moves(rng, 6, 40, repeats, 0.0) for _ in range(draws))
 
 
-def steps(scores, strata, scale=RATE, measures=1):
+def steps(scores, strata, measure=RATE, measures=1):
     """Every step that `trend` finds in one measure. This skips its tables, which take most of its time."""
     parts = {("stratum", str(name)): scores[:, strata == name] for name in range(10)}
-    panels = {key: Panel(part[:, :, None], None, scale) for key, part in {("overall", "all"): scores, **parts}.items()}
+    panels = {
+        key: CasePanel(part[:, :, None], None, measure) for key, part in {("overall", "all"): scores, **parts}.items()
+    }
     return [step for found in scope_steps(panels, measures, np.zeros(len(scores)), []).values() for step in found]
 
 
@@ -94,7 +90,7 @@ def measured(rng, run_sd):
 
 def quiet(rng, draws, run_sd):
     results = [gk.trend(nightly(rng, run_sd=run_sd)) for _ in range(draws)]
-    rows = [(each.tables["changes"].height > 0, each.table["beyond_noise"].any()) for each in results]
+    rows = [(each.tables["changes"].height > 0, each.tables["dates"]["change"].abs().max() >= 0.02) for each in results]
     return pl.DataFrame(rows, ["alarm", "naive_alarm"], orient="row")
 
 
@@ -121,8 +117,8 @@ def nights_to_alarm(rng, draws, start, step=0.0, slope=0.0, measures=1, peer=Fal
             continue
         found = steps(scores, strata, measures=measures)
         for statistic in ("p95", "mean")[: measures - 1]:
-            scale = Measure("measurement", None, lower_is_better=True, statistic=statistic)
-            found += steps(measured(rng, 3 * design.get("run_sd", 0)), strata, scale, measures)
+            measure = Measure("measurement", None, lower_is_better=True, statistic=statistic)
+            found += steps(measured(rng, 3 * design.get("run_sd", 0)), strata, measure, measures)
         waits.append(min((s.raised for s in found if s.raised >= start and (s.size < 0 or not changed)), default=None))
     return pl.Series(waits, dtype=pl.Int64) - (start - 1)
 
@@ -161,22 +157,18 @@ def main(words, draws, peer):
 
 NAIVE = "any move of 2 points"
 STUDIES = [
-    Study("No change: repeated runs", overall, grid(cases=(40, 200), repeats=(2, 5)), NAIVE, 0.5),
-    Study("No change: one run a date", overall, grid(cases=(40, 200), repeats=[1]), NAIVE, 0.5),
-    Study("No change: whole runs move", overall, grid(cases=[200], repeats=(2, 5), run_sd=[0.03]), NAIVE, 0.5),
+    Study("No change: repeated runs", overall, grid(cases=(40, 200), repeats=(2, 5)), NAIVE, 0.25),
+    Study("No change: one run a date", overall, grid(cases=(40, 200), repeats=[1]), NAIVE, 0.25),
+    Study("No change: whole runs move", overall, grid(cases=[200], repeats=(2, 5), run_sd=[0.03]), NAIVE, 0.25),
     Study(
-        "No change: whole runs move, one run a date", overall, grid(cases=[200], repeats=[1], run_sd=[0.03]), NAIVE, 0.5
-    ),
-    Study("No change: any of six strata", strata, grid(repeats=(1, 3)), NAIVE, 0.25),
-    Study("No change: two dates of two runs", overall, grid(cases=[200], repeats=[2], dates=[2]), NAIVE, 0.25),
-    Study(
-        "No change: two dates of two runs, whole runs move",
+        "No change: whole runs move, one run a date",
         overall,
-        grid(cases=[200], repeats=[2], run_sd=[0.03], dates=[2]),
+        grid(cases=[200], repeats=[1], run_sd=[0.03]),
         NAIVE,
         0.25,
     ),
-    Study("No change: any alarm in 90 nights", quiet, grid(run_sd=(0.0, 0.03)), "any move beyond noise", 0.1),
+    Study("No change: any of six strata", strata, grid(repeats=(1, 3)), NAIVE, 0.25),
+    Study("No change: any alarm in 90 nights", quiet, grid(run_sd=(0.0, 0.03)), NAIVE, 0.1),
 ]
 
 if __name__ == "__main__":

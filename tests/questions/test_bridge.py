@@ -54,11 +54,11 @@ def test_the_baseline_s_rerun_tells_relabelling_from_system_change():
     parts = ran("a", "1", [0, 1, 0, 0, 0]), ran("b", "2", [1, 1, 1, 0, 1], first=1)
     blind = bridged(*parts)
     assert steps(blind) == pytest.approx([0.05, 0, 0.5, 0.05, 0.6])
-    assert "cannot be told apart" in blind.headline
+    assert "the system or relabelling" in blind.headline
     assert blind.next_step == "Run “a” on all of version 2 to settle it."
     seen = bridged(*parts, ran("a", "2", [1, 1, 0, 0, 0], first=1), baseline="a", candidate="b")
     assert steps(seen) == pytest.approx([0.05, 0.25, 0.25, 0.05, 0.6])
-    assert "relabels_unknown" not in findings(seen)
+    assert "not_given" in findings(blind).keys() - findings(seen).keys()
     assert seen.tables["link"].select("estimate", "basis").row(0) == (0.4, "measured")
 
 
@@ -73,16 +73,11 @@ def test_the_link_is_the_new_score_less_the_system_step_with_tango_s_limits():
 
 
 @pytest.mark.parametrize(
-    ("first", "added", "state", "code"),
-    [
-        (0, [0] * 20, "untypical", "untypical_bridge"),
-        (25, [1], "small", "small_bridge"),
-        (40, [1], "missing", "no_bridge"),
-    ],
+    ("first", "added", "state"), [(0, [0] * 20, "untypical"), (25, [1], "small"), (40, [1], "missing")]
 )
-def test_a_poor_bridge_draws_a_warning(first, added, state, code):
+def test_a_poor_bridge_draws_a_warning(first, added, state):
     result = bridged(ran("a", "1", [1] * 40), ran("b", "2", [1] * (40 - first) + added, first=first))
-    assert (result.tables["link"]["bridge"][0], findings(result)[code].severity) == (state, "warning")
+    assert (result.tables["link"]["bridge"][0], findings(result)["weak_link"].severity) == (state, "warning")
     assert ("Cannot tell" in result.headline) == (steps(result)[2] is None) == (state == "missing")
 
 
@@ -142,16 +137,16 @@ def test_a_case_that_changes_stratum_leaves_one_and_joins_the_other():
 
 def test_an_unscored_result_is_not_a_removal():
     result = bridged(ran("a", "1", [1, 1, 0]), ran("a", "2", [1, 1, None]))
-    assert (steps(result), findings(result)["unpaired"].case_ids) == ([0] * 5, ("c2",))
+    assert (steps(result), findings(result)["missing_could_reverse"].case_ids) == ([0] * 5, ("c2",))
 
 
-@pytest.mark.parametrize(("lead", "severity"), [(1, "note"), (15, "warning")])
-def test_systems_that_change_places(lead, severity):
+@pytest.mark.parametrize(("lead", "is_clear"), [(1, False), (15, True)])
+def test_systems_that_change_places(lead, is_clear):
     better, worse = [1] * 30, [0] * lead + [1] * (30 - lead)
     parts = ran("a", "1", better), ran("b", "1", worse), ran("a", "2", worse), ran("b", "2", better)
     result = bridged(*parts, baseline="a")
     assert result.tables["ranking"].select("system", "old_rank", "new_rank").rows() == [("b", 2, 1), ("a", 1, 2)]
-    assert findings(result)["ranking_changed"].severity == severity
+    assert ("ranking_changed" in findings(result)) == is_clear
 
 
 @pytest.mark.parametrize(
@@ -200,6 +195,7 @@ def test_the_example_s_rise_was_the_dataset_edit(example):
     *_, system, _, total = result.table.filter(scope="overall").to_dicts()
     assert system["low"] < 0 < system["high"] < total["low"]
     assert steps(result, "delivery")[1] > 0.2
+    assert {found.severity for found in result.findings} == {"note"}
 
 
 @pytest.mark.realdata
@@ -253,7 +249,7 @@ def test_no_gap_is_clear_where_whole_runs_move_and_compare_cannot_tell():
     frame = pl.concat(part for side in sides for part in repeated(rng, *side))
     for version in "12":
         assert gk.compare(frame, baseline="a", candidate="b", version=version).table["verdict"][0] == "inconclusive"
-    swap = findings(gk.bridge(frame, baseline="a", candidate="b"))["ranking_changed"]
+    swap = findings(gk.bridge(frame, baseline="a", candidate="b"))["rough"]
     assert (swap.severity, "None of those gaps is clear" in swap.message) == ("note", True)
     alone = gk.bridge(frame, baseline="a").table.filter(pl.col("step").is_in(["relabels", "total"]))
     assert (alone["low"] * alone["high"] < 0).all()
@@ -278,7 +274,7 @@ def test_a_gain_on_the_shared_cases_is_not_reported_where_compare_finds_a_loss()
     old = [0] * 15 + [1] * 25
     parts = ran("a", "1", old), ran("a", "2", old + [1] * 60), ran("b", "2", [1] * 40 + [0] * 60)
     result = bridged(*parts, baseline="a", candidate="b")
-    assert "on all of version 2, where “a” also ran, “b” is worse: −45.0 points" in result.headline
+    assert "On all of version 2, where “a” also ran, “b” is worse: −45.0 points" in result.headline
     assert "better" not in result.next_step
 
 
@@ -289,8 +285,7 @@ def test_no_chief_cause_is_named_when_the_order_of_steps_decides_it():
     assert steps(result) == pytest.approx([0.16, 0, 0, -0.05, 0.11])
     assert result.table["other_order"].to_list() == pytest.approx([0.75 - union, 0, 0, union - 0.64, 0.11])
     assert "mostly" not in result.headline
-    assert "removals +16.0, additions −5.0 in one order, and additions +4.3, removals +6.7" in result.headline
-    assert (result.tables["link"]["bridge"][0], "untypical_bridge" in findings(result)) == ("sound", False)
+    assert (result.tables["link"]["bridge"][0], "weak_link" in findings(result)) == ("sound", False)
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -302,8 +297,7 @@ def test_both_orders_sum_to_the_total_and_a_bridge_has_one_state(seed):
     *parts, total = result.table["other_order"]
     assert sum(parts) == pytest.approx(total) == new.mean() - old.mean()
     link = result.tables["link"].row(0, named=True)
-    assert ("untypical_bridge" in findings(result)) == (link["bridge"] == "untypical")
-    assert ("not typical" in result.headline) == (link["bridge"] == "untypical" and link["basis"] == "estimated")
+    assert ("weak_link" in findings(result)) == (link["bridge"] == "untypical" and link["basis"] == "estimated")
 
 
 @pytest.mark.parametrize("score", [0, 1])
@@ -321,8 +315,8 @@ def test_a_link_never_denies_what_was_measured_on_the_shared_cases():
 
 def test_a_clear_fall_on_the_shared_cases_is_not_ruled_out_as_the_system_s():
     result = bridged(ran("a", "1", [1] * 60), ran("a", "2", [0] * 20 + [1] * 40))
-    assert "drift in the system" in result.headline
-    assert "unless the labels and the grader are unchanged" in result.next_step
+    assert findings(result)["relabels_unknown"].severity == "warning"
+    assert result.next_step.startswith("Check that labels changed")
 
 
 def test_a_linked_latency_is_never_negative():
@@ -333,13 +327,13 @@ def test_a_linked_latency_is_never_negative():
 def test_missing_results_that_could_reverse_the_step_are_in_the_answer():
     old, new = [0] * 10 + [1] * 50, [1] * 30 + [None] * 30
     result = bridged(ran("a", "1", old), ran("a", "2", old), ran("b", "2", new), baseline="a", candidate="b")
-    assert "leave out 30 shared cases" in result.headline
+    assert len(findings(result)["missing_could_reverse"].case_ids) == 30
     assert result.next_step.startswith("Fill in the missing results")
 
 
 def test_the_remedy_for_two_configurations_under_one_name_settles_it():
     old, new = ran("a", "1", [0] * 30, model_version="1"), ran("a", "2", [1] * 30, model_version="2")
-    assert "different names" in bridged(old, new).next_step
+    assert "a name of its own" in bridged(old, new).next_step
     rerun = old.with_columns(version=pl.lit("2"))
     settled = bridged(old, rerun, new.with_columns(system=pl.lit("b")), baseline="a", candidate="b")
     assert "clearly for the better" in settled.next_step

@@ -51,10 +51,10 @@ def test_each_system_is_linked_by_the_best_means_and_says_which():
     assert (rows["a"]["estimate"], rows["newcomer"]["old_score"]) == (pytest.approx(0.2), None)
     _, low, high = predicted(BOTH, 0.97)
     assert rows["above"]["low"] <= low < high <= rows["above"]["high"] + 1e-9
-    assert "outside the range" in findings(result)["linked_by_cases"].message
-    assert "7 measured there, 1 linked through the systems" in result.headline
-    assert all(result.show(name) for name in ("main", "left_out", "ranking"))
-    assert not any(result.show(name) for name in ("strata", "link", "linked", "cases"))
+    assert "“above”" in findings(result)["assumed"].message
+    assert "7 measured and 2 linked" in result.headline
+    assert all(result.show(name) for name in ("main", "linked", "left_out", "ranking"))
+    assert not any(result.show(name) for name in ("strata", "link", "cases"))
 
 
 def test_the_link_is_tried_on_systems_left_out_of_it():
@@ -72,19 +72,19 @@ def test_with_few_systems_on_both_a_named_pair_has_one_link():
     row, link = linked(result)["old"], result.tables["link"].row(0, named=True)
     assert (row["basis"], row["through"]) == ("shared_cases", "a")
     assert [row[name] for name in ("estimate", "low", "high")] == [link[name] for name in ("estimate", "low", "high")]
-    assert "too few to link through" in findings(gk.bridge(runs))["linked_by_cases"].message
+    assert "“old”" in findings(gk.bridge(runs))["assumed"].message
 
 
-def test_a_named_baseline_is_told_which_of_two_links_to_use():
+def test_a_named_baseline_also_gets_the_link_through_systems():
     result = gk.bridge(board(ran("old", "1", 60)), baseline="old", candidate="a")
-    assert f"put “old” at {predicted(BOTH, 0.6)[0]:.1%}" in result.show("link").text
+    assert linked(result)["old"]["estimate"] == pytest.approx(predicted(BOTH, 0.6)[0])
 
 
 def test_a_run_on_part_of_a_version_is_neither_measured_nor_on_the_line():
     result = gk.bridge(board(ran("part", "1", 60), ran("part", "2", 30, 40, cases=30)))
     row = linked(result)["part"]
     assert (row["basis"], row["estimate"]) == ("common_systems", pytest.approx(predicted(BOTH, 0.6)[0]))
-    assert "partial_run" in findings(result)
+    assert "left_out" in findings(result)
 
 
 def test_a_new_model_under_an_old_name_is_not_on_the_line():
@@ -97,9 +97,9 @@ def test_a_new_model_under_an_old_name_is_not_on_the_line():
 def test_versions_with_no_case_in_common():
     result = gk.bridge(board(ran("inside", "1", 60), ran("below", "1", 25), first=100))
     assert linked(result)["below"]["estimate"] == pytest.approx(predicted(BOTH, 0.25)[0])
-    assert "“below”" in findings(result)["outside_range"].message
+    assert "“below”" in findings(result)["weak_link"].message
     lost = gk.bridge(board(ran("old", "1", 60), both={"a": BOTH["a"]}, first=100))
-    assert (linked(lost)["old"]["basis"], "not_linked" in findings(lost)) == (None, True)
+    assert (linked(lost)["old"]["basis"], "no_figure" in findings(lost)) == (None, True)
     assert lost.next_step == "Run “old” on all of version 2."
 
 
@@ -121,18 +121,19 @@ def test_among_many_equal_systems_no_swap_is_called_clear():
     rng = np.random.default_rng(0)
     system, version, case = np.indices((60, 2, 60)).reshape(3, -1)
     runs = pl.DataFrame({"system": system, "version": version, "case_id": case, "score": rng.random(len(case)) < 0.6})
-    assert findings(gk.bridge(runs))["ranking_changed"].severity == "note"
+    assert {"rough", "ranking_changed"} & findings(gk.bridge(runs)).keys() == {"rough"}
 
 
 def test_thousands_of_strata_get_the_overall_steps():
     runs = pl.concat(ran("a", version, 900, cases=1200) for version in "12").with_columns(stratum="case_id")
     result = gk.bridge(runs)
-    assert (result.table.height, "overall_only" in findings(result)) == (5, True)
+    assert (result.table.height, "cut_short" in findings(result)) == (5, True)
 
 
 def test_scores_measured_on_different_cases_are_not_said_to_compare():
     result = gk.bridge(pl.concat([ran("a", "1", 50), ran("a", "2", 50), ran("b", "2", 10, cases=10)]))
-    assert ("may not compare" in result.headline, result.next_step) == (True, "Run “b” on all of version 2.")
+    assert "missing_could_reverse" in findings(result)
+    assert result.next_step == "Run “b” on all of version 2."
 
 
 @pytest.mark.realdata

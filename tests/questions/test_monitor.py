@@ -39,6 +39,10 @@ def overall(result):
     return result.tables["changes"].filter(scope="overall")
 
 
+def warnings(result):
+    return {found.code for found in result.findings if found.severity == "warning"}
+
+
 def test_the_best_split_is_that_of_the_two_sample_t_test():
     rng = np.random.default_rng(0)
     scores = rng.normal(0, 1, (30, 50)) + rng.normal(0, 3, 50) - 0.4 * (np.arange(30) >= 20)[:, None]
@@ -129,8 +133,16 @@ def test_later_dates_never_move_the_date_of_an_alarm(seed):
 def test_a_quiet_history_says_so_and_warns_of_nothing():
     result = gk.trend(history((60, 0)), alarm=True, as_of=night(61))
     assert (result.tables["changes"].height, result.exit_code, result.next_step) == (0, 0, "Nothing calls for action.")
-    assert result.table["beyond_noise"].any()
     assert [found.code for found in result.findings if found.severity != "note"] == []
+
+
+def test_a_few_errors_a_retired_stratum_and_a_one_off_experiment_warn_of_nothing():
+    frame = history((30, 0)).with_columns(where((NUMBER + pl.col("date").dt.day()) % 50 == 0, score=None))
+    frame = frame.filter(~since(12) | (pl.col("stratum") != "stratum-3"))
+    experiment = frame.filter(date=night(8)).with_columns(where(NUMBER < 200, score=None), system=pl.lit("b"))
+    result = gk.trend(pl.concat([frame, experiment]), alarm=True)
+    assert (result.tables["state"]["state"].to_list(), result.exit_code) == (["steady", "stopped"], 0)
+    assert not warnings(result)
 
 
 def edited(frame, at):
@@ -149,7 +161,7 @@ def test_an_edit_is_no_change_and_ends_none():
 def test_a_fall_that_comes_with_an_edit_is_the_system_s_if_anything_says_so():
     frame = edited(history((20, 0), (5, 0.15)), 20)
     doubtful = gk.trend(frame, alarm=True)
-    assert (doubtful.exit_code, "relabelling cannot be told" in doubtful.headline) == (0, True)
+    assert (doubtful.exit_code, warnings(doubtful)) == (0, {"edit_or_system"})
     assert gk.trend(frame.with_columns(model_version="version"), alarm=True).exit_code == 1
 
 
@@ -179,10 +191,11 @@ def test_an_outage_leads_and_is_never_a_rise_or_a_level(fault, errors):
     frame = history((16, 0)).with_columns(status=pl.lit("scored")).with_columns(where(lost, status=pl.lit(fault)))
     frame = frame.filter(pl.col("status") != "cut short")
     tonight = gk.trend(gk.read_runs(frame.filter(~since(15)), errors=errors), alarm=True)
-    assert (tonight.headline.startswith("“a” had an outage on 2026-01-15: 180 "), tonight.exit_code) == (True, 1)
+    assert (tonight.tables["state"]["state"][0], warnings(tonight), tonight.exit_code) == ("outage", {"outage"}, 1)
+    assert sum(tonight.tables["outages"]["errored", "unscored", "not_run"].row(0)) == 180
     after = gk.trend(gk.read_runs(frame, errors=errors), alarm=True)
     assert (after.tables["changes"].height, after.tables["outages"].height, after.exit_code) == (0, 1, 0)
-    assert not after.table.filter(since(14))["beyond_noise"].any()
+    assert after.tables["latest"]["verdict"].count() == 0
     assert [found.code for found in after.findings if found.severity != "note"] == []
 
 
@@ -190,19 +203,19 @@ def test_a_new_version_s_first_run_is_an_outage_if_it_stops_early(example):
     files = [example / "history" / f"2026-{day}.csv" for day in ("08-03", "09-07")]
     old, new = (pl.read_csv(file, infer_schema=False).filter(system="assistant-2") for file in files)
     runs = gk.read_runs(pl.concat([old, new.head(new.height // 3)], how="diagonal"), dataset=example / "support")
-    assert "usual cases did not run" in gk.trend(runs).headline
+    assert gk.trend(runs).tables["outages"]["not_run"].item() > 0
 
 
 def test_a_measure_that_stops_coming_is_an_outage():
     frame = history((14, 0)).with_columns(metric=pl.lit("right"))
     frame = pl.concat([frame, frame.filter(~since(8)).with_columns(metric=pl.lit("safe"))])
     result = gk.trend(gk.read_runs(frame, metrics={"right": {}, "safe": {}}), alarm=True)
-    assert (result.headline.startswith("“a” has no results in “safe” after 2026-01-08"), result.exit_code) == (True, 1)
+    assert ("“a”, “safe” has no results after 2026-01-08" in result.headline, result.exit_code) == (True, 1)
 
 
 def test_an_outage_does_not_hide_a_fall():
     frame = history((12, 0), (4, 0.2)).with_columns(where(since(15), score=None))
-    assert all(words in gk.trend(frame).headline for words in ("outage", "has not recovered"))
+    assert all(words in gk.trend(frame).headline for words in ("outage", "Also worse: “a”"))
 
 
 @pytest.mark.parametrize(("as_of", "late"), [(None, False), (night(21), False), ("2026-02-15", True), ("today", True)])
@@ -240,6 +253,15 @@ def test_a_rise_in_the_tail_is_told_with_its_name_and_unit(last, code):
     assert len(result.chart().to_dict()["vconcat"]) == 2
 
 
+def test_a_relative_change_is_that_of_the_figures_beside_it():
+    slow = pl.when(since(24)).then(2.7).when(since(14)).then(1.6).otherwise(1)
+    frame = with_latency(history((30, 0)), 1).with_columns(pl.col("latency") * slow)
+    result = gk.trend(gk.read_runs(frame, metrics={"latency": MEASURES["latency"]}))
+    before, after = result.tables["state"]["before", "after"].row(0)
+    assert f"(+{after / before - 1:.0%}) since 2026-01-15, from {before:,.0f} ms to {after:,.0f} ms" in result.headline
+    assert len(result.headline.split()) <= 40
+
+
 def test_one_extreme_measurement_is_no_change():
     frame = with_latency(history((30, 0)), 1).with_columns(where(since(29) & (NUMBER == 0), latency=600_000))
     runs = gk.read_runs(frame, metrics={"latency": {"lower_is_better": True}})
@@ -267,7 +289,7 @@ def test_a_retired_system_is_linked_as_bridge_links_it():
     linked = gk.bridge(frame, old="1", new="2").tables["linked"].filter(system="s0")["estimate"][0]
     result = gk.trend(frame)
     assert result.table.filter(system="s0")["linked"][0] == pytest.approx(linked)
-    assert any("systems that ran on both" in found.message for found in result.findings)
+    assert any(found.code == "assumed" and "“s0”" in found.message for found in result.findings)
 
 
 @pytest.mark.parametrize(("name", "system"), [("{}", "system"), ("bot_{:%Y%m%d}_0600", "bot")])

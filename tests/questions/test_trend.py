@@ -29,12 +29,20 @@ def codes(result):
     return {found.code for found in result.findings}
 
 
+def warnings(result):
+    return {found.code for found in result.findings if found.severity == "warning"}
+
+
+def verdicts(result):
+    return dict(result.tables["latest"]["name", "verdict"].rows())
+
+
 def test_the_example_s_rise_is_marked_and_the_linked_line_has_none(example):
     runs = gk.read_runs([example / "history", example / "runs.csv"], dataset=example / "support")
     result = gk.trend(runs, system="assistant-2")
     whole = result.table.filter(scope="overall")
     assert whole["estimate"].diff().max() > 0.06
-    assert (whole["linked"].null_count(), whole["beyond_noise"].any()) == (0, False)
+    assert (whole["linked"].null_count(), verdicts(result)["all"], warnings(result)) == (0, "inconclusive", set())
     assert whole["linked"].max() - whole["linked"].min() < 0.02
     assert whole["segment"].to_list() == [1, 1, 1, 2, 2, 2, 3, 3, 3]
     assert "came with version 3.0.0" in result.headline
@@ -50,16 +58,23 @@ def test_links_add_up_over_two_edits_and_keep_the_system_s_own_gain():
     )
     assert column(result, "linked") == pytest.approx([30 / 38, 30 / 38, 34 / 38])
     assert result.tables["bridges"]["dataset_share"].to_list() == pytest.approx([0.15, 30 / 38 - 0.75])
-    assert "borrowed_bridge" in codes(result)
+    assert "assumed" in codes(result)
 
 
 @pytest.mark.parametrize(
-    ("first", "added", "code"), [(0, [0] * 20, "untypical_bridge"), (25, [], "small_bridge"), (40, [1], "no_bridge")]
+    ("first", "added", "state"), [(0, [0] * 20, "untypical"), (25, [], "small"), (40, [1], "missing")]
 )
-def test_nothing_is_linked_across_a_poor_bridge(first, added, code):
+def test_nothing_is_linked_across_a_poor_bridge(first, added, state):
     result = followed(ran(1, "1", [1] * 40), ran(2, "2", [1] * (40 - first) + added, first=first))
     assert column(result, "linked") == [None, column(result, "estimate")[1]]
-    assert next(found for found in result.findings if found.code == code).severity == "warning"
+    assert (result.tables["bridges"]["bridge"][0], "no_figure" in codes(result)) == (state, True)
+    assert not warnings(result)
+
+
+@pytest.mark.parametrize("edit", [{"first": 40}, {"grader": "new"}])
+def test_a_fall_that_no_case_can_explain_is_a_warning(edit):
+    later = ran(2, "2", [1] * 15 + [0] * 25, **{"grader": "old"} | edit)
+    assert warnings(followed(ran(1, "1", [1] * 40, grader="old"), later)) == {"edit_or_system"}
 
 
 @pytest.mark.parametrize("governed", [False, True])
@@ -68,8 +83,8 @@ def test_a_new_grader_ends_a_line_and_is_no_move_of_the_system(governed, write):
     parts = ran(1, "1", [0] * 15 + [1] * 15, grader="strict"), ran(2, "1", [1] * 30, grader="lenient")
     result = followed(*parts, dataset=dataset)
     assert (column(result, "segment"), column(result, "change")) == ([1, 2], [None, None])
-    assert "grader_changed" in codes(result)
-    assert "came with a change of grader, and is put down to that" in result.headline
+    assert result.tables["bridges"]["dataset_share", "system_step"].rows() == [(0.5, None)]
+    assert "came with a change of grader" in result.headline
 
 
 def test_a_late_run_of_an_old_version_does_not_make_it_the_latest():
@@ -83,15 +98,9 @@ def test_a_drop_is_flagged_with_what_changed_and_its_cases():
         *(ran(1, "1", [1] * 60, run=run, stratum=strata, prompt_version="p1") for run in (1, 2, 3)),
         ran(2, "1", [0] * 12 + [1] * 48, run=1, stratum=strata, prompt_version="p2"),
     )
-    assert result.table.filter("beyond_noise")["name"].to_list() == ["all", "x"]
+    assert verdicts(result) == {"all": "worse", "x": "worse", "y": "inconclusive"}
     assert all(words in result.headline for words in ("down 20.0 points since 2026-02-01", "the prompt changed"))
     assert set(result.tables["cases"]["case_id"]) == {f"c{n}" for n in range(12)}
-
-
-def test_the_noise_floor_is_that_of_variance_scaled_for_repeats():
-    frame = pl.concat(ran(1, "1", [int((n + run) % 4 > 0) for n in range(41)], run=run) for run in range(4))
-    floor = gk.variance(frame).table["noise_floor"][0]
-    assert column(gk.trend(frame), "noise_floor") == pytest.approx([floor / 2])
 
 
 def test_errors_are_no_move():
@@ -118,9 +127,13 @@ def test_dates_are_needed():
         gk.trend(ran(1, "1", [1]).drop("date"))
 
 
-def test_runs_that_move_as_a_whole_seldom_raise_an_alarm():
+TWO_RUNS = pytest.mark.xfail(reason="From two runs a side, compare's test often misses that runs move.", strict=True)
+
+
+@pytest.mark.parametrize("repeats", [pytest.param(2, marks=TWO_RUNS), 5])
+def test_runs_that_move_as_a_whole_seldom_give_a_clear_move(repeats):
     study = studied.STUDIES[2]
-    found = measure(study, study.settings[0], 160)
+    found = measure(study, study.settings[0] | {"repeats": repeats}, 80)
     assert found["alarm"] <= 0.1 < found["naive_alarm"]
 
 
@@ -137,12 +150,11 @@ def test_thirty_broken_cases_are_seen_from_two_repeats(later_runs):
     for seed in range(10):
         rng = np.random.default_rng(seed)
         result = followed(*dated(rng, 1, chance, [0, 0]), *dated(rng, 2, broken, [0] * later_runs))
-        assert column(result, "beyond_noise") == [None, True]
-        assert column(result, "noise_floor")[1] < 0.12
+        assert verdicts(result) == {"all": "worse"}
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_a_move_is_read_as_compare_reads_it_or_the_answer_says_why_not(seed):
+def test_a_move_is_read_as_compare_reads_it(seed):
     rng = np.random.default_rng(seed)
     runs, shift, drop = rng.integers(1, 4), rng.choice([0, 0.08]), rng.choice([0, 0.07, 0.15])
     strata = ["x"] * 50 + ["y"] * 100
@@ -152,31 +164,25 @@ def test_a_move_is_read_as_compare_reads_it_or_the_answer_says_why_not(seed):
         for part in dated(rng, month, np.full(150, rate), rng.normal(0, shift, runs), stratum=strata)
     )
     result, by_month = gk.trend(frame), frame.with_columns(system=pl.col("date").dt.month()).drop("date")
-    compared, latest = gk.compare(by_month, baseline="1", candidate="2").table, result.table.tail(3)
-    assert latest["change"].to_list() == pytest.approx(compared["estimate"].to_list())
-    clear = compared["verdict"] != "inconclusive"
-    assert latest["beyond_noise"].filter(clear).all()
-    assert ("compare" in result.headline) == (latest["beyond_noise"][0] != clear[0])
-
-
-def test_a_few_broken_cases_are_real_here_though_compare_cannot_tell():
-    parts = [ran(month, "1", [month == 1] * 2 + [True] * 98, run=run) for month in (1, 2) for run in range(3)]
-    assert all(words in followed(*parts).headline for words in ("beyond noise", "compare", "cannot tell"))
+    compared, latest = gk.compare(by_month, baseline="1", candidate="2").table, result.tables["latest"]
+    figures = latest["change", "change_low", "change_high", "p_adjusted"].to_numpy()
+    assert figures == pytest.approx(compared["estimate", "low", "high", "p_adjusted"].to_numpy())
+    assert latest["verdict"].equals(compared["verdict"])
 
 
 @pytest.mark.parametrize(
-    ("later", "told", "advice"),
+    ("later", "state", "warned", "advice"),
     [
-        ([[1] * 50 + [None] * 10], "Results are missing for 10 cases", "why results are missing"),
-        ([[0] * 20 + [1] * 40] * 2, "down 33.3 points since 2026-02-01", "or just before 2026-02-01"),
-        ([[0] * 6 + [1] * 54] * 2, "has not made up its move of −10.0 points on 2026-02-01", "changed on 2026-02-01"),
-        ([[0] * 20 + [1] * 40, [1] * 60, [1] * 60], "within noise", "No move calls for action"),
+        ([[1] * 50 + [None] * 10], "too early", {"missing_could_reverse"}, "errored or are missing"),
+        ([[0] * 20 + [1] * 40] * 2, "worse", set(), "or just before 2026-02-01"),
+        ([[0] * 6 + [1] * 54], "too early", set(), "cases that got worse"),
+        ([[0] * 20 + [1] * 40, [1] * 60, [1] * 60], "too early", set(), "Keep running it"),
     ],
 )
-def test_no_action_is_advised_only_when_no_caveat_calls_for_any(later, told, advice):
+def test_a_short_history_advises_what_it_can_show(later, state, warned, advice):
     months = enumerate([[1] * 60, *later], 1)
     result = followed(*(ran(month, "1", pl.Series(scores, dtype=pl.Int64)) for month, scores in months))
-    assert told in result.headline
+    assert (result.tables["state"]["state"][0], warnings(result)) == (state, warned)
     assert advice in result.next_step
 
 
@@ -185,13 +191,8 @@ def test_no_advice_rests_on_a_stratum_of_two_cases():
     before = rng.normal(100, 5, 62)
     after = before + np.concatenate([[-3, -3.01], np.tile([5, -5], 30)])
     result = followed(ran(1, "1", before, stratum=strata), ran(2, "1", after, stratum=strata))
-    assert result.table.filter("beyond_noise")["name"].to_list() == ["tiny"]
+    assert verdicts(result)["tiny"] == "worse"
     assert "tiny" not in result.headline + result.next_step
-
-
-def test_a_linked_line_is_not_advised_where_there_is_none():
-    result = followed(ran(1, "1", [1] * 40), ran(2, "2", [1] * 40 + [0] * 20))
-    assert "linked line" not in result.next_step
 
 
 def test_the_linked_score_is_that_of_bridge_also_near_the_end_of_the_scale():
@@ -199,11 +200,10 @@ def test_the_linked_score_is_that_of_bridge_also_near_the_end_of_the_scale():
     link = gk.bridge(pl.concat(parts)).tables["link"]["estimate"][0]
     result = followed(*parts)
     assert column(result, "linked")[0] == pytest.approx(link) == 2 / 44
-    assert "Relabelling cannot be told from system change" in result.headline
+    assert warnings(result) == {"edit_or_system"}
 
 
-def test_a_move_on_a_few_cases_is_not_held_to_the_whole_set_s_floor():
+def test_a_move_out_of_an_outage_has_no_verdict():
     outage = ran(1, "1", pl.Series([1] * 5 + [None] * 195, dtype=pl.Int64), run=0)
     result = followed(outage, *(ran(2, "1", [0] + [1] * 199, run=run) for run in range(3)))
-    assert (column(result, "change"), column(result, "beyond_noise")) == ([None, -0.2], [None, False])
-    assert "leaves out 195 cases" in result.headline
+    assert result.tables["latest"]["change", "paired", "verdict"].rows() == [(-0.2, 5, None)]

@@ -1,19 +1,20 @@
 """Was it the system or the dataset that moved?"""
 
+from typing import Any
+
 import polars as pl
 
-from goldkit._core import pairing
 from goldkit._core.case_scores import sample_of
 from goldkit._core.runs import Runs
-from goldkit._core.sample import Sample
+from goldkit._display import formats
 from goldkit._display.result import Result
+from goldkit._display.tables import show
+from goldkit._display.views import View
 from goldkit._files.reading import Source
-from goldkit._findings import Finding, GoldkitError, listing, one_of, quoted
-from goldkit._questions.bridge import link_wording, views, wording
-from goldkit._questions.bridge.linking import link_systems
-from goldkit._questions.bridge.matching import edited_cases, match_versions
-from goldkit._questions.bridge.ranking import ranks, swaps
-from goldkit._questions.bridge.steps import MOST_SCOPES, scope_count, split_move
+from goldkit._findings import GoldkitError, listing, one_of, quoted
+from goldkit._questions.bridge.linking import link_systems, linking_answer, linking_findings
+from goldkit._questions.bridge.one_pair import NO_PAIR, split_pair
+from goldkit._questions.bridge.ranking import ranking_findings, ranks
 from goldkit._read.read_runs import as_runs
 
 
@@ -50,25 +51,9 @@ def bridge(
     Returns
     -------
     Result
-        `table` has a row per scope and step: `scope`, `name`, `step`, `cases`, `estimate`, `low`, `high`; the scores at
-        its `start` and `end`; the system step's `p_value`; and `other_order`, the step's size had the additions come
-        first and the removals last. The steps `removals`, `relabels`, `system` and `additions` sum to `total` in either
-        order. With several systems and none named, `table` is `linked`, and there is no `link` or `cases`. `tables`
-        holds:
-
-        - `link`, the baseline's score on `new`: `scope`, `name`, the shared `cases`, `estimate`, `low`, `high`, `basis`
-          (`measured` or `estimated`), `bridge` (`sound`, `small`, `untypical` or `missing`), `added_share`, and the
-          p-values `p_old` and `p_new` of the shared cases scoring like the removed and like the added.
-        - `ranking`, the systems that ran on both versions: `system`, `old_score`, `new_score`, `old_rank`, `new_rank`.
-        - `cases`, those that the edit touched: `case_id`, `change` (`relabelled`, `removed`, `moved` or `added`),
-          `replaces`, `old_score`, `new_score`.
-        - `linked`, every system on the new version's scale, best first: `system`, `old_score`, `estimate`, `low`,
-          `high`, `basis` (`measured`, `common_systems`, `shared_cases`, or null where there is no link), and the system
-          that shared cases link it `through`. A measured row has the interval of `scores`. A linked row's is for the
-          score that the system would get on these very cases. Where one name stands for two configurations, the earlier
-          one is `NAME @ VERSION`.
-        - `left_out`, each system that ran on both versions, linked as if it had not: `system`, `old_score`, its real
-          `new_score`, `estimate`, `low`, `high`, `basis`.
+        `table` has a row per place and `step`: `removals`, `relabels`, `system` and `additions` sum to `total`.
+        `tables["linked"]` has every system on the new version's scale. With several systems and none named, that is
+        also `table`, and `link`, `strata` and `cases` are empty.
 
     Notes
     -----
@@ -93,48 +78,33 @@ def bridge(
     runs = as_runs(runs)
     old, new = _versions(runs, old, new)
     then, now = sample_of(runs, confidence, version=old), sample_of(runs, confidence, version=new)
-    ranked = ranks(then, now)
-    findings = [*then.findings, *now.findings, *wording.ranking_caveats(ranked.height, swaps(ranked, then, now))]
     pair = None
     if baseline is not None or candidate is not None or len(then.systems) == len(now.systems) == 1:
         pair = baseline, candidate = _systems(runs, baseline, candidate, {old: then.systems, new: now.systems})
-    linking = link_systems(runs, then, now, pair)
-    tables = {"ranking": ranked, "linked": linking.linked.drop("doubt"), "left_out": linking.left_out}
-    findings += link_wording.caveats(linking, now, pair)
+    ranked, linking = ranks(then, now), link_systems(runs, then, now, pair)
+    findings = [*then.findings, *now.findings, *ranking_findings(ranked, then, now)]
+    findings += linking_findings(linking, now, pair)
+    tables = {**NO_PAIR, "ranking": ranked, "linked": linking.linked.drop("doubt"), "left_out": linking.left_out}
     if pair is None:
-        answer, table = link_wording.answer(linking, then, now, findings), tables["linked"]
+        answer, table = linking_answer(linking, now), tables["linked"]
     else:
-        answer, table, details, caveats = _one_pair(runs, then.of(pair[0]), now, pair[1], findings)
-        tables, findings = details | tables, [*findings, *caveats]
+        split = split_pair(runs, then.of(pair[0]), now, pair[1])
+        answer, table = split.answer, split.table
+        tables |= split.tables
+        findings += split.findings
     options = {"old": old, "new": new, "baseline": baseline, "candidate": candidate, "confidence": confidence}
-    parameters = {**options, **runs.parameters}
-    return Result("bridge", *answer, table, tables, findings, parameters, runs.inputs, _views=views.VIEWS)
-
-
-def _one_pair(
-    runs: Runs, before: Sample, now: Sample, candidate: str, found: list[Finding]
-) -> tuple[tuple[str, str], pl.DataFrame, dict[str, pl.DataFrame], list[Finding]]:
-    """The answer, steps, details and caveats of the move from one system on the old version to one on the new."""
-    baseline, after = before.system, now.of(candidate)
-    for side in (before, after):
-        if not side.cases["score"].count():
-            raise GoldkitError(
-                f"No result of {quoted(side.system)} on version {side.version} has a score.",
-                "Run it again, or grade its outputs.",
-            )
-    matched = match_versions(runs, before, after, now.of(baseline) if baseline in now.systems else None)
-    scopes = scope_count(matched)
-    table, links = split_move(matched, overall_only=scopes > MOST_SCOPES)
-    direct = None
-    if baseline != candidate and baseline in now.systems and not matched.reconfigured:
-        direct = now.difference(pairing.pair(now.of(baseline), after))
-    caveats = [
-        *wording.matching_caveats(matched, runs.dataset is not None),
-        *wording.link_caveats(table, links, matched),
-        *wording.scope_caveats(scopes),
-    ]
-    answer = wording.answer(table.filter(scope="overall"), matched, direct, [*found, *caveats])
-    return answer, table, {"link": links, "cases": edited_cases(matched.table)}, caveats
+    return Result(
+        "bridge",
+        *answer,
+        table,
+        tables,
+        findings,
+        {**options, **runs.parameters},
+        runs.inputs,
+        _main=_linked_view if pair is None else _steps_view,
+        _measures={now.measure.name: now.measure},
+        _unpublished=["strata"],
+    )
 
 
 def _versions(runs: Runs, old: str | None, new: str | None) -> tuple[str, str]:
@@ -168,3 +138,49 @@ def _systems(runs: Runs, baseline: str | None, candidate: str | None, ran: dict[
             )
         chosen.append(system)
     return chosen[0], chosen[1]
+
+
+def _linked_view(result: Result) -> View:
+    from goldkit._display.marks import MOST_LABELS, intervals
+
+    # A measured score's interval is about other cases, and would look wider than a link's, which is about these.
+    limits = pl.when(pl.col("basis") != "measured").then(pl.col("low", "high")).name.keep()
+    linked = result.tables["linked"].with_columns(limits)
+    chart = intervals(result, linked, by="system", color="basis") if linked["estimate"].count() else None
+    columns = ["system", "old_score", "estimate", "interval", "basis"]
+    return show(result, linked, columns, chart=chart, most=MOST_LABELS)
+
+
+def _steps_view(result: Result) -> View:
+    """A waterfall from the old version's score to the new one's."""
+    import altair as alt
+
+    from goldkit._display.charts import INK, WIDTH
+    from goldkit._display.plot import plot
+
+    whole = result.table.filter(scope="overall")
+    names = [f"version {result.parameters[side]}" for side in ("old", "new")]
+    scores = pl.Series([whole["start"][-1], whole["end"][-1]], dtype=pl.Float64)
+    ends = whole.head(2).with_columns(step=pl.Series(names), end=scores)
+    cause = pl.when(step="system").then(pl.lit("the system")).otherwise(pl.lit("the dataset edit"))
+    steps = whole.head(-1).drop_nulls("estimate").with_columns(cause=cause)
+    rightmost = steps.with_columns(end=pl.max_horizontal("start", "end"))
+    beside: dict[str, Any] = {"align": "left", "dx": 8, "color": INK, "aria": False}
+    layers = [
+        plot(result, pl.concat([ends[0], steps, ends[1]], how="diagonal"), x="end", y="step").mark_line(
+            interpolate="step-before", orient="horizontal", color=INK, strokeWidth=0.5, aria=False
+        ),
+        plot(result, steps, x="end", x2="start", y="step", color="cause").mark_bar(size=20),
+        plot(result, rightmost, x="end", y="step", text="estimate").mark_text(**beside),
+        plot(result, ends, x="end", y="step").mark_point(filled=True, size=110, opacity=1, color=INK),
+        plot(result, ends, x="end", y="step", text="end").mark_text(**beside),
+    ]
+    for layer in layers:
+        layer.encoding.x["scale"] = {"zero": False, "nice": False, "padding": 40}
+        layer.encoding.x["axis"]["title"] = formats.measure_phrase(result.measure) or "Score"
+    chart = alt.LayerChart(layer=layers, width=WIDTH, height=30 * (steps.height + 2))
+    columns = ["step", "estimate", "interval", "cases", "end"]
+    if ((whole["estimate"] - whole["other_order"]).abs() > 1e-9).any():
+        columns.append("other_order")
+    note = "Read from the top. Only the system step compares like with like."
+    return show(result, whole, columns, chart=chart, note=note)

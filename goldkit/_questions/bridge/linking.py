@@ -1,5 +1,6 @@
 """Every system's score on the new version's scale, and how well that is predicted for systems whose score is known."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -10,13 +11,14 @@ import polars as pl
 from goldkit._core.runs import CONFIGURATION, Runs
 from goldkit._core.sample import Sample, best_first
 from goldkit._core.scopes import INTERVAL, Row
-from goldkit._questions.bridge.common import CommonSystems, common_systems, complete, score_of
-from goldkit._questions.bridge.matching import changed_settings, match_versions
-from goldkit._questions.bridge.steps import overall_link
-from goldkit._stats.bridge import has_line, line_link
+from goldkit._core.version_steps import overall_link
+from goldkit._core.versions import CommonSystems, changed_settings, common_systems, complete, match_versions, score_of
+from goldkit._display import formats
+from goldkit._findings import Finding, count, flag, listing
+from goldkit._stats.bridge import FEWEST_COMMON, has_line, line_link
 
 # A link through shared cases matches two sets of results, so only this many systems get one.
-MOST_BY_CASES = 200
+_MOST_BY_CASES = 200
 _LINKED = {
     "system": pl.String,
     "old_score": pl.Float64,
@@ -88,11 +90,8 @@ class _Versions:
         if link.get("estimate") is None:
             return {}
         doubt = link["bridge"] if link["bridge"] in ("small", "untypical") else None
-        return {name: link.get(name) for name in INTERVAL} | {
-            "basis": "shared_cases",
-            "through": anchor,
-            "doubt": doubt,
-        }
+        figures = {name: link.get(name) for name in INTERVAL}
+        return figures | {"basis": "shared_cases", "through": anchor, "doubt": doubt}
 
 
 def link_systems(runs: Runs, then: Sample, now: Sample, pair: tuple[str, str] | None) -> Linking:
@@ -116,7 +115,7 @@ def link_systems(runs: Runs, then: Sample, now: Sample, pair: tuple[str, str] | 
             if pair and pair[0] == system and (pair[1] != system or new is None):
                 anchor = pair[1]
             link = {"doubt": "too_many"} if versions.anchors else {}
-            if by_cases <= MOST_BY_CASES:
+            if by_cases <= _MOST_BY_CASES:
                 link = versions.by_cases(system, anchor)
             if system in versions.whole_before and has_line(versions.common.old):
                 link = _outside_range(link, versions.common, score, now)
@@ -154,7 +153,7 @@ def _left_out(versions: _Versions) -> pl.DataFrame:
         if has_line(common.old):
             line = line_link(old, new, score, bounds=versions.now.measure.bounds, confidence=versions.now.confidence)
             link = line._asdict() | {"basis": "common_systems"}
-        elif place < MOST_BY_CASES:
+        elif place < _MOST_BY_CASES:
             link = versions.by_cases(system, blind=True)
         if link:
             rows.append({"system": system, "old_score": score, "new_score": float(common.new[place]), **link})
@@ -164,3 +163,62 @@ def _left_out(versions: _Versions) -> pl.DataFrame:
 def _on_shared_ids(sample: Sample, other: Sample) -> dict[str, float]:
     shared = sample.cases.drop_nulls("score").filter(pl.col("case_id").is_in(other.cases["case_id"].unique().implode()))
     return dict(shared.group_by("system").agg(pl.col("score").sort().mean()).rows())
+
+
+def linking_answer(linking: Linking, now: Sample) -> tuple[str, str]:
+    """The headline and the next step, where no pair of systems was named."""
+    linked, common, version = linking.linked, linking.common, now.version
+    placed, measured = linked["estimate"].count(), linked.filter(basis="measured").height
+    if not placed:
+        headline = f"Cannot tell how any of the {linked.height:,} systems scores on version {version}."
+    elif measured == linked.height:
+        headline = f"All {measured:,} systems ran on version {version}, so none needs a link."
+    else:
+        tally = f"{measured:,} measured and {placed - measured:,} linked"
+        headline = f"Of {linked.height:,} systems, version {version} has a score for {placed:,}: {tally}."
+    if common.systems:
+        move = formats.change(float((common.new - common.old).mean()), now.measure)
+        headline += f" The edit moved the {count(len(common.systems), 'system')} that ran on both by {move} on average."
+
+    partly_run = linked.filter(pl.col("system").is_in(linking.partial), basis="measured")
+    if partly_run.height:
+        return headline, f"Run {listing(partly_run['system'], 3)} on all of version {version}."
+    weak = linked.filter(pl.col("estimate").is_null())
+    if weak.is_empty() and not has_line(common.old):
+        weak = linked.filter(basis="shared_cases")
+    if weak.is_empty():
+        return headline, f"Hold later runs against these scores on version {version}."
+    lacking = FEWEST_COMMON - len(common.systems)
+    if 0 < lacking < weak["old_score"].count():
+        more = count(lacking, "more system")
+        return headline, f"For firmer links, run {more}, weak and strong, on all of version {version}."
+    return headline, f"Run {listing(weak['system'], 3)} on all of version {version}."
+
+
+def linking_findings(linking: Linking, now: Sample, pair: tuple[str, str] | None) -> Iterator[Finding]:
+    """Why a system is not linked in the best way. Beside a named pair, the others cannot reverse the answer."""
+    basis, doubt, is_partial = pl.col("basis"), pl.col("doubt"), pl.col("system").is_in(linking.partial)
+    weak, partly_run = ("rough", "rough") if pair else ("weak_link", "missing_could_reverse")
+    kinds = [
+        (
+            "assumed",
+            basis == "shared_cases",
+            "Shared cases link {}, since too few systems like them ran on both versions. That supposes that a gap "
+            "there holds for the added cases too.",
+        ),
+        (weak, doubt == "small", "Too few cases are shared for a firm link of {}."),
+        (weak, doubt == "untypical", "The shared cases that link {} are not typical of the rest."),
+        (
+            weak,
+            doubt == "outside_range",
+            "No system that ran on both versions scored as low or as high as {}, so their line was extended.",
+        ),
+        (partly_run, is_partial & (basis == "measured"), "Under 90% of the new version has a score for {}."),
+        ("left_out", is_partial & (basis != "measured"), "A run of under 90% of the new version is set aside for {}."),
+        ("no_figure", basis.is_null(), "There is no score on the new version's scale for {}."),
+        ("cut_short", doubt == "too_many", f"Shared cases link at most {_MOST_BY_CASES} systems, and not {{}}."),
+    ]
+    others = linking.linked.filter(~pl.col("system").is_in(list(pair or ())))
+    for code, condition, message in kinds:
+        if systems := others.filter(condition)["system"].to_list():
+            yield flag(code, message.format(listing(systems, 3)), f"Run them on all of version {now.version}.")

@@ -1,34 +1,14 @@
 """Whether systems stand in the same order on both versions."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from goldkit._core.all_pairs import AllPairs
 from goldkit._core.sample import Sample, best_first
-from goldkit._core.scopes import Row
+from goldkit._findings import Finding, count, flag, quoted
 from goldkit._stats.spread import Floats
-
-
-class Swaps(NamedTuple):
-    """The `pairs` that changed places, and those in which `rank` would find both gaps `clear`, if it was tried.
-
-    One of them is `leader`, which trailed `other` on the old version.
-    """
-
-    pairs: int
-    clear: int | None
-    leader: str
-    other: str
-
-
-def direction(change: Row, sample: Sample) -> int:
-    """The verdict that `compare` gives on a paired change: 1 for better, −1 for worse, 0 for cannot tell."""
-    if change["p_value"] is None or change["p_value"] >= 1 - sample.confidence:
-        return 0
-    return 1 if sample.measure.sign * change["estimate"] > 0 else -1
 
 
 def ranks(old: Sample, new: Sample) -> pl.DataFrame:
@@ -41,17 +21,27 @@ def ranks(old: Sample, new: Sample) -> pl.DataFrame:
     return table.sort("new_rank", pl.col("system").cast(pl.Enum(old.systems)))
 
 
-def swaps(table: pl.DataFrame, old: Sample, new: Sample) -> Swaps | None:
-    """The pairs of systems that changed places, if any did."""
+def ranking_findings(table: pl.DataFrame, old: Sample, new: Sample) -> list[Finding]:
+    """The pairs of systems that changed places. It is a warning where `rank` would find both gaps clear."""
     then, now = table["old_rank"].to_numpy(), table["new_rank"].to_numpy()
     swapped = np.less.outer(now, now) & np.greater.outer(then, then)
     if not swapped.any():
-        return None
+        return []
     systems = table["system"].to_list()
+    pairs = count(len(systems) * (len(systems) - 1) // 2, "pair")
+    changes = f"The ranking changes in {swapped.sum():,} of {pairs} of systems"
     before, after = _verdicts(old, systems), _verdicts(new, systems)
-    clear = None if before is None or after is None else swapped & (before < 0) & (after > 0)
-    leader, other = np.argwhere(clear if clear is not None and clear.any() else swapped)[0]
-    return Swaps(int(swapped.sum()), None if clear is None else int(clear.sum()), systems[leader], systems[other])
+    if before is None or after is None:
+        return [flag("cut_short", f"{changes}. There are too many systems to test which of those gaps are clear.")]
+    clear = swapped & (before < 0) & (after > 0)
+    if not clear.any():
+        return [flag("rough", f"{changes}. None of those gaps is clear on both versions, so this may be chance.")]
+    leader, other = (quoted(systems[index]) for index in np.argwhere(clear)[0])
+    message = (
+        f"{changes}: {leader} now leads {other}. In {clear.sum():,} the gap is clear on both versions, so the "
+        "versions measure different things."
+    )
+    return [flag("ranking_changed", message)]
 
 
 def _verdicts(sample: Sample, systems: list[str]) -> Floats | None:

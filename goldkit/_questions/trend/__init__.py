@@ -1,41 +1,43 @@
 """How has the score moved over time, across versions?"""
 
 import datetime as dt
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from statistics import median
 
 import polars as pl
 
 from goldkit._core.case_scores import pick_version, sample_of
+from goldkit._core.measure import Measure, of_measures, stacked
 from goldkit._core.runs import Runs
 from goldkit._core.sample import Sample
+from goldkit._core.scopes import Row
 from goldkit._display.result import Result
+from goldkit._display.tables import show
+from goldkit._display.views import View
 from goldkit._files.dates import day_option
+from goldkit._files.names import with_text_keys
 from goldkit._files.reading import Source
-from goldkit._findings import GoldkitError, count
-from goldkit._questions.measures import together
-from goldkit._questions.trend import compute, history, views, wording
-from goldkit._questions.trend.caveats import caveats
-from goldkit._questions.trend.links import distinct
-from goldkit._questions.trend.outages import overdue
+from goldkit._findings import Finding, GoldkitError, count, flag, quoted
+from goldkit._questions.caveats import interval_findings
+from goldkit._questions.trend.answer import answer, history_findings
+from goldkit._questions.trend.history import STATE, History, follow, latest_cases, state_of
+from goldkit._questions.trend.outages import overdue, recent_gaps
 from goldkit._questions.trend.points import without_dates_in_names
 from goldkit._read.read_runs import as_runs
 
-_STATE = (
-    "system",
-    "metric",
-    "state",
-    "date",
-    "estimate",
-    "scope",
-    "name",
-    "previous",
-    "since",
-    "before",
-    "after",
-    "worse",
-)
+# Each measure's histories, by system.
+_Histories = Mapping[Measure, Mapping[str, History]]
+_SCORES = ("scope", "name", "date", "system", "version", "estimate", "low", "high")
+_MAIN = (*_SCORES, "linked", "cases", "change", "segment")
+_LATEST = (*_SCORES, "cases", "previous", "paired", "change", "change_low", "change_high", "p_adjusted", "verdict")
+_STATE = ("system", "metric", "state", "date", "estimate", "scope", "name", "previous", "since", "before", "after")
+_BRIDGES = {
+    "date": pl.Date,
+    **dict.fromkeys(("system", "old", "new"), pl.String),
+    **dict.fromkeys(("total", "dataset_share", "system_step"), pl.Float64),
+    "shared": pl.Int64,
+    "bridge": pl.String,
+}
 
 
 def trend(
@@ -55,7 +57,7 @@ def trend(
     system : str, optional
         The one system to follow. By default all are followed, and the answer is about the one in the worst state.
     confidence : float
-        The confidence level of the intervals, and of the test of each move. It has no bearing on lasting changes.
+        The confidence level of the intervals, and of the test of the latest move. It has no bearing on lasting changes.
     as_of : date or str, optional
         The day on which the history is read, or `"today"`. If the latest results are then far older than their usual
         spacing allows, the answer starts with that. Without it, their age is not judged.
@@ -66,38 +68,15 @@ def trend(
     Returns
     -------
     Result
-        `table` has a row per scope, date and system: `scope`, `name`, `date`, `system`, `version`, `estimate`, `low`,
-        `high`, `cases`; `linked`, an estimate of the score on the latest version, null before a bridge that is missing,
-        small or untypical; `change`, the system's own move since its last run, on the cases that both runs scored;
-        that move's `noise_floor`, from repeats within a date, and whether it is `beyond_noise`; and `segment`, within
-        which scores compare directly, and which a new dataset version or grader ends. With `metrics`, every table also
-        has `metric`, and all but `state` have `statistic`. `tables` holds:
-
-        - `state`, a row per system and measure, the most pressing first: `system`, `metric`, its latest `date` and
-          `estimate`, and its `state`, which is `outage`, `worse`, `better`, `steady`, `too early` (under ten dates) or
-          `stopped` (no recent results). Where a change is ongoing, `scope` and `name` say where it matters most,
-          `since` when it began, `previous` the date before that, `before` and `after` its net size, and `worse` its
-          direction.
-        - `changes`, a row per lasting change: `scope`, `name`, `system`, `metric`; `since`, its first date; `raised`,
-          the first date on which the history up to then showed it, which later data never moves; the levels `before`
-          and `after`, on the cases that both have; and whether it is `ongoing`. A recovery is a row that is not.
-        - `broken`, the cases behind the first row of `state` that were good before and have been bad since: `system`,
-          `case_id`, `stratum`, `before`, `after`. With too few dates for that, those of a fall in the latest run.
-        - `levels`, a row per scope and stretch between changes and edits: `scope`, `name`, `system`, its `first` and
-          `last` date, the number of `dates`, their mean `level`, and the usual band of one date, `low` to `high`.
-        - `outages`: `date`, `system`, how many of its `results` were `errored` or `unscored`, and the usual cases
-          `not_run`.
-        - `bridges`, a row per change of dataset or grader: `date`, `system`, `old`, `new`, `total`, `dataset_share`,
-          `system_step`, the number of `shared` cases, and the state of the `bridge`.
-        - `cases`, those that moved in the latest run of the system that the headline is about: `case_id`, `stratum`,
-          `before`, `now`, `difference`.
+        `table` has a row per measure, date, system and place. `tables["state"]` has each system's state, the most
+        pressing first, `tables["changes"]` the lasting changes, and `tables["latest"]` the verdict on each latest move.
 
     Notes
     -----
     Lasting changes come from a sequential change-point chart with an effect for each case. Strata, slices and measures
-    share its false alarms, and each system has its own. `beyond_noise` looks at two dates only, is true by chance for
-    about one move in twenty, and raises no alarm. Scores and their intervals are those of `scores`, links those of
-    `bridge`, and the noise floor that of `variance`. docs/methods/monitor.md has the rules.
+    share its false alarms, and each system has its own. The verdict on the latest move is that of `compare` on two
+    dates, and raises no alarm. Scores and their intervals are those of `scores`, and links those of `bridge`.
+    docs/methods/monitor.md has the rules.
 
     Examples
     --------
@@ -116,65 +95,144 @@ def trend(
     """
     runs = as_runs(runs)
     day = None if as_of is None else day_option("as_of", as_of)
-    measures: dict[str | None, Runs] = {**runs.measures} if "statistic" in runs.parameters else {None: runs}  # type: ignore[dict-item]
-    samples = _samples(measures, system, confidence)
-    dates = sorted({date for sample in samples.values() for date in sample.cases["date"].unique()})
-    followed = {
-        name: compute.follow(measures[name], sample, len(measures), dates[-1]) for name, sample in samples.items()
+    samples = _samples(runs, system, confidence)
+    histories = {
+        sample.measure: follow(runs.measures[name], sample, len(runs.measures)) for name, sample in samples.items()
     }
-    state = compute.ranked(followed)
-    late = [wording.lateness(dates, day)] if day and overdue(dates, day) else []
+    dates = sorted({date for sample in samples.values() for date in sample.cases["date"].unique()})
+    state = _ranked(histories, dates[-1])
+    ranked = [(histories[samples[row["metric"]].measure][row["system"]], row) for row in state.to_dicts()]
+    findings = of_measures({each.measure: _findings(each, ranked) for each in samples.values()})
+
+    headline, next_step = answer(*ranked[0])
+    worse = state.filter("worse", pl.col("state") != "stopped")
+    is_late = day is not None and overdue(dates, day)
+    if day is not None and is_late:
+        headline = f"The latest results are of {dates[-1]}, {count((day - dates[-1]).days, 'day')} before {day}."
+        next_step = "Find out why the job has stopped, or where its results go."
+        usual = count(median(recent_gaps(dates)), "day")
+        findings.append(flag("stale_history", f"Results usually come {usual} apart, and are overdue."))
+    elif state["state"][0] == "worse":
+        worse = worse[1:]
+    headline += _also_worse(worse, name_measure=len(samples) > 1)
+
+    table = _gathered(histories, lambda each: each.table.select(_MAIN), "date", "segment")
+    tables = _tables(histories, *ranked[0])
+    tables["dates"] = table.filter(scope="overall").sort("date", "segment", descending=True, maintain_order=True)
+    tables["state"] = state.select(*_STATE, "worse")
+    is_alarming = is_late or state["state"].is_in(["outage", "worse"]).any()
     options = {"system": system, "confidence": confidence, "as_of": day and str(day), "alarm": alarm}
-    parts = {name: _part(each, state.row(0, named=True), name, options) for name, each in followed.items()}
-    result = parts.get(None) or together({str(name): part for name, part in parts.items()}, runs)
-    headline, next_step = wording.answer(followed, state, late)
-    is_alarming = bool(late) or state["state"].is_in(["outage", "worse"]).any()
-    return replace(
-        result,
-        headline=headline,
-        next_step=next_step,
-        tables={**result.tables, "state": state.select(_STATE)},
-        findings=[*late, *result.findings],
-        parameters={**runs.parameters, **result.parameters},
-        inputs=runs.inputs,
+    return Result(
+        "trend",
+        headline,
+        next_step,
+        table,
+        tables,
+        findings,
+        {**options, **runs.parameters},
+        runs.inputs,
         exit_code=int(alarm and is_alarming),
+        _main=_main_view,
+        _unpublished=["dates", "strata"],
     )
 
 
-def _samples(measures: Mapping[str | None, Runs], system: str | None, confidence: float) -> dict[str | None, Sample]:
+def _samples(runs: Runs, system: str | None, confidence: float) -> dict[str, Sample]:
     """Each measure's results by date. A later measure may lack the system, where the main one has it."""
-    samples: dict[str | None, Sample] = {}
-    for name, runs in measures.items():
-        if system is None or not samples or system in runs.systems:
-            _need_dates(runs)
-            pick_version(runs, None)
-            systems = None if system is None else [system]
-            named = without_dates_in_names(runs) if system is None else runs
-            samples[name] = sample_of(named, confidence, systems=systems, by_date=True, quantiles=True)
+    samples: dict[str, Sample] = {}
+    for name, own in runs.measures.items():
+        if samples and system is not None and system not in own.systems:
+            continue
+        undated = own.rows["date"].null_count() if "date" in own.rows.columns else own.rows.height
+        if undated:
+            raise GoldkitError(
+                f"trend needs the date of every result, and it is missing from {count(undated, 'row')}.",
+                'Add a date column, written as 2026-03-31, or name yours: columns={"date": "COLUMN"}.',
+            )
+        # This refuses results of which only some name their version.
+        pick_version(own, None)
+        named, systems = (without_dates_in_names(own), None) if system is None else (own, [system])
+        samples[name] = sample_of(named, confidence, systems=systems, by_date=True, quantiles=True)
     return samples
 
 
-def _part(followed: compute.Followed, lead: dict[str, Any], name: str | None, options: Mapping[str, Any]) -> Result:
-    """One measure's tables and findings. `lead` is the state that the answer is about."""
-    series = followed.series.get(lead["system"]) or next(iter(followed.series.values()))[:1]
-    metric = pl.lit(followed.runs.parameters.get("metric"), pl.String).alias("metric")
-    changes = followed.changes.filter(~pl.col("by_edit"))
-    tables = {
-        "changes": changes.select("scope", "name", "system", metric, "since", "raised", "before", "after", "ongoing"),
-        "broken": compute.cases_behind(followed, lead) if name == lead["metric"] else followed.broken.clear(),
-        "levels": followed.levels,
-        "outages": followed.outages,
-        "bridges": history.break_table(distinct(followed.routes)),
-        "cases": history.latest_moves(series),
+def _ranked(histories: _Histories, last: dt.date) -> pl.DataFrame:
+    """The state of every system and measure, the most pressing first."""
+    state = pl.DataFrame([state_of(each, last) for own in histories.values() for each in own.values()], STATE)
+    # A system may be retired, but a measure of one that still runs is not.
+    is_stopped = pl.col("state") == "stopped"
+    is_lost = is_stopped & ~is_stopped.all().over("system")
+    state = state.with_columns(
+        pl.when(is_lost).then(pl.lit("outage", STATE[name])).otherwise(name).alias(name)
+        for name in ("state", "urgency")
+    )
+    is_part = pl.col("scope") != "overall"
+    return state.sort("urgency", is_part, "date", "dates", descending=[False, False, True, True], maintain_order=True)
+
+
+def _also_worse(states: pl.DataFrame, *, name_measure: bool) -> str:
+    """The ongoing changes for the worse that the headline is not about, to follow it."""
+    if states.is_empty():
+        return ""
+    first = quoted(states["system"][0])
+    if name_measure:
+        first += f" in {quoted(states['metric'][0])}"
+    more = f" and {states.height - 1:,} more" if states.height > 1 else ""
+    return f" Also worse: {first}{more}."
+
+
+def _findings(sample: Sample, ranked: Sequence[tuple[History, Row]]) -> Iterator[Finding]:
+    own = [(history, state) for history, state in ranked if state["metric"] == sample.measure.name]
+    yield from sample.findings
+    for history, state in own:
+        yield from history_findings(history, state)
+    yield from interval_findings(pl.concat(history.latest for history, _ in own), sample)
+
+
+def _gathered(histories: _Histories, part: Callable[[History], pl.DataFrame], *order: str) -> pl.DataFrame:
+    """One table from every history's, measure by measure."""
+    tables = {measure: pl.concat(map(part, own.values())) for measure, own in histories.items()}
+    return stacked({key: each.sort(order, maintain_order=True) if order else each for key, each in tables.items()})
+
+
+def _tables(histories: _Histories, lead: History, state: Row) -> dict[str, pl.DataFrame]:
+    """`lead` is the history that the answer is about."""
+    system, measure = lead.now.system, lead.now.results.measure
+    broken = lead.watched.broken
+    if state["urgency"] == "fell":
+        fell = latest_cases(lead).filter(measure.sign * pl.col("difference") < 0).rename({"now": "after"})
+        fell = fell.drop("difference").with_columns(system=pl.lit(system))
+        broken = pl.concat([broken.clear(), with_text_keys(fell)], how="diagonal")
+    places = lead.latest.select(_LATEST).filter(pl.col("scope") != "overall")
+    by = (pl.col("verdict").ne_missing("worse"), measure.sign * pl.col("change"))
+    return {
+        "changes": _gathered(
+            histories, lambda each: each.watched.changes.filter(by_edit=False).drop("by_edit"), "raised"
+        ),
+        "broken": stacked({measure: broken}),
+        "levels": _gathered(histories, lambda each: each.watched.levels),
+        "outages": _gathered(histories, lambda each: each.outages.drop("row"), "date"),
+        "bridges": _gathered(histories, _bridge_table, "date").unique(maintain_order=True),
+        "latest": _gathered(histories, lambda each: each.latest.select(_LATEST)),
+        "strata": stacked({measure: places.sort(*by, nulls_last=True, maintain_order=True)}),
+        "cases": stacked({key: latest_cases(own[system]) for key, own in histories.items() if system in own}),
     }
-    table, parameters = followed.table.drop(history.INTERNAL), {**options, **followed.runs.parameters}
-    return Result("trend", "", "", table, tables, list(caveats(followed)), parameters, _views=views.VIEWS)
 
 
-def _need_dates(runs: Runs) -> None:
-    undated = runs.rows["date"].null_count() if "date" in runs.rows.columns else runs.rows.height
-    if undated:
-        raise GoldkitError(
-            f"trend needs the date of every result, and it is missing from {count(undated, 'row')}.",
-            'Add a date column, written as 2026-03-31, or name yours: columns={"date": "COLUMN"}.',
-        )
+def _bridge_table(history: History) -> pl.DataFrame:
+    """A borrowed bridge is listed as that of the system that crossed it."""
+    rows = [
+        {"date": each.after.date, "system": each.after.system, **each.whole}
+        | {"old": each.before.results.version, "new": each.after.results.version}
+        for each in history.bridges
+    ]
+    return pl.DataFrame(rows, _BRIDGES)
+
+
+def _main_view(result: Result) -> View:
+    """Each measure over time, and the state of each system where there is more than one to tell."""
+    from goldkit._questions.trend.chart import history_chart
+
+    state = result.tables["state"]
+    columns = ["system", "metric", "state", "estimate", "date", "name", "since", "before", "after"]
+    return show(result, state, columns if state.height > 1 else [], chart=history_chart(result), most=12)

@@ -9,10 +9,10 @@ import polars as pl
 
 from goldkit._core.measure import Measure
 from goldkit._core.runs import CONFIGURATION
-from goldkit._questions.bridge.matching import changed_settings
-from goldkit._questions.trend.links import Break
-from goldkit._questions.trend.panels import Panel, mean_of, panels
-from goldkit._questions.trend.points import Point
+from goldkit._core.versions import changed_settings
+from goldkit._questions.trend.links import Bridge
+from goldkit._questions.trend.panels import CasePanel, panels
+from goldkit._questions.trend.points import Point, mean_of
 from goldkit._stats.change_points import Step, Watch, lasting_steps
 from goldkit._stats.run_effect import run_scores
 from goldkit._stats.spread import Floats
@@ -31,45 +31,42 @@ _BAND = 3
 _HELD = 5
 _WHOLE = ("overall", "all")
 _WHERE = {"scope": pl.String, "name": pl.String, "system": pl.String}
-CHANGES = {
+_CHANGES = {
     **_WHERE,
     **dict.fromkeys(("since", "raised"), pl.Date),
     **dict.fromkeys(("before", "after"), pl.Float64),
     "ongoing": pl.Boolean,
     "by_edit": pl.Boolean,
 }
-STANDING: dict[str, Any] = {
+NET_CHANGE: dict[str, Any] = {
     **_WHERE,
-    **dict.fromkeys(("previous", "since", "raised"), pl.Date),
+    **dict.fromkeys(("previous", "since"), pl.Date),
     **dict.fromkeys(("before", "after"), pl.Float64),
+    "worse": pl.Boolean,
     "steps": pl.Int64,
     "mostly": pl.String,
     "settings": pl.List(pl.String),
     "settings_date": pl.Date,
 }
-LEVELS = {
+_LEVELS = {
     **_WHERE,
     **dict.fromkeys(("first", "last"), pl.Date),
     "dates": pl.Int64,
     **dict.fromkeys(("level", "low", "high"), pl.Float64),
 }
-BROKEN = {
+_BROKEN = {
     **dict.fromkeys(("system", "case_id", "stratum"), pl.String),
     **dict.fromkeys(("before", "after"), pl.Float64),
 }
 
 
 class Watched(NamedTuple):
-    """The rows of `CHANGES`, `STANDING`, `LEVELS` and `BROKEN`.
+    """`ongoing` has the `NET_CHANGE` of each scope with one, the most pressing first, and `broken` that one's cases."""
 
-    `standing` has the net change of each scope in which one is ongoing, the one that matters most first, and `broken`
-    the cases behind that one.
-    """
-
-    changes: list[dict[str, Any]]
-    standing: list[dict[str, Any]]
-    levels: list[dict[str, Any]]
-    broken: list[dict[str, Any]]
+    changes: pl.DataFrame
+    ongoing: list[dict[str, Any]]
+    levels: pl.DataFrame
+    broken: pl.DataFrame
 
 
 class _Change(NamedTuple):
@@ -83,46 +80,43 @@ class _Change(NamedTuple):
     by_edit: bool
 
 
-def watch(series: list[Point], route: list[Break], table: pl.DataFrame, measures: int) -> Watched:
+def watch(series: list[Point], bridges: list[Bridge], table: pl.DataFrame, measures: int) -> Watched:
     """`series` has no outage, and `table` has its rows of the history. `measures` share the false alarms."""
-    found = Watched([], [], [], [])
-    every = panels(series, route) if series else {}
+    every = panels(series, bridges) if series else {}
     if _WHOLE not in every:
-        return found
-    scale, fresh = series[0].results.measure, every[_WHOLE].cases is None
-    edited = {each.after.era for each in route if each.matched.edit_only or fresh}
-    edits = [row for row, (a, b) in enumerate(pairwise(series), 1) if a.era != b.era and max(a.era, b.era) in edited]
+        return Watched(pl.DataFrame(schema=_CHANGES), [], pl.DataFrame(schema=_LEVELS), pl.DataFrame(schema=_BROKEN))
+    measure, is_fresh = series[0].results.measure, every[_WHOLE].cases is None
+    edited = {each.after.edition for each in bridges if each.matched.edit_only or is_fresh}
+    editions = pairwise(point.edition for point in series)
+    edits = [row for row, (old, new) in enumerate(editions, 1) if old != new and max(old, new) in edited]
     estimates = table.partition_by("scope", "name", as_dict=True)
-    ongoing = {}
+    change_rows, level_rows, ongoing = [], [], []
     for scope, steps in scope_steps(every, measures, _run_variance(series), edits).items():
-        panel = every[scope]
         where = {"scope": scope[0], "name": scope[1], "system": series[0].system}
-        levels, deviation = _levels(estimates[scope], [step.since for step in steps], scale)
-        changes = _changes(panel, steps, edits)
+        levels, deviation = _levels(estimates[scope], [step.since for step in steps], measure)
+        level_rows += [where | level for level in levels]
+        changes = _changes(every[scope], steps, edits)
         # The calls round a quantile can move while it stays, so its own figure must always agree.
-        held = _ongoing(changes, deviation, len(series) - 1 if scale.quantile is None else None)
-        found.levels.extend(where | level for level in levels)
-        found.changes.extend(
-            where
-            | {"since": series[each.step.since].date, "raised": series[each.step.raised].date}
-            | {"before": each.before, "after": each.after, "ongoing": at in held, "by_edit": each.by_edit}
-            for at, each in enumerate(changes)
-        )
+        held = _ongoing(changes, deviation, len(series) - 1 if measure.quantile is None else None)
+        for index, change in enumerate(changes):
+            dates = {"since": series[change.step.since].date, "raised": series[change.step.raised].date}
+            change_rows.append(where | dates | change._asdict() | {"ongoing": index in held})
         if held:
-            ongoing[scope] = where, changes, next((at for at in held if changes[at].gain < 0), held[0])
-    standing = []
-    for scope, (where, changes, first) in ongoing.items():
-        gain = sum(_counted(each) for each in changes[first:])
-        row, cases = _standing(series, every[scope], changes, first, gain)
-        standing.append(((gain >= 0, scope != _WHOLE, -abs(gain)), where | row, cases))
-    standing.sort(key=lambda each: each[0])
-    found.standing.extend(row for _, row, _ in standing)
-    found.broken.extend(standing[0][2] if standing else [])
-    return found
+            first = next((index for index in held if changes[index].gain < 0), held[0])
+            gain = sum(_counted(each) for each in changes[first:])
+            net, cases = _net_change(series, every[scope], changes, first, gain)
+            ongoing.append(((gain >= 0, scope != _WHOLE, -abs(gain)), where | net, cases))
+    ongoing.sort(key=lambda each: each[0])
+    return Watched(
+        pl.DataFrame(change_rows, _CHANGES),
+        [net for _, net, _ in ongoing],
+        pl.DataFrame(level_rows, _LEVELS),
+        pl.DataFrame(ongoing[0][2] if ongoing else [], _BROKEN),
+    )
 
 
 def scope_steps(
-    every: dict[tuple[str, str], Panel], measures: int, run_variance: Floats, edits: list[int]
+    every: dict[tuple[str, str], CasePanel], measures: int, run_variance: Floats, edits: list[int]
 ) -> dict[tuple[str, str], list[Step]]:
     """The steps of the whole set and of its parts, each with its share of the false alarms."""
     budget = (1 if every[_WHOLE].measure.quantile is None else _QUANTILE_SHARE) / measures
@@ -137,7 +131,7 @@ def scope_steps(
     return steps
 
 
-def _large(panel: Panel) -> float:
+def _large(panel: CasePanel) -> float:
     if panel.measure.quantile is not None:
         return _LARGE_QUANTILE
     if panel.measure.bounds:
@@ -155,7 +149,7 @@ def _run_variance(series: list[Point]) -> Floats:
     return np.asarray(squares.cumsum() / np.maximum(df.cumsum(), 1))
 
 
-def _levels(rows: pl.DataFrame, starts: list[int], scale: Measure) -> tuple[list[dict[str, Any]], float]:
+def _levels(rows: pl.DataFrame, starts: list[int], measure: Measure) -> tuple[list[dict[str, Any]], float]:
     """A scope's mean score between changes and edits, with its usual band, and the standard deviation of one date.
 
     That comes from the mean move between neighbours, as on a control chart, so a step or slide barely raises it.
@@ -170,12 +164,12 @@ def _levels(rows: pl.DataFrame, starts: list[int], scale: Measure) -> tuple[list
         level = float(scores[begin:end].mean())
         found.append({"first": dates[begin], "last": dates[end - 1], "dates": int(end - begin), "level": level})
         if same.sum() >= _HELD - 1:
-            ends = np.clip([level - _BAND * deviation, level + _BAND * deviation], *scale.bounds or (None, np.inf))
+            ends = np.clip([level - _BAND * deviation, level + _BAND * deviation], *measure.bounds or (None, np.inf))
             found[-1] |= {"low": float(ends[0]), "high": float(ends[1])}
     return found, deviation
 
 
-def _changes(panel: Panel, steps: list[Step], edits: list[int]) -> list[_Change]:
+def _changes(panel: CasePanel, steps: list[Step], edits: list[int]) -> list[_Change]:
     spans = [slice(*ends) for ends in pairwise([0, *(step.since for step in steps), None])]
     changes, scored = [], panel.scored
     for step, (earlier, later) in zip(steps, pairwise(spans), strict=True):
@@ -191,7 +185,7 @@ def _counted(change: _Change) -> float:
 
 
 def _ongoing(changes: list[_Change], deviation: float, trusted: int | None) -> list[int]:
-    """The places of the changes that no later one has undone, and that the dates since have borne out.
+    """The indices of the changes that no later one has undone, and that the dates since have borne out.
 
     A step that undoes a change is not itself ongoing, unless it gives up a gain that held for `_HELD` dates.
     One that was raised on the row `trusted` has had no dates since, and needs none.
@@ -224,17 +218,18 @@ def _ongoing(changes: list[_Change], deviation: float, trusted: int | None) -> l
     ]
 
 
-def _standing(
-    series: list[Point], panel: Panel, changes: list[_Change], first: int, gain: float
+def _net_change(
+    series: list[Point], panel: CasePanel, changes: list[_Change], first: int, gain: float
 ) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     """The net change from one step on, and the cases that were good before it and have been bad since the last."""
     step, after = changes[first].step, changes[-1].after
+    before = after - panel.measure.sign * gain
     row = {
         "previous": series[step.since - 1].date,
         "since": series[step.since].date,
-        "raised": series[step.raised].date,
-        "before": after - panel.measure.sign * gain,
+        "before": before,
         "after": after,
+        "worse": panel.measure.sign * (after - before) < 0,
         "steps": sum(each.gain * gain > 0 and not each.by_edit for each in changes[first:]),
     }
     # A small step is dated only to within a date or two.
@@ -256,14 +251,14 @@ def _standing(
         broken=pl.Series(_ranked(new, 0.8, np.ceil) < _ranked(old, 0.1, np.floor)),
     ).drop_nulls(["before", "after"])
     cases = cases.with_columns(gain=panel.measure.sign * (pl.col("after") - pl.col("before")))
-    broken = cases.filter("broken", gain < 0).sort("gain", "case_id").select(*BROKEN)
+    broken = cases.filter("broken", gain < 0).sort("gain", "case_id").select(*_BROKEN)
     return row | {"mostly": _mostly(cases)}, broken.to_dicts()
 
 
 def _ranked(scores: Floats, q: float, rounded: np.ufunc) -> Floats:
     """Each case's score at a quantile of its dates."""
-    places = rounded(q * np.maximum((~np.isnan(scores)).sum(axis=0) - 1, 0)).astype(int)
-    return np.asarray(np.sort(scores, axis=0)[places, np.arange(scores.shape[1])])
+    ranks = rounded(q * np.maximum((~np.isnan(scores)).sum(axis=0) - 1, 0)).astype(int)
+    return np.asarray(np.sort(scores, axis=0)[ranks, np.arange(scores.shape[1])])
 
 
 def _mostly(cases: pl.DataFrame) -> str | None:

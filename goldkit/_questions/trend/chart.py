@@ -1,15 +1,15 @@
 """The chart of a history: each date's score, the levels with their usual band, the edits and the outages."""
 
 import datetime as dt
-from collections.abc import Sequence
 from typing import Any
 
 import altair as alt
 import polars as pl
 
-from goldkit._core.scopes import Row
-from goldkit._display import charts, formats
+from goldkit._display.charts import BLUE, GOLD, GREY, INK, RED, SERIES, WIDTH, caption
+from goldkit._display.plot import Drawing
 from goldkit._display.result import Result
+from goldkit._display.terms import terms_of
 
 _MOST_POINTS = 2200
 # With more points, whiskers and a tooltip for each would hide the line and swell the page.
@@ -18,106 +18,72 @@ _MOST_TICKS = 6
 _MOST_EDIT_LABELS = 6
 
 
-def edit_label(row: Row, prefix: str = "") -> str:
-    return "new grader" if row["old"] == row["new"] else f"{prefix}{row['new']}"
+def history_chart(result: Result) -> Any:
+    """A chart for each measure, the most pressing on top."""
+    metrics = result.tables["state"]["metric"].unique(maintain_order=True)
+    if len(metrics) == 1:
+        return _history(result, metrics[0], 240, _MOST_POINTS)
+    drawn = [_history(result, metric, 150, _MOST_POINTS // len(metrics)) for metric in metrics]
+    return alt.VConcatChart(vconcat=drawn).resolve_scale(color="independent", shape="independent")
 
 
-def history_charts(parts: Sequence[Result]) -> Any:
-    """A chart for each measure, one below the other."""
-    height = 240 if len(parts) == 1 else 150
-    drawn = [_history(part, height, _MOST_POINTS // len(parts)) for part in parts]
-    return (
-        drawn[0]
-        if len(drawn) == 1
-        else alt.VConcatChart(vconcat=drawn).resolve_scale(color="independent", shape="independent")
-    )
-
-
-def _history(result: Result, height: int, most: int) -> alt.LayerChart:
-    scale, systems = result.measure, result.tables["state"]["system"].to_list()
-    drawn = systems[: len(charts.SERIES)]
-    whole = result.table.filter(pl.col("system").is_in(drawn), scope="overall")
+def _history(result: Result, metric: str, height: int, most: int) -> alt.LayerChart:
+    tables = {name: table.filter(metric=metric) for name, table in result.tables.items()}
+    systems = tables["state"].head(len(SERIES))
+    whole = result.table.filter(pl.col("system").is_in(systems["system"].implode()), scope="overall", metric=metric)
     shown = whole.tail(most)
     start = shown["date"][0]
-    down = shown.join(result.tables["outages"], on=["date", "system"], how="semi")
+    down = shown.join(tables["outages"], on=["date", "system"], how="semi")
     scores = shown.join(down, on=["date", "system"], how="anti", maintain_order="left").drop_nulls("estimate")
-    few = scores.height <= _FEW_POINTS
+    is_few = scores.height <= _FEW_POINTS
+    last = scores.tail(_FEW_POINTS if is_few else systems.height)
     linked = scores.filter((pl.col("linked") != pl.col("estimate")).any().over("system"))
     # Bands would hide each other, so only the system that the answer is about has them.
-    levels = result.tables["levels"].filter(pl.col("last") >= start, system=systems[0], scope="overall")
+    levels = tables["levels"].filter(pl.col("last") >= start, system=systems["system"][0], scope="overall")
     levels = levels.filter(pl.col("dates").max() > 1).with_columns(date=pl.col("first").clip(lower_bound=start))
-    edits = (
-        result.tables["bridges"]
-        .filter(pl.col("date") >= start)
-        .unique(["old", "new"], keep="first", maintain_order=True)
-    )
-    labels = edits.select("date").with_columns(
-        text=pl.Series([edit_label(row) for row in edits.to_dicts()], dtype=pl.String)
-    )
+    bands = levels.drop_nulls("low")
+    edits = tables["bridges"].filter(pl.col("date") >= start).unique(["old", "new"], keep="first", maintain_order=True)
+    is_new_version = pl.col("old").ne_missing(pl.col("new"))
+    edits = edits.with_columns(new=pl.when(is_new_version).then("new").otherwise(pl.lit("new grader")))
+    axis = _date_axis(start, shown["date"][-1])
 
-    x = _date_axis(start, shown["date"][-1])
-    title = formats.named(result.parameters["metric"], scale) if "statistic" in result.parameters else "Score"
-    title += f" ({scale.unit})" if scale.unit else ""
+    def layer(rows: pl.DataFrame, figure: str = "", **channels: str) -> alt.Chart:
+        """Every figure is drawn as `estimate`, so that all layers have one axis."""
+        if figure:
+            rows, channels = rows.with_columns(estimate=figure), {"y": "estimate", **channels}
+        described = ["system", "date", "estimate", "interval"] if figure == "estimate" else ["date"]
+        return Drawing(terms_of(result, rows), systems).chart({"x": "date", **channels}, described).encode(axis)
 
-    def y(field: str) -> alt.Y:
-        return alt.Y(f"{field}:Q", axis=charts.score_axis(title, scale), scale=alt.Scale(zero=False))
-
-    look = charts.looks("system", charts.series_tones(drawn)) if len(drawn) > 1 else {"color": alt.value(charts.BLUE)}
-    colour = look["color"]
-    texts = [
-        f"{row['system']}, {row['date']}: {formats.score(row['estimate'], scale)} ({formats.score_span(row, scale)})"
-        for row in scores.to_dicts()
-    ]
-    line = _base(scores, "system", "segment", "estimate")
-    dots = _base(
-        scores.with_columns(text=pl.Series(texts, dtype=pl.String)).tail(_FEW_POINTS if few else len(drawn)),
-        "system",
-        "estimate",
-        "low",
-        "high",
-        "text",
-    )
-    spans = _base(levels, "last", "level", "low", "high")
+    color = {"color": "system"} if systems.height > 1 else {}
+    shape = {"shape": "system"} if color else {}
     wide: dict[str, Any] = {"xOffset": -3, "x2Offset": 3, "aria": False}
+    thin: dict[str, Any] = {"color": BLUE, "strokeWidth": 1.2, "aria": False}
     layers = [
-        _base(levels.drop_nulls("low"), "last", "low", "high")
-        .mark_rect(color=charts.GOLD, opacity=0.18, **wide)
-        .encode(x, y("low"), x2="last:T", y2="high:Q"),
-        _base(labels).mark_rule(color=charts.GREY, strokeWidth=1, xOffset=-3, aria=False).encode(x),
-        _base(labels.tail(_MOST_EDIT_LABELS), "text")
-        .mark_text(baseline="bottom", dx=-3, dy=-3, fontSize=11, color=charts.INK, limit=80)
-        .encode(x, y=alt.value(0), text="text:N"),
-        _base(linked, "system", "linked")
-        .mark_line(aria=False, strokeWidth=1.2, strokeDash=[3, 3], opacity=0.7)
-        .encode(x, y("linked"), color=colour),
-        line.mark_line(aria=False, strokeWidth=2 if few else 1.2).encode(
-            x, y("estimate"), detail="segment:N", color=colour
+        layer(bands, "low", x2="last", y2="high").mark_rect(color=GOLD, opacity=0.18, **wide),
+        layer(edits).mark_rule(color=GREY, strokeWidth=1, xOffset=-3, aria=False),
+        layer(edits.tail(_MOST_EDIT_LABELS), text="new").mark_text(
+            baseline="bottom", y=-3, fontSize=11, limit=80, color=INK
         ),
-        spans.mark_rule(color=charts.INK, strokeWidth=1.5, **wide).encode(x, y("level"), x2="last:T"),
-        dots.mark_point(filled=True, size=45, opacity=1).encode(x, y("estimate"), description="text:N", **look),
-        _base(down)
-        .mark_text(text="×", color=charts.RED, fontSize=18, fontWeight="bold", dy=-6)
-        .encode(x, y=alt.value(height)),
+        layer(linked, "linked", **color).mark_line(strokeDash=[3, 3], opacity=0.7, **thin),
+        layer(scores, "estimate", detail="segment", **color).mark_line(**thin),
+        layer(levels, "level", x2="last").mark_rule(color=INK, strokeWidth=1.5, **wide),
+        layer(last, "estimate", **color, **shape).mark_point(filled=True, size=45, opacity=1, color=BLUE),
+        layer(down).mark_text(text="×", y=height - 6, color=RED, fontSize=18, fontWeight="bold"),
     ]
-    banded = levels["low"].count() > 0
-    if few and not banded:
-        layers.insert(0, dots.mark_rule(strokeOpacity=0.45, aria=False).encode(x, y("low"), y2="high:Q", color=colour))
+    if is_few and bands.is_empty():
+        layers.insert(0, layer(last, "low", y2="high", **color).mark_rule(strokeOpacity=0.45, **thin))
     notes = {
-        "Flat line: a level." if len(drawn) == 1 else "Flat: the first system's level.": levels.height,
-        "Shaded: the usual band.": banded,
+        "Flat: the first system's level." if color else "Flat line: a level.": levels.height,
+        "Shaded: the usual band.": bands.height,
         "Dashed: on the latest version.": linked.height,
         "×: an outage.": down.height,
-        f"{len(drawn)} of {len(systems):,} systems.": len(drawn) < len(systems),
+        f"{systems.height} of {tables['state'].height:,} systems.": systems.height < tables["state"].height,
         f"From {start}.": shown.height < whole.height,
     }
     said = [note for note, applies in notes.items() if applies]
     # Two to a line, which a phone has room for.
-    caption: Any = [" ".join(said[at : at + 2]) for at in range(0, len(said), 2)]
-    return alt.LayerChart(layer=layers, width=charts.WIDTH, height=height, title=charts.caption(caption))
-
-
-def _base(rows: pl.DataFrame, *fields: str) -> alt.Chart:
-    return charts.base(rows.select("date", *fields).with_columns(pl.col(pl.Date).cast(pl.String)))
+    lines: Any = [" ".join(said[at : at + 2]) for at in range(0, len(said), 2)]
+    return alt.LayerChart(layer=layers, width=WIDTH, height=height, title=caption(lines))
 
 
 def _date_axis(first: dt.date, last: dt.date) -> alt.X:

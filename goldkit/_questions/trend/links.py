@@ -1,143 +1,137 @@
-"""Carrying scores from one era onto the next, by the dataset's share of the bridge between them."""
+"""Carrying scores from one edition onto the next, by the dataset's share of the bridge between them."""
 
+from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple
 
 import polars as pl
 
 from goldkit._core.runs import Runs
-from goldkit._core.scopes import by_scope
-from goldkit._questions.bridge.common import CommonSystems, common_systems, ran, score_of
-from goldkit._questions.bridge.matching import MatchedVersions, match_versions
-from goldkit._questions.bridge.steps import split_move
-from goldkit._questions.trend.points import Point, by_era, scope_places
+from goldkit._core.scopes import Row, by_scope
+from goldkit._core.version_steps import split_move
+from goldkit._core.versions import MatchedVersions, common_systems, match_versions, ran, score_of
+from goldkit._questions.trend.points import Point, by_edition, scope_members
 
 
-class Break(NamedTuple):
-    """A bridge between eras. Per scope, `table` has its `total`, `system_step`, `dataset_share` and state."""
+@dataclass(frozen=True, eq=False)
+class Bridge:
+    """A change of edition. Per scope, `table` has its `total`, `system_step`, `dataset_share` and state."""
 
     before: Point
     after: Point
     matched: MatchedVersions
     table: pl.DataFrame
 
+    @property
+    def whole(self) -> Row:
+        return self.table.row(0, named=True)
 
-def routes(runs: Runs, points: list[Point]) -> tuple[dict[str, list[Break]], list[str]]:
-    """Each system's bridges from its first era to the latest: its own while it ran, then the best of others'.
+    @property
+    def cause(self) -> str:
+        """What changed, for a sentence."""
+        version = self.after.results.version
+        return "a change of grader" if version == self.before.results.version else f"version {version}"
 
-    The list names the systems that had to borrow.
-    """
-    grouped: dict[int, dict[str, list[Point]]] = {}
+
+def bridges_of(runs: Runs, points: list[Point]) -> dict[str, list[Bridge]]:
+    """Each system's bridges from its first edition to the latest: its own while it ran, then the best of others'."""
+    grouped: dict[str, dict[int, list[Point]]] = {}
     for point in points:
-        grouped.setdefault(point.era, {}).setdefault(point.system, []).append(point)
-
-    def join(earlier: list[Point], later: list[Point]) -> Break:
-        after = later[0]
-        before = next((point for point in reversed(earlier) if point.date <= after.date), earlier[0])
-        same = before.system == after.system
-        old, new = before.results.by("mean"), after.results.by("mean")
-        matched = match_versions(runs, old, new, new if same else None)
-        q = after.results.measure.quantile
-        table = _shares(matched)
-        return Break(before, after, matched, table if q is None else _of_quantile(table, before, after, matched))
-
-    systems = list(dict.fromkeys(point.system for point in points))
-    eras = {system: [era for era in sorted(grouped) if system in grouped[era]] for system in systems}
+        grouped.setdefault(point.system, {}).setdefault(point.edition, []).append(point)
     found = {
-        system: [join(grouped[a][system], grouped[b][system]) for a, b in pairwise(eras[system])] for system in systems
+        system: [_bridge(runs, editions[old], editions[new]) for old, new in pairwise(sorted(editions))]
+        for system, editions in grouped.items()
     }
-    stopped = [system for system in systems if eras[system][-1] < max(grouped)]
-    own = [each for route in found.values() for each in route]
-    for era in range(min((eras[system][-1] for system in stopped), default=max(grouped)), max(grouped)):
-        direct = [each for each in own if (each.before.era, each.after.era) == (era, era + 1)]
-        common = min(
-            direct, key=lambda each: (-each.table["shared"][0], each.after.date - each.before.date), default=None
-        )
-        common = common or join(*([point for point in points if point.era == at] for at in (era, era + 1)))
-        for system in stopped:
-            if eras[system][-1] <= era:
-                found[system].append(common)
-    return found, stopped
+    own = [each for bridges in found.values() for each in bridges]
+    lasts = {system: max(editions) for system, editions in grouped.items()}
+    for old in range(min(lasts.values()), max(lasts.values())):
+        direct = [each for each in own if (each.before.edition, each.after.edition) == (old, old + 1)]
+        if direct:
+            best = min(direct, key=lambda each: (-each.whole["shared"], each.after.date - each.before.date))
+        else:
+            best = _bridge(runs, *([point for point in points if point.edition == each] for each in (old, old + 1)))
+        for system, last in lasts.items():
+            if last <= old:
+                found[system].append(best)
+    return found
 
 
-def distinct(found: dict[str, list[Break]]) -> list[Break]:
-    """Every bridge once, by date."""
-    return sorted(
-        {id(each): each for route in found.values() for each in route}.values(), key=lambda each: each.after.date
-    )
-
-
-def shifts(series: list[Point], route: list[Break], points: list[Point]) -> tuple[dict[int, pl.DataFrame], bool]:
-    """For each of a system's eras, the `shift` per scope that puts its scores on the latest era's scale.
-
-    It is null in a scope that has no sound bridge at some step. Past the system's last era, the whole set's mean goes
-    through the systems that ran on both sides where there are enough, and the flag says whether it did.
-    """
-    last = max(series, key=lambda point: (point.era, point.date))
-    score, through_systems = score_of(last.results), False
-    steps = []
-    for each in route:
-        step = each.table.select("scope", "name", shift=pl.when(bridge="sound").then("shift"))
-        if each.before.era >= last.era and score is not None and last.results.measure.quantile is None:
-            link = _common(points, each).link(score, last.results) if ran(last.results) else None
-            if link is not None and link.estimate is not None:
-                step[0, "shift"], through_systems = link.estimate - score, True
-            score = None if step["shift"][0] is None else score + step["shift"][0]
-        steps.append((each.before.era, step))
-    found = {}
-    for era, places in by_era(series).items():
-        total = pl.DataFrame([*scope_places(series[places[0]])], ["scope", "name"], orient="row").with_columns(
-            shift=0.0
-        )
-        for step in (step for start, step in steps if start >= era):
-            total = total.join(step, on=["scope", "name"], how="left", suffix="_more", maintain_order="left")
-            total = total.select("scope", "name", pl.col("shift") + pl.col("shift_more"))
-        found[era] = total
-    return found, through_systems
-
-
-def _common(points: list[Point], bridge: Break) -> CommonSystems:
-    """From each system's last run before a break, and its first one after."""
-    before = {point.system: point.results for point in points if point.era == bridge.before.era}
-    after = {point.system: point.results for point in reversed(points) if point.era == bridge.after.era}
-    return common_systems(before, after)
-
-
-def _shares(matched: MatchedVersions) -> pl.DataFrame:
-    table, links = split_move(matched)
-    total, system = table.filter(step="total"), table.filter(step="system")
+def _bridge(runs: Runs, earlier: list[Point], later: list[Point]) -> Bridge:
+    """From the last run before a change of edition to the first one after."""
+    after = later[0]
+    before = next((point for point in reversed(earlier) if point.date <= after.date), earlier[0])
+    old, new = before.results.by("mean"), after.results.by("mean")
+    matched = match_versions(runs, old, new, new if before.system == after.system else None)
+    steps, links = split_move(matched)
+    total, system = steps.filter(step="total"), steps.filter(step="system")
     share = total["estimate"] - system["estimate"]
-    shares = links.select(
+    table = links.select(
         "scope",
         "name",
         "bridge",
         shared="cases",
         total=total["estimate"],
+        fell=total["low"] > 0 if new.measure.lower_is_better else total["high"] < 0,
         dataset_share=share,
         # The two differ only where an estimated link had to be held to the scale.
         shift=pl.when(basis="estimated").then(pl.col("estimate") - total["start"]).otherwise(share),
         system_step=system["estimate"],
+        low=system["low"],
+        high=system["high"],
         p_value=system["p_value"],
     )
-    return shares.with_columns(system_step=pl.lit(None, pl.Float64)) if matched.edit_only else shares
+    if after.results.measure.quantile is not None:
+        table = _of_quantile(table, before, after, matched)
+    if matched.edit_only:
+        table = _blank(table, "system_step", "low", "high")
+    return Bridge(before, after, matched, table)
 
 
-def _of_quantile(shares: pl.DataFrame, before: Point, after: Point, matched: MatchedVersions) -> pl.DataFrame:
+def _of_quantile(table: pl.DataFrame, before: Point, after: Point, matched: MatchedVersions) -> pl.DataFrame:
     """The same split of a quantile's move. The system's step is that of the shared cases, and is not tested."""
-    q = after.results.measure.quantile
+    statistic = pl.col("score_calls").explode().quantile(after.results.measure.quantile or 0.5, "linear")
     carried = matched.shared.filter(~pl.col("relabelled") & ~pl.col("new_grader"))["case_id"].implode()
 
-    def quantiles(part: pl.DataFrame) -> dict[str, float | None]:
+    def quantiles(part: pl.DataFrame) -> Row:
         shared = part.filter(pl.col("case_id").cast(pl.String).is_in(carried))
-        of = pl.col("score_calls").explode().quantile(q or 0.5, "linear")
-        return {"whole": part.select(of).item(), "kept": shared.select(of).item()}
+        return {"whole": part.select(statistic).item(), "kept": shared.select(statistic).item()}
 
     for point in (before, after):
         found = by_scope(point.results.cases, quantiles, {"whole": pl.Float64, "kept": pl.Float64})
-        shares = shares.join(found, on=["scope", "name"], how="left", suffix="_new", maintain_order="left")
-    total = pl.col("whole_new") - pl.col("whole")
-    step = pl.lit(None, pl.Float64) if matched.edit_only else pl.col("kept_new") - pl.col("kept")
+        table = table.join(found, on=["scope", "name"], how="left", suffix="_new", maintain_order="left")
+    total, step = pl.col("whole_new") - pl.col("whole"), pl.col("kept_new") - pl.col("kept")
     share = total if matched.edit_only else total - step
-    return shares.with_columns(
-        total=total, dataset_share=share, shift=share, system_step=step, p_value=pl.lit(None, pl.Float64)
-    ).drop("whole", "kept", "whole_new", "kept_new")
+    table = table.with_columns(total=total, dataset_share=share, shift=share, system_step=step)
+    return _blank(table, "low", "high", "p_value")
+
+
+def _blank(table: pl.DataFrame, *columns: str) -> pl.DataFrame:
+    return table.with_columns(pl.lit(None, pl.Float64).alias(name) for name in columns)
+
+
+def shifts(series: list[Point], bridges: list[Bridge], points: list[Point]) -> dict[int, pl.DataFrame]:
+    """For each of a system's editions, the `shift` per scope that puts its scores on the latest edition's scale.
+
+    It is null in a scope that has no sound bridge at some step. Past the system's last edition, the whole set's mean
+    goes through the systems that ran on both sides, where `points` has enough of them.
+    """
+    last = max(series, key=lambda point: (point.edition, point.date))
+    score = score_of(last.results) if last.results.measure.quantile is None and ran(last.results) else None
+    steps = []
+    for each in bridges:
+        step = each.table.select("scope", "name", shift=pl.when(bridge="sound").then("shift"))
+        if each.before.edition >= last.edition and score is not None:
+            before = {point.system: point.results for point in points if point.edition == each.before.edition}
+            after = {point.system: point.results for point in reversed(points) if point.edition == each.after.edition}
+            link = common_systems(before, after).link(score, last.results)
+            if link is not None and link.estimate is not None:
+                step[0, "shift"] = link.estimate - score
+            score = None if step["shift"][0] is None else score + step["shift"][0]
+        steps.append((each.before.edition, step))
+    found = {}
+    for edition, rows in by_edition(series).items():
+        total = pl.DataFrame([*scope_members(series[rows[0]])], ["scope", "name"], orient="row").with_columns(shift=0.0)
+        for step in (step for start, step in steps if start >= edition):
+            total = total.join(step, on=["scope", "name"], how="left", suffix="_more", maintain_order="left")
+            total = total.select("scope", "name", pl.col("shift") + pl.col("shift_more"))
+        found[edition] = total
+    return found

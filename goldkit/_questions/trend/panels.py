@@ -7,8 +7,8 @@ import polars as pl
 
 from goldkit._core.measure import Measure
 from goldkit._core.scopes import FEWEST_CASES
-from goldkit._questions.trend.links import Break
-from goldkit._questions.trend.points import Point, by_era, case_matrix, scope_places
+from goldkit._questions.trend.links import Bridge
+from goldkit._questions.trend.points import Point, by_edition, call_matrix, mean_of, scope_members
 from goldkit._stats.spread import Codes, Floats
 
 # Dates that share fewer of their cases than this are fresh samples, and are compared unpaired.
@@ -17,8 +17,8 @@ _FRESH = 0.1
 _INWARD, _OUTWARD = 2, 6
 
 
-class Panel(NamedTuple):
-    """A scope's `calls`, as dates × cases × repeats with NaN for gaps. For a mean, each case has one call: its mean.
+class CasePanel(NamedTuple):
+    """A scope's `calls`, laid out as in `call_matrix`.
 
     `cases` has each column's `case_id` and `stratum`. It is None where every date has fresh cases.
     """
@@ -71,31 +71,25 @@ class Panel(NamedTuple):
         return float(first), float(second)
 
 
-def mean_of(values: Floats, axis: int) -> Floats:
-    """`np.nanmean`, with no warning where there is nothing to average."""
-    counts = (~np.isnan(values)).sum(axis=axis)
-    return np.asarray(np.nansum(values, axis=axis) / np.where(counts, counts, np.nan))
-
-
-def panels(series: list[Point], route: list[Break]) -> dict[tuple[str, str], Panel]:
+def panels(series: list[Point], bridges: list[Bridge]) -> dict[tuple[str, str], CasePanel]:
     """The whole set, and each stratum and slice on the dates when it has enough cases to act on."""
-    eras = by_era(series)
-    columns, cases = _columns({era: series[places[0]] for era, places in eras.items()}, route)
-    calls = {era: _calls([series[place] for place in places]) for era, places in eras.items()}
+    editions = by_edition(series)
+    columns, cases = _columns({edition: series[rows[0]] for edition, rows in editions.items()}, bridges)
+    calls = {edition: call_matrix([series[row] for row in rows]) for edition, rows in editions.items()}
     members: dict[tuple[str, str], dict[int, Codes]] = {}
-    for era, places in eras.items():
-        for scope, inside in scope_places(series[places[0]]).items():
-            members.setdefault(scope, {})[era] = inside
+    for edition, rows in editions.items():
+        for scope, inside in scope_members(series[rows[0]]).items():
+            members.setdefault(scope, {})[edition] = inside
     if sum(scope == "stratum" for scope, _ in members) == 1:
         members = {key: inside for key, inside in members.items() if key[0] != "stratum"}
-    fresh = _fresh(calls[series[0].era])
+    fresh = _fresh(calls[series[0].edition])
     found = {}
     for scope, by_version in members.items():
-        used = np.unique(np.concatenate([columns[era][inside] for era, inside in by_version.items()]))
+        used = np.unique(np.concatenate([columns[edition][inside] for edition, inside in by_version.items()]))
         values = np.full((len(series), len(used), max(each.shape[2] for each in calls.values())), np.nan)
-        for era, inside in by_version.items():
-            own = np.searchsorted(used, columns[era][inside])
-            values[np.array(eras[era])[:, None], own, : calls[era].shape[2]] = calls[era][:, inside]
+        for edition, inside in by_version.items():
+            own = np.searchsorted(used, columns[edition][inside])
+            values[np.array(editions[edition])[:, None], own, : calls[edition].shape[2]] = calls[edition][:, inside]
         gaps = np.isnan(values).all(axis=2)
         if scope[0] != "overall":
             values[(~gaps).sum(axis=1) < FEWEST_CASES] = np.nan
@@ -103,16 +97,8 @@ def panels(series: list[Point], route: list[Break]) -> dict[tuple[str, str], Pan
             packed = np.argsort(gaps, axis=1, kind="stable")[:, : (~gaps).sum(axis=1).max()]
             values = np.take_along_axis(values, packed[:, :, None], axis=1)
         if not np.isnan(values).all():
-            found[scope] = Panel(values, None if fresh else cases[used], series[0].results.measure)
+            found[scope] = CasePanel(values, None if fresh else cases[used], series[0].results.measure)
     return found
-
-
-def _calls(series: list[Point]) -> Floats:
-    if series[0].results.measure.quantile is None:
-        return case_matrix(series)[:, :, None]
-    matrices = [point.results.run_matrix() for point in series]
-    most = max(matrix.shape[1] for matrix in matrices)
-    return np.array([np.pad(each, [(0, 0), (0, most - each.shape[1])], constant_values=np.nan) for each in matrices])
 
 
 def _fresh(calls: Floats) -> bool:
@@ -121,20 +107,20 @@ def _fresh(calls: Floats) -> bool:
     return bool(second) and (first & second[0]).sum() < _FRESH * min(first.sum(), second[0].sum())
 
 
-def _columns(firsts: dict[int, Point], route: list[Break]) -> tuple[dict[int, Codes], pl.DataFrame]:
-    """The column of each era's cases, and a row per column. A case starts anew under another grader."""
+def _columns(firsts: dict[int, Point], bridges: list[Bridge]) -> tuple[dict[int, Codes], pl.DataFrame]:
+    """The column of each edition's cases, and a row per column. A case starts anew under another grader."""
     known: dict[str, int] = {}
     rows: dict[int, tuple[str, str | None]] = {}
     columns = {}
-    for era in sorted(firsts):
-        for each in (each for each in route if each.after.era == era):
+    for edition in sorted(firsts):
+        for each in (each for each in bridges if each.after.edition == edition):
             for pairs in (each.matched.shared, each.matched.unscored):
                 for case_id in pairs.filter("new_grader")["old_id"]:
                     known.pop(case_id, None)
-        cases = firsts[era].results.cases
+        cases = firsts[edition].results.cases
         strata = cases["stratum"].to_list() if "stratum" in cases.columns else [None] * cases.height
         ids = cases["case_id"].to_list()
         for case_id, stratum in zip(ids, strata, strict=True):
             rows[known.setdefault(case_id, len(rows))] = case_id, stratum
-        columns[era] = np.array([known[case_id] for case_id in ids])
+        columns[edition] = np.array([known[case_id] for case_id in ids])
     return columns, pl.DataFrame([*rows.values()], {"case_id": pl.String, "stratum": pl.String}, orient="row")

@@ -1,7 +1,9 @@
-"""Matching the cases of two versions, and finding the old system's scores under the new labels."""
+"""What two dataset versions share: their cases, and the systems that ran on both."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from goldkit._core.measure import RATE
@@ -11,6 +13,11 @@ from goldkit._core.sample import Sample
 from goldkit._dataset.dataset import Dataset
 from goldkit._dataset.difference import difference
 from goldkit._dataset.oracles import apply_oracle
+from goldkit._stats.bridge import can_link, line_link
+from goldkit._stats.spread import Floats, Interval
+
+# A system ran on a version if it has scores for this share of its cases. Less may be just the easy part.
+_NEARLY_ALL = 0.9
 
 
 class MatchedVersions(NamedTuple):
@@ -31,6 +38,7 @@ class MatchedVersions(NamedTuple):
         unscored: The other cases of both versions, which are left out.
         reconfigured: The settings in which the old system changed under the same name.
         misgraded: The relabelled cases whose old oracles do not give their stored scores.
+        labels_assumed: Whether some labels are taken to be unchanged, with no dataset or second run to show it.
     """
 
     table: pl.DataFrame
@@ -42,6 +50,7 @@ class MatchedVersions(NamedTuple):
     unscored: pl.DataFrame
     reconfigured: list[str]
     misgraded: list[str]
+    labels_assumed: bool
 
 
 def changed_settings(before: Sample, after: Sample, columns: tuple[str, ...]) -> list[str]:
@@ -57,12 +66,8 @@ def match_versions(runs: Runs, before: Sample, after: Sample, rerun: Sample | No
         rerun = None
     same_system = rerun is not None and before.system == after.system
     old, new = _cases(before), _cases(after)
-    new = new.join(
-        (_cases(rerun) if rerun else new.clear()).select("case_id", rerun="score"),
-        on="case_id",
-        how="left",
-        maintain_order="left",
-    )
+    again = _cases(rerun) if rerun else new.clear()
+    new = new.join(again.select("case_id", rerun="score"), on="case_id", how="left", maintain_order="left")
     pairs, misgraded = _pairs(runs, before, after, old, new)
 
     kept = ~pl.col("relabelled") & ~pl.col("new_grader")
@@ -90,7 +95,10 @@ def match_versions(runs: Runs, before: Sample, after: Sample, rerun: Sample | No
     ]
     edit_only = same_system and pairs["regraded"].all() and not pairs["graded_again"].count()
     table = pl.concat(marked, how="diagonal")
-    return MatchedVersions(table, same_system, edit_only, before, after, shared, unscored, reconfigured, misgraded)
+    labels_assumed = runs.dataset is None and not shared["regraded"].all()
+    return MatchedVersions(
+        table, same_system, edit_only, before, after, shared, unscored, reconfigured, misgraded, labels_assumed
+    )
 
 
 def _cases(results: Sample) -> pl.DataFrame:
@@ -157,24 +165,42 @@ def _regrade(
     return graded, sorted(disagreed)
 
 
-def edited_cases(table: pl.DataFrame) -> pl.DataFrame:
-    """The cases that were removed, relabelled, moved between strata or slices, or added."""
-    traits = [name for name in ("stratum", "slices") if name in table.columns]
-    old = table.filter(side="old").select("pair", *traits, was="case_id", old_score="score")
-    both = old.join(table.filter(side="new"), on="pair", how="full", suffix="_now", maintain_order="left_right")
-    moved = pl.any_horizontal(pl.lit(False), *(pl.col(name).ne_missing(pl.col(f"{name}_now")) for name in traits))
-    kinds = {
-        "removed": pl.col("case_id").is_null(),
-        "added": pl.col("was").is_null(),
-        "relabelled": pl.col("relabelled") | (pl.col("baseline") != pl.col("before")),
-        "moved": moved,
-    }
-    change = pl.coalesce(pl.when(condition).then(pl.lit(name)) for name, condition in kinds.items())
-    edits = both.select(
-        case_id=pl.coalesce("case_id", "was"),
-        change=change.cast(pl.Enum(["relabelled", "removed", "moved", "added"])),
-        replaces=pl.when(pl.col("was") != pl.col("case_id")).then("was"),
-        old_score="old_score",
-        new_score="score",
-    )
-    return edits.drop_nulls("change").sort("change", "case_id")
+class CommonSystems(NamedTuple):
+    """The systems that ran on both versions, with their scores on the old and the new."""
+
+    systems: list[str]
+    old: Floats
+    new: Floats
+
+    def link(self, score: float, sample: Sample) -> Interval | None:
+        """An old score on the new version's scale. None with too few systems, or outside their range."""
+        if not can_link(self.old, score):
+            return None
+        return line_link(self.old, self.new, score, bounds=sample.measure.bounds, confidence=sample.confidence)
+
+
+def common_systems(before: Mapping[str, Sample], after: Mapping[str, Sample]) -> CommonSystems:
+    """Those that ran on nearly all of both versions, in one configuration. Each mapping has a sample per system."""
+    rerun = set(complete(after))
+    systems = [name for name in complete(before) if name in rerun]
+    systems = [name for name in systems if not changed_settings(before[name], after[name], CONFIGURATION)]
+    old, new = (np.array([score_of(side[name]) for name in systems], dtype=float) for side in (before, after))
+    return CommonSystems(systems, old, new)
+
+
+def complete(samples: Mapping[str, Sample]) -> list[str]:
+    """The systems that `ran` on the cases for which any of them has a score."""
+    scored = [sample.cases["case_id"].filter(sample.cases["score"].is_not_null()) for sample in samples.values()]
+    cases = pl.concat(scored).n_unique() if scored else 0
+    return [name for name, sample in samples.items() if ran(sample, cases)]
+
+
+def ran(sample: Sample, cases: int = 0) -> bool:
+    """Whether one system's score speaks for so many cases, which by default are all that the version has."""
+    return sample.cases["score"].count() >= _NEARLY_ALL * (cases or sample.cases.height)
+
+
+def score_of(sample: Sample) -> float | None:
+    """One system's mean score, if it has any."""
+    scores = sample.cases["score"].drop_nulls().to_numpy()
+    return float(scores.mean()) if len(scores) else None

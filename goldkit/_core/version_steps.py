@@ -8,8 +8,8 @@ import polars as pl
 
 from goldkit._core.measure import Measure
 from goldkit._core.sample import SIDES, Sample
-from goldkit._core.scopes import INTERVAL, SMALL, by_scope, group_codes, in_scopes
-from goldkit._questions.bridge.matching import MatchedVersions
+from goldkit._core.scopes import INTERVAL, SMALL, by_scope, group_codes
+from goldkit._core.versions import MatchedVersions
 from goldkit._stats.bridge import NO_MOVE, Values, reversed_steps, set_steps, typical_p, weighted_sum
 from goldkit._stats.paired import Difference, paired_difference
 from goldkit._stats.run_effect import difference_over_runs
@@ -26,12 +26,11 @@ _COLUMNS = {
     "other_order": pl.Float64,
 }
 _LINK = {"basis": pl.String, "bridge": pl.String, "added_share": pl.Float64, "p_old": pl.Float64, "p_new": pl.Float64}
+LINKS = {"scope": pl.String, "name": pl.String, "cases": pl.Int64, **INTERVAL, **_LINK}
 # A link is wrong by at most the added cases' share of whatever the bridge misses about them.
 _FEW_ADDED = 0.1
-# The share of missing results from which they could hide a move that matters.
-FEW_MISSING = 0.05
-# The steps of one scope take 5 ms, so past this many strata and slices a bridge gives only the overall ones.
-MOST_SCOPES = 1_000
+# The level at which the shared cases are taken to score unlike the others.
+_UNLIKE = 0.05
 
 
 class Steps(NamedTuple):
@@ -46,13 +45,8 @@ def split_move(matched: MatchedVersions, *, overall_only: bool = False) -> Steps
     estimate = partial(_rows, matched=matched)
     cases = matched.table.drop("stratum", "slices", strict=False) if overall_only else matched.table
     rows = by_scope(cases, estimate, _COLUMNS | _LINK)
-    links = rows.filter(step="link").select("scope", "name", "cases", *INTERVAL, *_LINK)
+    links = rows.filter(step="link").select(*LINKS)
     return Steps(rows.filter(pl.col("step") != "link").drop(_LINK), links)
-
-
-def scope_count(matched: MatchedVersions) -> int:
-    """The number of strata and slices."""
-    return in_scopes(matched.table.select("side", pl.col("^(stratum|slices)$"))).n_unique(["scope", "name"]) - 1
 
 
 def overall_link(matched: MatchedVersions) -> dict[str, Any]:
@@ -61,14 +55,13 @@ def overall_link(matched: MatchedVersions) -> dict[str, Any]:
 
 
 def _rows(part: pl.DataFrame, matched: MatchedVersions) -> list[dict[str, Any]]:
-    scale, confidence = matched.after.measure, matched.after.confidence
+    measure, confidence = matched.after.measure, matched.after.confidence
     is_new = pl.col("side") == "new"
     on_bridge = pl.col("pair").is_not_null() & pl.col("pair").is_duplicated()
-    shared, added, removed = (
-        part.filter(kind) for kind in (is_new & on_bridge, is_new & ~on_bridge, ~is_new & ~on_bridge)
-    )
+    shared, others = part.filter(is_new & on_bridge), part.filter(~on_bridge)
+    added, removed = others.filter(is_new), others.filter(~is_new)
     gone, before, after, new = _values(removed), _values(shared, "before"), _values(shared), _values(added)
-    removals, additions, total = set_steps(gone, before, after, new, bounds=scale.bounds, confidence=confidence)
+    removals, additions, total = set_steps(gone, before, after, new, bounds=measure.bounds, confidence=confidence)
     relabels, system, p_value = _shared_steps(shared, matched)
     means = [
         _mean(part.filter(~is_new)["score"]),
@@ -92,15 +85,16 @@ def _rows(part: pl.DataFrame, matched: MatchedVersions) -> list[dict[str, Any]]:
         other = dict(zip(("removals", "relabels", "additions"), edit, strict=True))
         rows = [{**row, "other_order": other.get(row["step"], row["estimate"])} for row in rows]
 
-    p_old, p_new = typical_p(before, gone, bounds=scale.bounds), typical_p(after, new, bounds=scale.bounds)
+    p_old, p_new = typical_p(before, gone, bounds=measure.bounds), typical_p(after, new, bounds=measure.bounds)
     share = added.height / cases if cases else None
     # Removals are counted, not estimated. They cast doubt only by having picked the cases that two systems meet on.
-    doubts = [p for p in (p_new, None if matched.same_system else p_old) if p is not None and p < 0.05]
-    untypical = doubts and added.height > _FEW_ADDED * cases
-    state = "untypical" if untypical else "sound"
+    doubts = [p for p in (p_new, None if matched.same_system else p_old) if p is not None and p < _UNLIKE]
+    state = "sound"
     if shared.height < SMALL:
         state = "small" if shared.height else "missing"
-    link = _link(shared, added, system, scale)
+    elif doubts and added.height > _FEW_ADDED * cases:
+        state = "untypical"
+    link = _link(shared, added, system, measure)
     about = {"bridge": state, "added_share": share, "p_old": p_old, "p_new": p_new}
     return [*rows, {"step": "link", "cases": shared.height, **link, **about}]
 
@@ -137,7 +131,7 @@ def _over_runs(move: Interval, shared: pl.DataFrame, sample: Sample) -> Interval
     return Interval(estimate, max(low, -sample.measure.width), min(high, sample.measure.width))
 
 
-def _link(shared: pl.DataFrame, added: pl.DataFrame, system: Interval, scale: Measure) -> dict[str, Any]:
+def _link(shared: pl.DataFrame, added: pl.DataFrame, system: Interval, measure: Measure) -> dict[str, Any]:
     """The old system's score on the new version. Only its score on cases that it never met is an estimate."""
     new = pl.concat([shared, added])
     if new.height and not new["rerun"].has_nulls():
@@ -146,8 +140,8 @@ def _link(shared: pl.DataFrame, added: pl.DataFrame, system: Interval, scale: Me
         return {}
     if added.is_empty():
         return {"estimate": _mean(shared["baseline"]), "basis": "measured"}
-    least, most = scale.bounds or (-inf, inf)
-    if not scale.bounds and (new["score"] >= 0).all() and (shared["baseline"] >= 0).all():
+    least, most = measure.bounds or (-inf, inf)
+    if not measure.bounds and (new["score"] >= 0).all() and (shared["baseline"] >= 0).all():
         least = 0.0
     # The step may imply a score on the added cases that is off the scale. The limits then move with the estimate.
     on_added = min(max(added["score"].to_numpy().mean() - system.estimate, least), most)
