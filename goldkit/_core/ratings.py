@@ -15,6 +15,8 @@ from goldkit._findings import Finding, count, quoted
 LEVELS = ("binary", "nominal", "ordinal", "interval", "pairwise")
 SAMPLINGS = ("random", "by_verdict", "other_system")
 TIE = "tie"
+# From this share on, missing labels could turn a verdict.
+MANY_MISSING = 0.1
 
 
 @dataclass(frozen=True)
@@ -102,17 +104,15 @@ class Ratings(Summarised):
             "Dates": date_range(self.table),
             "Columns": column_names(self.table),
         }
-        findings = [_without_labels(finding) for finding in self.findings if finding.code != "level"]
+        findings = [_without_labels(finding) for finding in self.findings]
         return Summary(f"Ratings: {size}", facts, findings)
 
 
 def _without_labels(finding: Finding) -> Finding:
-    """A label can be free text about a case, so a finding that quotes some is retold."""
-    retold = {
-        "off_scale": f"Labels off the scale were left out, on {count(len(finding.case_ids), 'case')}.",
-        "label_sets": "Labels that list several categories are read as sets.",
-    }
-    return replace(finding, message=retold.get(finding.code, finding.message))
+    """A label can be free text about a case, so the finding that quotes some is retold."""
+    if finding.code != "off_scale":
+        return finding
+    return replace(finding, message=f"Labels off the scale were left out, on {count(len(finding.case_ids), 'case')}.")
 
 
 def standing(ratings: Ratings) -> pl.DataFrame:

@@ -8,7 +8,7 @@ import datetime as dt
 import polars as pl
 
 from goldkit._files.names import names
-from goldkit._findings import Finding, count
+from goldkit._findings import Finding, count, flag
 
 # One thing to be labelled: a system's output on a case, under one criterion.
 ITEM = ["case_id", "system", "criterion"]
@@ -44,11 +44,11 @@ def match_rounds(rows: pl.DataFrame, findings: list[Finding]) -> pl.DataFrame | 
         f"{count(again.select(ITEM).n_unique(), 'output')} had labels from one rater on several dates. "
         "The figures use the latest labels of each, and only the table of drift uses them all."
     )
-    findings.append(Finding("labelled_again", "note", message))
+    findings.append(flag("left_out", message))
     if assumed := names(pairs.filter(~is_own, text == "")["case_id"]):
         message = "Human labels of an earlier date stand in on dates with none, as if the outputs were the same."
         remedy = "If the outputs changed, give their text in a column output, or label them again."
-        findings.append(Finding("labels_carried", "warning", message, remedy, tuple(assumed)))
+        findings.append(flag("assumed", message, remedy, assumed))
     # An output that no person labelled still needs a row, to be known as labelled again.
     return pl.concat([pairs.select(*_LABEL, "round"), again.select(ITEM).unique()], how="diagonal")
 

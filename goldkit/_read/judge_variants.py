@@ -11,7 +11,7 @@ from goldkit._files import values
 from goldkit._files.headers import loosely
 from goldkit._files.names import names, natural
 from goldkit._files.table import ROW, Table
-from goldkit._findings import Finding, listing, quoted
+from goldkit._findings import Finding, flag, listing, quoted
 from goldkit._read.columns import Columns, column, has_source, joined, to_paste
 from goldkit._read.keys import FILE, stack
 
@@ -101,10 +101,10 @@ def _variant_name(judge: str, varying: Sequence[str]) -> pl.Expr:
 def _split(judge: str, varying: Sequence[str], variants: Sequence[str]) -> Finding:
     message = f"{quoted(judge)} has more than one {' and '.join(varying)}, so it is read as {listing(variants)}."
     remedy = "To compare them, have each judge the same cases. If the column does not describe the judge, rename it."
-    return Finding("judge_variants", "warning", message, remedy)
+    return flag("judge_variants", message, remedy)
 
 
 def _in_doubt(judge: str, name: str) -> Finding:
     message = f"The labels of {quoted(judge)} have more than one {name}, and are pooled as one judge's."
     remedy = f"If that column describes the judge, keep them apart with {to_paste({'grader': name})}"
-    return Finding("pooled_judge", "warning", message, remedy)
+    return flag("mixed_setups", message, remedy)

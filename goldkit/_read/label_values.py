@@ -1,14 +1,14 @@
 """Every rater's labels as values, with what reading them turned up."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from goldkit._core.ratings import Labels, by_rater
+from goldkit._core.ratings import MANY_MISSING, Labels, by_rater
 from goldkit._files.names import names
 from goldkit._files.table import ROW, Table
-from goldkit._findings import Finding, GoldkitError, count, listing, quoted
+from goldkit._findings import Finding, GoldkitError, count, flag, listing, quoted
 from goldkit._read import positions
 from goldkit._read.keys import FILE
 from goldkit._read.labels import (
@@ -18,7 +18,6 @@ from goldkit._read.labels import (
     choose_labels,
     gives_scores,
     read_labels,
-    respelt_sets,
     unused_options,
 )
 
@@ -42,7 +41,7 @@ def with_values(
         tallies[name][role, rater, by_place][text] = times
     ordered = set(rows.drop_nulls("order")["criterion"].unique())
     two_outputs = "output_b" in rows.columns and rows["output_b"].count() > 0
-    readings, chosen, guessed, respelt = [], {}, defaultdict(list), []
+    meanings, chosen = [], {}
     cut_any = False
     for name in criteria:
         pooled: dict[str, Counter[str]] = {"human": Counter(), "judge": Counter()}
@@ -56,32 +55,18 @@ def with_values(
             pooled["human"], pooled["judge"], stated, has_order=name in ordered, two_outputs=two_outputs
         )
         check_options(labels, stated, by_place=any(by_place for _, _, by_place in tallies[name]))
-        respelt += respelt_sets({*pooled["human"], *pooled["judge"]}, labels)
         cut = stated.pass_at if labels.ordered else None
         for (role, rater, by_place), tally in tallies[name].items():
             scores = role == "judge" and labels.level == "binary" and gives_scores(tally, stated)
             cut_any |= scores
-            for text, reading in read_labels(tally, labels, stated, scores=scores, by_place=by_place).items():
-                if cut is not None and reading.value is not None:
-                    reading = reading._replace(value=float(reading.value >= cut))
-                readings.append((name, role, rater, by_place, text, *reading))
+            for text, meaning in read_labels(tally, labels, stated, scores=scores, by_place=by_place).items():
+                if cut is not None and meaning.value is not None:
+                    meaning = meaning._replace(value=float(meaning.value >= cut))
+                meanings.append((name, role, rater, by_place, text, *meaning))
         cut_any |= cut is not None
         chosen[name] = labels if cut is None else BINARY
-        if stated.level is None and labels.level != "binary":
-            choices = f" ({listing(labels.choices.values(), 11)})" if labels.choices else ""
-            guessed[labels.level + choices].append(name)
     findings += unused_options(stated, chosen.values(), cut_any)
-    for reading_as, which in guessed.items():
-        whose = f" of {listing(which)}" if len(which) < len(criteria) else ""
-        message = f"The labels{whose} are read as {reading_as}."
-        findings.append(Finding("level", "note", message, "Set level and scale to change that."))
-    if respelt:
-        message = f"Labels that list several categories are read as sets, so {listing(respelt[0])} are the same."
-        remedy = (
-            "Two sets agree only if they are equal. If order matters, list every label in scale, with level nominal."
-        )
-        findings.append(Finding("label_sets", "note", message, remedy))
-    lookup = pl.DataFrame(readings, schema={**rows.select(key).schema, **_READ}, orient="row")
+    lookup = pl.DataFrame(meanings, schema={**rows.select(key).schema, **_READ}, orient="row")
     rows = rows.join(lookup, on=key, how="left", nulls_equal=True, maintain_order="left")
     bad = rows.filter(~pl.col("readable"), role="human")
     if bad.height:
@@ -96,14 +81,20 @@ def with_values(
             'as in scale=["poor", "fair", "good"]. For categories with no order, set level="nominal".',
         )
     rows = rows.with_columns(pl.col("off_scale").fill_null(False), positions.mapped_back())
-    findings += _off_scale(rows.filter("off_scale"))
+    findings += _off_scale(rows)
     return rows, chosen
 
 
-def _off_scale(off: pl.DataFrame) -> list[Finding]:
+def _off_scale(rows: pl.DataFrame) -> Iterator[Finding]:
+    off = rows.filter("off_scale")
     if off.is_empty():
-        return []
+        return
     examples = listing(names(off["label"])[:3])
     message = f"Left out {count(off.height, 'label')} off the scale, such as {examples}: {by_rater(off)}."
-    remedy = "Judge those cases again, or state the right scale."
-    return [Finding("off_scale", "warning", message, remedy, tuple(names(off["case_id"])))]
+    yield flag("off_scale", message, "Judge those cases again, or state the right scale.", names(off["case_id"]))
+    lost, given = (part.filter(role="human")["label"].count() for part in (off, rows))
+    if lost and lost >= MANY_MISSING * given:
+        message = (
+            f"{lost:,} of the humans' {count(given, 'label')} are off the scale, and the rest may not be like them."
+        )
+        yield flag("missing_could_reverse", message, "Correct them, or state the right scale.")

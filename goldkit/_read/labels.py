@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 from goldkit._core.ratings import TIE, Labels
 from goldkit._files.names import natural
 from goldkit._files.values import MISSING, VERDICTS, read_number
-from goldkit._findings import Finding, GoldkitError, listing, quoted
+from goldkit._findings import Finding, GoldkitError, flag, listing, quoted
 from goldkit._read.positions import place
 from goldkit._read.scale import MOST_GRADES, stated_bounds
 
@@ -33,7 +33,7 @@ class Stated(NamedTuple):
     pass_at: float | None = None
 
 
-class Reading(NamedTuple):
+class Meaning(NamedTuple):
     """A label's meaning. With nothing set, it is missing. `readable` is False for a word that the level lacks."""
 
     value: float | None = None
@@ -113,7 +113,7 @@ def unused_options(stated: Stated, chosen: Collection[Labels], cut: bool) -> Ite
         unused.append("A scale from lowest to highest")
     for option in unused:
         message = f"{option} applies to grades and scores, so it has no effect on these {' and '.join(levels)} labels."
-        yield Finding("option_unused", "warning", message, "Leave it out or, if the labels are grades, set level.")
+        yield flag("option_unused", message, "Leave it out or, if the labels are grades, set level.")
 
 
 def gives_scores(tally: Tally, stated: Stated) -> bool:
@@ -128,7 +128,7 @@ def gives_scores(tally: Tally, stated: Stated) -> bool:
 
 def read_labels(
     tally: Tally, labels: Labels, stated: Stated, *, scores: bool = False, by_place: bool = False
-) -> dict[str, Reading]:
+) -> dict[str, Meaning]:
     """The meaning of each label that one rater gave."""
     known = {_word(word): value for value, word in labels.choices.items()}
     sets = {_members(word): value for value, word in labels.choices.items()} if labels.sets else {}
@@ -136,34 +136,25 @@ def read_labels(
         known = dict.fromkeys(_TIES, known[TIE]) | known
     numeric = labels.level in ("binary", "ordinal", "interval") and not stated.words
 
-    def read(text: str) -> Reading:
+    def read(text: str) -> Meaning:
         verdict = labels.level == "binary" and not scores
         number = _number(text) if verdict or text.casefold() not in VERDICTS else None
         if numeric and number is not None:
             if verdict:
-                return Reading(number) if number in (0, 1) else Reading(off_scale=True)
+                return Meaning(number) if number in (0, 1) else Meaning(off_scale=True)
             if stated.bounds and not stated.bounds[0] <= number <= stated.bounds[1]:
-                return Reading(off_scale=True)
+                return Meaning(off_scale=True)
             passed = None if stated.pass_at is None else float(number >= stated.pass_at)
-            return Reading(passed, number) if scores else Reading(number)
+            return Meaning(passed, number) if scores else Meaning(number)
         if by_place and place(_word(text)) is not None:
-            return Reading(place(_word(text)))
+            return Meaning(place(_word(text)))
         if _word(text) in known:
-            return Reading(known[_word(text)])
+            return Meaning(known[_word(text)])
         if text.casefold() not in MISSING and _members(text) in sets:
-            return Reading(sets[_members(text)])
-        return Reading() if text.casefold() in MISSING else Reading(off_scale=True, readable=number is not None)
+            return Meaning(sets[_members(text)])
+        return Meaning() if text.casefold() in MISSING else Meaning(off_scale=True, readable=number is not None)
 
     return {text: read(text) for text in tally}
-
-
-def respelt_sets(texts: Collection[str], labels: Labels) -> list[tuple[str, str]]:
-    """The labels that match a choice only as a set, each with that choice."""
-    known = {_word(word) for word in labels.choices.values()}
-    sets = {_members(word): word for word in labels.choices.values()} if labels.sets else {}
-    return [
-        (text, sets[_members(text)]) for text in sorted(texts) if _word(text) not in known and _members(text) in sets
-    ]
 
 
 def _choose_an_output(given: Collection[str], two_outputs: bool) -> bool:

@@ -8,7 +8,7 @@ import polars as pl
 from goldkit._files import values
 from goldkit._files.names import names
 from goldkit._files.table import ROW, Table, fold
-from goldkit._findings import Finding, GoldkitError, count, listing, one_of, quoted
+from goldkit._findings import Finding, GoldkitError, count, flag, listing, one_of, quoted
 from goldkit._read import sheet
 from goldkit._read.cells import typed_column
 from goldkit._read.columns import Columns, find_heading, pick, require
@@ -67,10 +67,9 @@ def _unlisted(ignored: pl.Series, roles: Mapping[str, str], how_to_list: str) ->
     mistyped = ignored.filter(plain_names(ignored).is_in(listed.to_list()))
     if len(mistyped):
         remedy = f"A listed rater is spelt nearly like {listing(mistyped)}. If they are the same, spell them alike."
-        return Finding("unlisted_raters", "warning", message, remedy)
-    if len(set(roles.values())) < len(ROLES):
-        return Finding("unlisted_raters", "warning", message, how_to_list)
-    return Finding("unlisted_raters", "note", message)
+        return flag("similar_names", message, remedy)
+    lacks_a_role = len(set(roles.values())) < len(ROLES)
+    return flag("left_out", message, how_to_list if lacks_a_role else "")
 
 
 def _long(
@@ -146,7 +145,7 @@ def _dates(table: Table, cells: pl.DataFrame, findings: list[Finding]) -> pl.Ser
         return values.as_date(table, cells, "date")
     except GoldkitError as error:
         message = f"{error.message} That file's dates are not used, so a drift in the judge would go unseen."
-        findings.append(Finding("unread_dates", "warning", message, error.remedy))
+        findings.append(flag("left_out", message, error.remedy))
         return pl.Series(dtype=pl.Date).clear(cells.height)
 
 

@@ -10,19 +10,16 @@ from goldkit._core.runs import INSTRUMENT
 from goldkit._dataset.dataset import Dataset
 from goldkit._dataset.read_dataset import as_dataset
 from goldkit._files import limits
-from goldkit._files.names import names
+from goldkit._files.names import names, with_text_keys
 from goldkit._files.reading import PathName, Source
 from goldkit._files.table import ROW, Table, fold
-from goldkit._findings import Finding, GoldkitError, count, listing, one_of
+from goldkit._findings import Finding, GoldkitError, count, flag, listing, one_of
 from goldkit._read import positions, roster, sheet
 from goldkit._read.columns import Columns, wanted_headings
 from goldkit._read.judge_variants import split_judges
 from goldkit._read.keys import FILE, check_names, check_unique, doubtful_ids, per_case
 from goldkit._read.label_values import with_values
-from goldkit._read.labels import (
-    LabelScale,
-    stated_labels,
-)
+from goldkit._read.labels import LabelScale, stated_labels
 from goldkit._read.other_columns import other_columns, taken_whole
 from goldkit._read.raters import STANDARD, TEXTS, gather
 from goldkit._read.sources import load
@@ -32,6 +29,8 @@ _TRAITS = ("stratum", "slices", "group")
 _COLUMNS = [*ITEM, "rater", "role", "run", "order", "label", "value", "score", "off_scale"]
 # A source's column with the name of one that is computed here is kept as source_NAME.
 _COMPUTED: Columns = {"value": (), "score": (), "off_scale": ()}
+# Skipping this share of a sheet moves a rate by two points at most, which is well inside its interval.
+_FEW_SKIPPED = 0.02
 
 
 def read_ratings(
@@ -151,6 +150,7 @@ def read_ratings(
     rows, labels = with_values(tables, rows, [*names(cases["criterion"])] or [None], stated, findings)
     given = rows.filter((pl.col("role") == "judge") | pl.col("value").is_not_null() | pl.col("off_scale"))
     findings += _unfilled(rows)
+    options["sets"] = any(each.sets for each in labels.values()) or None
     people, machines = (tuple(name for name in roles if roles[name] == role) for role in listed)
     sampling, drawn_by = _sampling(tables, given, findings)
     if drawn_by is None and len(machines) == 1 and variants:
@@ -159,8 +159,8 @@ def read_ratings(
     rounds = match_rounds(given, findings)
     others = other_columns(tables, given, (*STANDARD, *_COMPUTED), {**columns, **_COMPUTED}, roles)
     return Ratings(
-        given.select(*_COLUMNS, *extra).hstack(others),
-        cases,
+        with_text_keys(given.select(*_COLUMNS, *extra).hstack(others)),
+        with_text_keys(cases),
         people,
         tuple(variant for name in machines for variant in variants.get(name, [name])),
         labels,
@@ -262,9 +262,7 @@ def _once_each(
     if not first.all():
         message = f"{count(int((~first).sum()), 'rating')} listed more than once, with the same label, counted once."
         remedy = "If they are separate judgings, give each its own run."
-        findings.append(
-            Finding("repeated_ratings", "warning", message, remedy, tuple(names(filled.filter(~first)["case_id"])))
-        )
+        findings.append(flag("left_out", message, remedy, names(filled.filter(~first)["case_id"])))
     filled = filled.filter(first)
     check_unique(tables, filled, _KEY, columns)
     empty = rows.filter(pl.col("label").is_null()).unique(_KEY).join(filled, on=_KEY, how="anti", nulls_equal=True)
@@ -280,7 +278,8 @@ def _unfilled(rows: pl.DataFrame) -> list[Finding]:
         return []
     message = f"Of the {count(drawn.height, 'output')} on the label sheet, {empty.height:,} lack a label."
     remedy = "Label them. Skipping the hard ones flatters the judge and biases the corrected rate."
-    return [Finding("unfilled_sheet", "warning", message, remedy, tuple(names(empty["case_id"])))]
+    code = "unfilled_sheet" if empty.height > _FEW_SKIPPED * drawn.height else "left_out"
+    return [flag(code, message, remedy, names(empty["case_id"]))]
 
 
 def _sampling(tables: Sequence[Table], rows: pl.DataFrame, findings: list[Finding]) -> tuple[str | None, str | None]:
@@ -293,5 +292,5 @@ def _sampling(tables: Sequence[Table], rows: pl.DataFrame, findings: list[Findin
         return designs.pop()
     if designs:
         message = "The human labels do not all come from sheets drawn in one way, so the sheets' record is not used."
-        findings.append(Finding("mixed_sampling", "warning", message, "Read only the labels of one design."))
+        findings.append(flag("mixed_sampling", message, "Read only the labels of one design."))
     return None, None

@@ -28,7 +28,7 @@ _PADDING = 2.0
 _MOST_PADDED = 7
 
 
-class Panel(NamedTuple):
+class LabelMatrix(NamedTuple):
     """Labels to compare.
 
     Attributes:
@@ -76,36 +76,38 @@ def matches(labels: Floats, within: float = 0.0) -> Floats:
     return np.where(given > 1, 2 * alike / np.maximum(given * (given - 1), 1), np.nan)
 
 
-def agreement(panel: Panel, *, confidence: float = 0.95) -> Interval:
+def agreement(matrix: LabelMatrix, *, confidence: float = 0.95) -> Interval:
     """The chance that two raters of an item give the same label."""
-    items, first, weights = _units(panel)
-    alike = np.bincount(items, weights * matches(panel.labels)) / np.bincount(items, weights)
-    return share(alike, _at(panel.groups, first), None if panel.weights is None else panel.weights[first], confidence)
+    items, first, weights = _units(matrix)
+    alike = np.bincount(items, weights * matches(matrix.labels)) / np.bincount(items, weights)
+    return share(
+        alike, _at(matrix.groups, first), None if matrix.weights is None else matrix.weights[first], confidence
+    )
 
 
-def kappa(panel: Panel, *, quadratic: bool = False, confidence: float = 0.95) -> Interval:
+def kappa(matrix: LabelMatrix, *, quadratic: bool = False, confidence: float = 0.95) -> Interval:
     """Cohen's kappa, or Conger's for more than two raters, over the items that at least two labelled.
 
     Each pair of raters counts toward chance agreement as much as it counts toward observed agreement, so that a rater
     of three items cannot move it.
     """
-    return _interval(partial(_kappa, choices=None if quadratic else panel.choices), _paired(panel), confidence)
+    return _interval(partial(_kappa, choices=None if quadratic else matrix.choices), _paired(matrix), confidence)
 
 
-def alpha(panel: Panel, level: str = "nominal", *, confidence: float = 0.95) -> Interval:
+def alpha(matrix: LabelMatrix, level: str = "nominal", *, confidence: float = 0.95) -> Interval:
     """Krippendorff's alpha at the `ordinal` or `interval` level. Any other level is taken as nominal."""
-    return _interval(partial(_alpha, level=level, choices=panel.choices), _paired(panel), confidence)
+    return _interval(partial(_alpha, level=level, choices=matrix.choices), _paired(matrix), confidence)
 
 
-def ac1(panel: Panel, *, confidence: float = 0.95) -> Interval:
+def ac1(matrix: LabelMatrix, *, confidence: float = 0.95) -> Interval:
     """Gwet's AC1. As he defines it, items with one label count toward how common each label is."""
-    given = np.asarray(~np.isnan(panel.labels).all(axis=1))
-    return _interval(partial(_ac1, choices=panel.choices), _rows(panel, given), confidence)
+    given = np.asarray(~np.isnan(matrix.labels).all(axis=1))
+    return _interval(partial(_ac1, choices=matrix.choices), _rows(matrix, given), confidence)
 
 
-def rank_correlation(panel: Panel, *, confidence: float = 0.95) -> Interval:
+def rank_correlation(matrix: LabelMatrix, *, confidence: float = 0.95) -> Interval:
     """Spearman's correlation between two raters."""
-    return _interval(_spearman, _paired(panel), confidence)
+    return _interval(_spearman, _paired(matrix), confidence)
 
 
 def midranks(values: Floats, weights: Floats) -> Floats:
@@ -115,20 +117,20 @@ def midranks(values: Floats, weights: Floats) -> Floats:
     return np.asarray((mass.cumsum() - mass / 2)[index])
 
 
-def error_terms(panel: Panel, level: str) -> Terms | None:
-    """Alpha for ordered labels, and else kappa, with each item's part in its error. The panel has no gaps."""
+def error_terms(matrix: LabelMatrix, level: str) -> Terms | None:
+    """Alpha for ordered labels, and else kappa, with each item's part in its error. The matrix has no gaps."""
     if level in ("ordinal", "interval"):
-        return _terms(partial(_alpha, level=level, choices=panel.choices), panel)
-    return _terms(partial(_kappa, choices=panel.choices), panel)
+        return _terms(partial(_alpha, level=level, choices=matrix.choices), matrix)
+    return _terms(partial(_kappa, choices=matrix.choices), matrix)
 
 
-def _terms(fit: Callable[[Floats, Floats], _Fit], panel: Panel) -> Terms | None:
-    labels = panel.labels[:, ~np.isnan(panel.labels).all(axis=0)]
+def _terms(fit: Callable[[Floats, Floats], _Fit], matrix: LabelMatrix) -> Terms | None:
+    labels = matrix.labels[:, ~np.isnan(matrix.labels).all(axis=0)]
     given = (~np.isnan(labels)).sum(axis=1)
     if not (given > 1).any():
         return None
-    items, _, weights = _units(panel)
-    pseudo_items = _pseudo_counts(panel.choices, labels.shape[1], round(float(given[given > 1].mean())))
+    items, _, weights = _units(matrix)
+    pseudo_items = _pseudo_counts(matrix.choices, labels.shape[1], round(float(given[given > 1].mean())))
     padding = np.full(len(pseudo_items), _PADDING / len(pseudo_items))
     plain, padded = fit(labels, weights), fit(np.vstack([labels, pseudo_items]), np.concatenate([weights, padding]))
     if plain is None or padded is None:
@@ -138,26 +140,26 @@ def _terms(fit: Callable[[Floats, Floats], _Fit], panel: Panel) -> Terms | None:
     return Terms(plain[0], centre, influence, float(padding @ pull[len(labels) :] ** 2))
 
 
-def _interval(fit: Callable[[Floats, Floats], _Fit], panel: Panel, confidence: float) -> Interval:
-    terms = _terms(fit, panel)
+def _interval(fit: Callable[[Floats, Floats], _Fit], matrix: LabelMatrix, confidence: float) -> Interval:
+    terms = _terms(fit, matrix)
     if terms is None:
         return Interval()
-    (estimate, centre, influence, pad), first = terms, _units(panel)[1]
-    paired = (~np.isnan(panel.labels[first])).sum(axis=1) > 1
-    factor = widening(influence, _at(panel.groups, first), paired, pad, confidence)
+    (estimate, centre, influence, pad), first = terms, _units(matrix)[1]
+    paired = (~np.isnan(matrix.labels[first])).sum(axis=1) > 1
+    factor = widening(influence, _at(matrix.groups, first), paired, pad, confidence)
     if factor is None:
         return Interval(estimate)
     # Spread over many labels, the padding is too thin to carry a small sample by itself.
-    critical = z_value(confidence) if len(panel.choices) <= 2 else t_value(confidence, paired.sum())
+    critical = z_value(confidence) if len(matrix.choices) <= 2 else t_value(confidence, paired.sum())
     half = factor * critical * sqrt(influence @ influence + pad)
     return Interval(estimate, min(max(centre - half, -1.0), estimate), max(min(centre + half, 1.0), estimate))
 
 
-def _units(panel: Panel) -> tuple[Codes, Codes, Floats]:
+def _units(matrix: LabelMatrix) -> tuple[Codes, Codes, Floats]:
     """Each row's item, each item's first row, and row weights that sum to the number of items they are worth."""
-    named = np.arange(len(panel.labels)) if panel.items is None else panel.items
+    named = np.arange(len(matrix.labels)) if matrix.items is None else matrix.items
     _, first, items, rows = np.unique(named, return_index=True, return_inverse=True, return_counts=True)
-    weights = np.ones(len(first)) if panel.weights is None else panel.weights[first]
+    weights = np.ones(len(first)) if matrix.weights is None else matrix.weights[first]
     return items, first, (weights * weights.sum() / (weights @ weights or 1.0) / rows)[items]
 
 
@@ -173,13 +175,13 @@ def _at(groups: Codes | None, rows: np.ndarray) -> Codes | None:
     return None if groups is None else groups[rows]
 
 
-def _rows(panel: Panel, kept: np.ndarray) -> Panel:
-    weights = None if panel.weights is None else panel.weights[kept]
-    return Panel(panel.labels[kept], panel.choices, _at(panel.groups, kept), weights, _at(panel.items, kept))
+def _rows(matrix: LabelMatrix, kept: np.ndarray) -> LabelMatrix:
+    weights = None if matrix.weights is None else matrix.weights[kept]
+    return LabelMatrix(matrix.labels[kept], matrix.choices, _at(matrix.groups, kept), weights, _at(matrix.items, kept))
 
 
-def _paired(panel: Panel) -> Panel:
-    return _rows(panel, (~np.isnan(panel.labels)).sum(axis=1) > 1)
+def _paired(matrix: LabelMatrix) -> LabelMatrix:
+    return _rows(matrix, (~np.isnan(matrix.labels)).sum(axis=1) > 1)
 
 
 def _points(labels: Floats, choices: Floats | None) -> tuple[Floats, Floats]:

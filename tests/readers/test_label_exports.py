@@ -20,13 +20,17 @@ def codes(ratings):
     return {finding.code for finding in ratings.findings}
 
 
+def left_out(ratings):
+    return " ".join(finding.message for finding in ratings.findings if finding.code == "left_out")
+
+
 @pytest.mark.parametrize("name", EXPORTS)
 def test_every_export_gives_the_same_labels(name):
     ratings = gk.read_ratings(STUDIO / name, criterion="verdict")
     assert ratings.humans == ("1", "2", "3")
     assert labels(ratings, "1") == {"g1": 1, "g2": 1, "g3": 0, "g4": 0, "g7": 1}
     assert labels(ratings, "3") == {"g1": 1}
-    assert "replaced" in codes(ratings) and "positional_ids" not in codes(ratings)
+    assert "later replaced" in left_out(ratings) and "positional_ids" not in codes(ratings)
     quality = gk.read_ratings(STUDIO / name, criterion="quality", columns={"case_id": "data.case_id"})
     assert labels(quality, "1") == {"g1": 5, "g2": 4, "g3": 1, "g4": 2, "g7": 5}
 
@@ -41,7 +45,7 @@ def test_kappa_of_raters_1_and_2_rests_on_the_later_annotation(name):
 def test_without_a_criterion_json_gives_its_ratable_questions_and_csv_asks():
     ratings = gk.read_ratings(STUDIO / "export.json")
     assert list(ratings.labels) == ["quality", "verdict"] and ratings.judges == ()
-    assert {"skipped", "questions_left_out"} <= codes(ratings)
+    assert "skipped annotation" in left_out(ratings) and "Passed over" in left_out(ratings)
     with pytest.raises(gk.GoldkitError, match=r"(?s)“verdict”.*--criterion"):
         gk.read_ratings(STUDIO / "export.csv")
     with pytest.raises(gk.GoldkitError, match="Did you mean “verdict”"):
@@ -63,7 +67,7 @@ def test_a_task_listed_twice_counts_once(write):
     task = json.loads((STUDIO / "export.json").read_bytes())[1]
     ratings = gk.read_ratings(write("twice.json", json.dumps([task, task])), criterion="verdict")
     assert ratings.table["rater", "value"].rows() == [("1", 1), ("2", 0)]
-    assert "repeated_ratings" in codes(ratings)
+    assert "counted once" in left_out(ratings)
 
 
 def test_an_older_export_with_only_task_numbers(write):
@@ -124,7 +128,7 @@ def test_several_answers_about_no_stated_item_are_refused(write):
 
 def test_labels_that_began_as_a_prediction_are_not_independent():
     assert "prefilled" in codes(gk.read_ratings(LOGS / "misread" / "label-studio-prefilled.json"))
-    assert not {"prefilled", "missing_results"} & codes(gk.read_ratings(STUDIO / "snapshot.json"))
+    assert not {"prefilled", "absent"} & codes(gk.read_ratings(STUDIO / "snapshot.json"))
 
 
 def test_tasks_of_two_projects_with_one_number_and_a_lost_annotation(write):
@@ -133,4 +137,4 @@ def test_tasks_of_two_projects_with_one_number_and_a_lost_annotation(write):
     del tasks[0]["annotations"][-1]
     ratings = gk.read_ratings(write("both.json", json.dumps(tasks)), criterion="verdict")
     assert labels(ratings, "1") == {"g1": 1, "g2": 1}
-    assert "missing_results" in codes(ratings)
+    assert "absent" in codes(ratings)

@@ -40,14 +40,14 @@ def test_raters_are_listed_and_the_rest_ignored(write):
     columns = {"case_id": "item", "rater": "who", "label": "said"}
     ratings = gk.read_ratings(path, humans=["first"], judges=["gpt"], columns=columns)
     assert values(ratings) == [("a", "first", 1), ("a", "gpt", 0)]
-    assert "“other”" in codes(ratings)["unlisted_raters"].message
+    assert "“other”" in codes(ratings)["left_out"].message
 
 
 def test_a_task_listed_twice_is_counted_once(write):
     rows = "a,first,pass\na,second,fail\n"
     ratings = gk.read_ratings(write("export.csv", "case_id,rater,label\n" + rows * 2), humans=["first", "second"])
     assert ratings.table.height == 2
-    assert codes(ratings)["repeated_ratings"].case_ids == ("a",)
+    assert codes(ratings)["left_out"].case_ids == ("a",)
 
 
 @pytest.mark.parametrize(
@@ -182,7 +182,7 @@ def test_one_judge_stays_one(columns, options):
 
 def test_a_column_that_may_describe_the_judge_is_named_and_can_be_mapped():
     frame = pl.DataFrame({"case_id": ["a", "b"], "judge": [1, 0], "prompt_version": [1, 2]})
-    assert 'columns={"grader": "prompt_version"}' in codes(gk.read_ratings(frame))["pooled_judge"].remedy
+    assert 'columns={"grader": "prompt_version"}' in codes(gk.read_ratings(frame))["mixed_setups"].remedy
     mapped = gk.read_ratings(frame, columns={"grader": "prompt_version"})
     assert (mapped.judges, list(codes(mapped))) == (("judge (1)", "judge (2)"), ["judge_variants"])
 
@@ -211,7 +211,22 @@ def test_the_encoding_can_be_named(tmp_path):
     assert gk.read_ratings(tmp_path / "labels.csv", encoding="gbk").cases["stratum"].item() == "退款"
 
 
-@pytest.mark.parametrize(("typed", "severity"), [("judge.", "warning"), ("\uff4audge", "warning"), ("judge-2", "note")])
-def test_an_ignored_rater_spelt_nearly_like_a_listed_one_draws_a_warning(write, typed, severity):
+@pytest.mark.parametrize(
+    ("typed", "code"), [("judge.", "similar_names"), ("\uff4audge", "similar_names"), ("judge-2", "left_out")]
+)
+def test_an_ignored_rater_spelt_nearly_like_a_listed_one_draws_a_warning(write, typed, code):
     path = write("a.csv", f"case_id,rater,label\na,human,pass\na,judge,pass\nb,human,fail\nb,{typed},fail")
-    assert codes(gk.read_ratings(path))["unlisted_raters"].severity == severity
+    assert list(codes(gk.read_ratings(path))) == [code]
+
+
+def test_the_public_frames_join_to_a_results_tables(example):
+    ratings = gk.read_ratings(example / "ratings.csv", humans=["simulated-a"], dataset=example / "support")
+    wrong = gk.calibration(ratings).tables["disagreements"]
+    assert ratings.table.join(wrong, on=["case_id", "system"]).height == 2 * wrong.height > 0
+    assert ratings.cases.join(wrong, on=["case_id", "system", "stratum"]).height == wrong.height
+
+
+@pytest.mark.parametrize(("off", "warned"), [(1, False), (10, True)])
+def test_many_human_labels_off_the_scale_draw_a_warning(off, warned):
+    frame = pl.DataFrame({"case_id": range(50), "human": [9] * off + [3] * (50 - off)})
+    assert ("missing_could_reverse" in codes(gk.read_ratings(frame, scale=(1, 5)))) == warned

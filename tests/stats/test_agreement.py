@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 from statsmodels.stats.inter_rater import cohens_kappa
 
-from goldkit._stats.agreement import Panel, ac1, agreement, alpha, kappa, rank_correlation
+from goldkit._stats.agreement import LabelMatrix, ac1, agreement, alpha, kappa, rank_correlation
 from goldkit._stats.alternative import alternative_annotator
 from goldkit._stats.bias import slope_within
 from goldkit._stats.threshold import best_threshold, score_bins, tuning_half
@@ -23,7 +23,7 @@ FIVE = np.arange(1.0, 6)
 
 def from_table(table):
     cells = np.indices(np.shape(table)).reshape(2, -1).T
-    return Panel(np.repeat(cells, np.ravel(table), axis=0) * 1.0, np.arange(len(table)) * 1.0)
+    return LabelMatrix(np.repeat(cells, np.ravel(table), axis=0) * 1.0, np.arange(len(table)) * 1.0)
 
 
 def grades(seed, items=60, raters=2):
@@ -33,17 +33,17 @@ def grades(seed, items=60, raters=2):
 
 @pytest.mark.parametrize(("level", "published"), [("nominal", 0.743), ("ordinal", 0.815), ("interval", 0.849)])
 def test_alpha_matches_krippendorffs_worked_example(level, published):
-    assert alpha(Panel(FOUR_RATERS, FIVE), level).estimate == pytest.approx(published, abs=5e-4)
+    assert alpha(LabelMatrix(FOUR_RATERS, FIVE), level).estimate == pytest.approx(published, abs=5e-4)
 
 
 def test_ac1_matches_gwets_example_with_gaps():
-    panel = Panel(FOUR_RATERS, FIVE)
-    assert (ac1(panel).estimate, agreement(panel).estimate) == pytest.approx((0.77544, 0.8181818), abs=5e-6)
+    matrix = LabelMatrix(FOUR_RATERS, FIVE)
+    assert (ac1(matrix).estimate, agreement(matrix).estimate) == pytest.approx((0.77544, 0.8181818), abs=5e-6)
 
 
 def test_gwets_two_abstractors():
-    panel = from_table([[13, 0, 0], [0, 20, 7], [0, 4, 56]])
-    found = [each(panel).estimate for each in (agreement, kappa, ac1, alpha)]
+    matrix = from_table([[13, 0, 0], [0, 20, 7], [0, 4, 56]])
+    found = [each(matrix).estimate for each in (agreement, kappa, ac1, alpha)]
     assert found == pytest.approx([0.89, 0.7964094, 0.8493305, 0.7972585], abs=1e-7)
 
 
@@ -56,9 +56,9 @@ def test_kappas_limits_are_statsmodels_with_a_half_in_each_cell(table):
 def test_weighted_kappa_and_rank_correlation_match_statsmodels_and_scipy():
     labels = grades(1)
     table = np.histogram2d(*labels.T, bins=np.arange(0.5, 6))[0]
-    panel = Panel(labels, FIVE)
-    assert kappa(panel, quadratic=True).estimate == pytest.approx(cohens_kappa(table, wt="quadratic").kappa)
-    assert rank_correlation(panel).estimate == pytest.approx(stats.spearmanr(*labels.T).statistic)
+    matrix = LabelMatrix(labels, FIVE)
+    assert kappa(matrix, quadratic=True).estimate == pytest.approx(cohens_kappa(table, wt="quadratic").kappa)
+    assert rank_correlation(matrix).estimate == pytest.approx(stats.spearmanr(*labels.T).statistic)
 
 
 def test_kappa_of_three_pools_the_pairs_as_conger_does():
@@ -67,26 +67,26 @@ def test_kappa_of_three_pools_the_pairs_as_conger_does():
         np.histogram2d(labels[:, a], labels[:, b], np.arange(0.5, 6))[0] / 60 for a, b in ((0, 1), (0, 2), (1, 2))
     ]
     agreed, chance = np.mean([(np.trace(t), t.sum(axis=0) @ t.sum(axis=1)) for t in tables], axis=0)
-    assert kappa(Panel(labels, FIVE)).estimate == pytest.approx((agreed - chance) / (1 - chance))
+    assert kappa(LabelMatrix(labels, FIVE)).estimate == pytest.approx((agreed - chance) / (1 - chance))
 
 
-@pytest.mark.parametrize("statistic", [kappa, ac1, alpha, lambda panel: kappa(panel, quadratic=True)])
+@pytest.mark.parametrize("statistic", [kappa, ac1, alpha, lambda matrix: kappa(matrix, quadratic=True)])
 def test_the_delta_method_agrees_with_the_bootstrap(statistic):
     rng, labels = np.random.default_rng(3), grades(3, 500, 3)
     labels[rng.random(500) < 0.3, 2] = GAP
-    found = statistic(Panel(labels, FIVE))
-    resampled = [statistic(Panel(labels[rng.integers(0, 500, 500)], FIVE)).estimate for _ in range(120)]
+    found = statistic(LabelMatrix(labels, FIVE))
+    resampled = [statistic(LabelMatrix(labels[rng.integers(0, 500, 500)], FIVE)).estimate for _ in range(120)]
     assert (found.high - found.low) / 3.92 == pytest.approx(np.std(resampled), rel=0.2)
 
 
 @pytest.mark.parametrize("statistic", [agreement, kappa, ac1, alpha, rank_correlation])
 def test_copies_of_an_item_add_nothing_and_copies_in_a_group_little(statistic):
     labels, copies = grades(4), np.repeat(np.arange(60), 4)
-    once = statistic(Panel(labels, FIVE))
-    assert statistic(Panel(labels[copies], FIVE, items=copies)) == pytest.approx(once)
-    grouped, naive = (statistic(Panel(labels[copies], FIVE, groups)) for groups in (copies, None))
+    once = statistic(LabelMatrix(labels, FIVE))
+    assert statistic(LabelMatrix(labels[copies], FIVE, items=copies)) == pytest.approx(once)
+    grouped, naive = (statistic(LabelMatrix(labels[copies], FIVE, groups)) for groups in (copies, None))
     assert grouped.high - grouped.low > 1.8 * (naive.high - naive.low)
-    assert statistic(Panel(labels, FIVE, np.zeros(60, int)))[1:] == (None, None)
+    assert statistic(LabelMatrix(labels, FIVE, np.zeros(60, int)))[1:] == (None, None)
 
 
 def test_weights_undo_an_uneven_draw():

@@ -27,17 +27,17 @@ def among_humans(study: Study, items: Items) -> list[dict[str, Any]]:
     if not shared:
         return []
     votes = items.independent[:, ~np.isnan(items.independent).all(axis=0)]
-    panel = stats.Panel(votes, study.choices, items.groups, study.weights(items))
-    return list(_coefficients(study, panel, panel._replace(labels=study.graded(votes)), shared, shared))
+    matrix = stats.LabelMatrix(votes, study.choices, items.groups, study.weights(items))
+    return list(_coefficients(study, matrix, matrix._replace(labels=study.graded(votes)), shared, shared))
 
 
 def with_consensus(study: Study, judge: Judge) -> Iterator[dict[str, Any]]:
     """A judge against the consensus. Each of an item's judgings counts for a part, so the figures are one judging's."""
     study = study.on_scale_of(judge)
-    panel = study.pairs(judge)
-    exact = study.pairs(judge, exact=True) if study.labels.level == "ordinal" else panel
-    compared, whole = (len(np.unique(np.asarray(each.items))) for each in (panel, exact))
-    yield from _coefficients(study, panel, exact, compared, whole)
+    matrix = study.pairs(judge)
+    exact = study.pairs(judge, exact=True) if study.labels.level == "ordinal" else matrix
+    compared, whole = (len(np.unique(np.asarray(each.items))) for each in (matrix, exact))
+    yield from _coefficients(study, matrix, exact, compared, whole)
     if study.quantity:
         yield from _leaning(study, judge.at(~np.isnan(judge.value)))
 
@@ -89,11 +89,11 @@ def mistakes(study: Study, judge: Judge) -> Floats:
 def linearised(study: Study, judge: Judge) -> Linearised | None:
     """The statistic that decides, to be set against another. None where it is undefined."""
     study = study.on_scale_of(judge)
-    panel = study.pairs(judge)
-    terms = stats.error_terms(panel, study.labels.level)
+    matrix = study.pairs(judge)
+    terms = stats.error_terms(matrix, study.labels.level)
     if terms is None:
         return None
-    rows, items = np.unique(np.asarray(panel.items)), judge.items
+    rows, items = np.unique(np.asarray(matrix.items)), judge.items
     return Linearised(terms.estimate, terms.influence, items.units[rows], items.clusters[rows], terms.pad)
 
 
@@ -119,18 +119,18 @@ def nearness(study: Study) -> float:
 
 
 def _coefficients(
-    study: Study, panel: stats.Panel, exact: stats.Panel, cases: int, whole: int
+    study: Study, matrix: stats.LabelMatrix, exact: stats.LabelMatrix, cases: int, whole: int
 ) -> Iterator[dict[str, Any]]:
     level, confidence = study.labels.level, study.confidence
     if level != "interval":
         yield row("agreement", whole, stats.agreement(exact, confidence=confidence))
         yield row("kappa", whole, stats.kappa(exact, confidence=confidence))
         yield row("ac1", whole, stats.ac1(exact, confidence=confidence))
-    yield row("alpha", cases, stats.alpha(panel, level, confidence=confidence))
+    yield row("alpha", cases, stats.alpha(matrix, level, confidence=confidence))
     if study.labels.ordered or (level == "pairwise" and study.labels.bounds and len(study.choices) > 2):
-        yield row("weighted_kappa", cases, stats.kappa(panel, quadratic=True, confidence=confidence))
-    if study.labels.ordered and panel.labels.shape[1] == 2:
-        yield row("rank_correlation", cases, stats.rank_correlation(panel, confidence=confidence))
+        yield row("weighted_kappa", cases, stats.kappa(matrix, quadratic=True, confidence=confidence))
+    if study.labels.ordered and matrix.labels.shape[1] == 2:
+        yield row("rank_correlation", cases, stats.rank_correlation(matrix, confidence=confidence))
 
 
 def _leaning(study: Study, judge: Judge) -> Iterator[dict[str, Any]]:

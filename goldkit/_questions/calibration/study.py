@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from goldkit._core.ratings import Labels
-from goldkit._stats.agreement import Panel
+from goldkit._stats.agreement import LabelMatrix
 from goldkit._stats.spread import Codes, Floats
 from goldkit._stats.tie_breaks import FirstRound
 
@@ -159,7 +159,7 @@ class Study(NamedTuple):
         nearest = self.choices[np.searchsorted((self.choices[1:] + self.choices[:-1]) / 2, values)]
         return np.where(np.isnan(values), np.nan, nearest)
 
-    def pairs(self, judge: Judge, *, exact: bool = False) -> Panel:
+    def pairs(self, judge: Judge, *, exact: bool = False) -> LabelMatrix:
         """A row per judging, beside the consensus. `exact` takes whole grades, and leaves out a median between two."""
         human, judged = judge.items.consensus, judge.flat
         if exact:
@@ -167,7 +167,7 @@ class Study(NamedTuple):
         rows, columns = np.nonzero(~np.isnan(judged + human[:, None]))
         labels = np.column_stack([human[rows], judged[rows, columns]])
         weights = judge.items.weights[rows] if self.by_verdict else None
-        return Panel(labels, self.choices, judge.items.groups[rows], weights, rows)
+        return LabelMatrix(labels, self.choices, judge.items.groups[rows], weights, rows)
 
 
 def row(statistic: str, cases: Any, found: tuple[Any, ...]) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from goldkit._files.values import as_text
 from goldkit._findings import Finding, GoldkitError, listing
 from goldkit._read.columns import pick
 from goldkit._read.sheet import opened
-from goldkit._stats.agreement import Panel, agreement, alpha, share
+from goldkit._stats.agreement import LabelMatrix, agreement, alpha, share
 
 _SHEET = ("case_id", "rater", "label")
 _COLD = {**dict.fromkeys(("case_id", "rater"), pl.String), "matches": pl.Boolean}
@@ -84,7 +84,7 @@ def agreements(dataset: Dataset, cold: pl.DataFrame, confidence: float) -> pl.Da
         return group_codes(pl.DataFrame({"group": [dataset.cases[name].group for name in ids]}).cast(pl.String))
 
     if pairs:
-        panel = Panel(np.array(list(pairs.values()), dtype=float), np.array([0.0, 1.0]), groups(pairs))
+        panel = LabelMatrix(np.array(list(pairs.values()), dtype=float), np.array([0.0, 1.0]), groups(pairs))
         found = {"agreement": agreement(panel, confidence=confidence), "alpha": alpha(panel, confidence=confidence)}
         rows += [{"statistic": name, "cases": len(pairs), **value._asdict()} for name, value in found.items()]
     for rater in names(cold["rater"]):

@@ -15,7 +15,7 @@ from goldkit._files.headers import loosely
 from goldkit._files.records import Values, as_cell, dig, parsed
 from goldkit._files.table import ROW, Table, fold
 from goldkit._files.values import read_number
-from goldkit._findings import Finding, GoldkitError, count, listing, one_of, quoted
+from goldkit._findings import Finding, GoldkitError, count, flag, listing, one_of, quoted
 from goldkit._read.importers.importer import Document, Importer, Shape, json_rows, not_whole
 from goldkit._read.importers.log import TAGS, Label, Log, Record, scalars, tags
 
@@ -113,10 +113,10 @@ def _read_nested(tasks: Values, unit: str, document: Document) -> Log:
     questions = [*dict.fromkeys(question for each in found for question, _ in each.answers)]
     findings = []
     if skipped:
-        findings.append(Finding("skipped", "note", f"Left out {count(skipped, 'skipped annotation')} of {name}."))
+        findings.append(flag("left_out", f"Left out {count(skipped, 'skipped annotation')} of {name}."))
     if missing:
         message = f"{name} lacks {count(missing, 'annotation')} that its tasks say they have."
-        findings.append(Finding("missing_results", "warning", message, "Export it again, with no filter."))
+        findings.append(flag("absent", message, "Export it again, with no filter."))
     if criterion is not None:
         one_of("criterion", criterion, questions)
     elif unratable:
@@ -125,7 +125,7 @@ def _read_nested(tasks: Values, unit: str, document: Document) -> Log:
             "the answers are free text, several at once, or about parts of a text or image."
         )
         remedy = "Set criterion to read free text or several choices as a label."
-        findings.append(Finding("questions_left_out", "note", message, remedy))
+        findings.append(flag("left_out", message, remedy))
     asked = [criterion] if criterion else [question for question in questions if question not in unratable]
     if not asked:
         raise GoldkitError(f"{name} holds no submitted choice or rating.", "Export it again once tasks are labelled.")
@@ -237,14 +237,14 @@ def _log(
     kept = [each for each in found if each.time == latest[each.task, each.role, each.rater]]
     if earlier := len(found) - len(kept):
         message = f"Left out {count(earlier, 'annotation')} in {name} that the same rater later replaced."
-        findings.append(Finding("replaced", "note", message))
+        findings.append(flag("left_out", message))
     if prefilled := sum(each.prefilled for each in kept):
         message = (
             f"{count(prefilled, 'annotation')} in {name} began as a copy of a prediction or of another annotation. "
             "Such labels are not independent of their source, so agreement with it is overstated."
         )
         remedy = "Have those tasks labelled afresh, with predictions and others' annotations hidden."
-        findings.append(Finding("prefilled", "warning", message, remedy))
+        findings.append(flag("prefilled", message, remedy))
     return Log(TOOL, unit, _labelled(kept, asked, f"{name}, {unit}"), document.wanted, findings)
 
 
