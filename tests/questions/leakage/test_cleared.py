@@ -40,7 +40,7 @@ def test_a_control_allows_only_its_own_use(cases, write, allowed, file, use, lea
     result = gk.leakage(dataset, write(file, RECORD), use=use)
     assert (result.table.height, result.tables["cleared"].height) == (leaked, not leaked)
     assert fails(dataset, write(file, RECORD), use) == leaked
-    assert leaked or "allowed " in str(result.show("cleared"))
+    assert leaked or "allowed" in str(result.show("cleared"))
 
 
 def test_an_unknown_use_is_explained_and_a_misspelt_one_refused(cases, texts):

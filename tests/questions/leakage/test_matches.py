@@ -60,7 +60,7 @@ def test_a_clean_set_says_what_was_searched(cases, texts):
     assert result.table.is_empty()
     assert result.headline == "No case was found in the 1 outside text searched. No case repeats another."
     assert "No outside material was searched" in gk.leakage(cases(**OTHERS)).headline
-    assert "pretraining" in str(result)
+    assert (result.parameters["cases_searched"], result.parameters["outside_texts"]) == (len(OTHERS), 1)
     assert "none" in result.chart().to_json()
 
 
@@ -199,7 +199,7 @@ def test_repeats_are_placed_by_split_and_group(cases, prose):
         ("c", "d", "contained", "across_groups"),
         ("e", "f", "near", "inside"),
     ]
-    assert (codes(result)["overlap_across_splits"], codes(result)["overlap_across_groups"]) == (("a", "b"), ("c", "d"))
+    assert [finding.case_ids for finding in result.findings if finding.code == "overlap"] == [("a", "b"), ("c", "d")]
 
 
 @pytest.mark.parametrize(("split", "found"), [("holdout", 1), ("development", 0)])
@@ -227,7 +227,7 @@ def test_many_copies_of_one_input_all_appear_without_every_pair(cases):
     result = gk.leakage(cases(**{f"c{n:03}": GIFT for n in range(200)}))
     assert len({*result.table["case_id"], *result.table["other"]}) == 200
     assert result.table.height < 1000
-    assert "pairs_cut" in codes(result)
+    assert "cut_short" in codes(result)
 
 
 def test_row_order_and_batches_change_nothing(cases, texts, prose, monkeypatch):

@@ -14,8 +14,8 @@ def shuffled(text):
 
 
 def everything(result):
-    shown = [result.show(name) for name in ("review", "copies", "cleared", "findings")]
-    return " ".join([result.to_json(), repr(result), *(f"{view.html} {view.text}" for view in shown if view)])
+    shown = [result.show(name) for name in ("main", "review", "copies", "cleared", "findings")]
+    return " ".join([result.to_json(), repr(result), *(f"{view._repr_html_()} {view}" for view in shown if view)])
 
 
 @pytest.mark.parametrize("mark", HIDDEN, ids=["holdout", "confidential", "unknown"])

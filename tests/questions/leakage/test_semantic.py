@@ -46,7 +46,7 @@ class TestWithTheModel:
         result = gk.leakage(cases(**INPUTS), texts(**OUTSIDE), semantic=True)
         assert result.table.select("case_id", "other", "kind").rows() == [("refund", "reworded", "semantic")]
         assert result.parameters["model"] == embeddings.MODEL
-        assert OUTSIDE["reworded"] in result.show("review").text
+        assert OUTSIDE["reworded"] in str(result.show("review"))
 
     def test_it_finds_a_repeat_across_splits_and_hides_it(self, cases):
         again = {"input": "How many days until I get refunded once I have returned an item?", "split": "holdout"}
@@ -73,7 +73,7 @@ class TestWithTheModel:
         result = gk.leakage(cases(**INPUTS), texts(**OUTSIDE), model=folder)
         assert result.table.equals(gk.leakage(cases(**INPUTS), texts(**OUTSIDE), semantic=True).table)
         assert result.parameters["model"] == "minilm"
-        assert "other_model" in [finding.code for finding in result.findings]
+        assert "assumed" in [finding.code for finding in result.findings]
 
     def test_a_bad_folder_or_cache_is_named(self, cases, write, tmp_path):
         for folder, cause in [

@@ -89,4 +89,4 @@ def test_a_hidden_sheet_text_stored_as_bytes_and_text_named_as_an_image_are_sear
     write("material/d.bin", b"\0\0")
     _, report = checked()
     assert sorted(report.table["file"]) == ["material/a.xlsx", "material/b.png", "material/c.parquet"]
-    assert "There may be more" in report.headline
+    assert {"leak", "files_unread"} <= {finding.code for finding in report.findings}

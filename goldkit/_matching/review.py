@@ -8,6 +8,7 @@ import polars as pl
 
 from goldkit._dataset.dataset import Dataset
 from goldkit._matching.copies import Copies
+from goldkit._matching.leaks import Leaks
 from goldkit._matching.passages import EDITED, VERBATIM, Passages, passages
 from goldkit._matching.search import KINDS, Match
 from goldkit._matching.tokens import Words
@@ -21,34 +22,26 @@ _COLUMNS = {
 }
 
 
-def needs_reading(kind: str, file: str | None) -> bool:
+def _needs_reading(kind: str, file: str | None) -> bool:
     """Whether a match is in other words, or between two cases that differ."""
     return kind in (KINDS[2:] if file else KINDS[1:])
 
 
-def text_tables(
-    dataset: Dataset,
-    known: Passages,
-    copies: Copies,
-    standing: Sequence[Match],
-    every: Sequence[Match],
-    show_text: bool,
-) -> dict[str, pl.DataFrame]:
+def text_tables(leaks: Leaks, show_text: bool) -> dict[str, pl.DataFrame]:
     """The texts of the first matches that need reading, and of the first plain copies."""
-    to_read = [match for match in standing if needs_reading(match.kind, match.file)][:MOST_PAIRS]
-    copied = [match for match in standing if not needs_reading(match.kind, match.file)][:MOST_PAIRS]
+    to_read = [match for match in leaks.standing if _needs_reading(match.kind, match.file)][:MOST_PAIRS]
+    copied = [match for match in leaks.standing if not _needs_reading(match.kind, match.file)][:MOST_PAIRS]
     pairs = [*to_read, *copied]
     if show_text:
-        table = _side_by_side(dataset, known, copies, pairs, every)
+        table = _side_by_side(leaks, pairs)
     else:
         table = pl.DataFrame([(*match[:6], None, None) for match in pairs], schema=_COLUMNS, orient="row")
     return {"review": table.head(len(to_read)), "copies": table.tail(len(copied))}
 
 
-def _side_by_side(
-    dataset: Dataset, known: Passages, copies: Copies, pairs: Sequence[Match], every: Sequence[Match]
-) -> pl.DataFrame:
+def _side_by_side(leaks: Leaks, pairs: Sequence[Match]) -> pl.DataFrame:
     """Both texts are null where either would give a hidden case away."""
+    dataset, known, copies, every = leaks.dataset, leaks.known, leaks.copies, leaks.matches
     inputs = {case.id: index for index, cases in enumerate(known.cases) for case in cases}
     texts = [
         (known.wording(match.passage), match.text or "")
