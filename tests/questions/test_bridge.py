@@ -198,6 +198,34 @@ def test_the_example_s_rise_was_the_dataset_edit(example):
     assert {found.severity for found in result.findings} == {"note"}
 
 
+def test_a_history_is_bridged_on_the_dates_next_to_the_edit(example):
+    files = [example / "history" / f"{date}.csv" for date in ("2026-08-03", "2026-09-07")]
+    picked, whole = (gk.bridge(each, baseline="assistant-2") for each in (files, example / "history"))
+    assert whole.table.equals(picked.table)
+    assert any(found.code == "left_out" and "2026-08-03" in found.message for found in whole.findings)
+
+
+def test_nights_with_run_names_of_their_own_are_not_pooled():
+    nights = [("1", 0), ("1", 1), ("2", 1), ("2", 0)]
+    parts = [ran("a", v, [score] * 30, date=f"2026-01-0{n}", run=n) for n, (v, score) in enumerate(nights, 1)]
+    result = bridged(*parts)
+    assert (steps(result), "mixed_setups" in findings(result)) == ([0] * 5, False)
+
+
+def test_relabels_come_with_their_reasons_unless_protected_with_no_system_named(write):
+    def relabel(name, old_split=None, new_split=None):
+        retired = {"status": "deprecated", "deprecated_after": "1", "disputes": [{"reason": f"Wrong key {name}."}]}
+        yield {"id": f"c{name}", "input": name, "expected": "x", "split": old_split, **retired}
+        successor = {"supersedes": f"c{name}", "added_in": "2", "split": new_split}
+        yield {"id": f"c{int(name) + 3}", "input": name, "expected": "y", **successor}
+
+    cases = [*relabel("0"), *relabel("1", old_split="holdout"), *relabel("2", new_split="holdout")]
+    parts = [ran(system, version, [1] * 3, first) for system in "ab" for version, first in (("1", 0), ("2", 3))]
+    result = bridged(*parts, dataset=write("cases.jsonl", "\n".join(map(json.dumps, cases))))
+    assert result.tables["relabelled"].rows() == [("c3", "c0", "Wrong key 0."), ("c4", "c1", None), ("c5", "c2", None)]
+    assert "Wrong key" not in result.to_json()
+
+
 @pytest.mark.realdata
 def test_mmlu_redux_outputs_regraded_against_the_corrected_keys(realdata, tmp_path):
     items = pl.read_csv(realdata / "mmlu-redux" / "items.csv", infer_schema=False)

@@ -1,17 +1,22 @@
 """Was it the system or the dataset that moved?"""
 
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
 from goldkit._core.case_scores import sample_of
+from goldkit._core.case_text import hidden_because
 from goldkit._core.runs import Runs
+from goldkit._dataset.case import Case
+from goldkit._dataset.difference import difference
 from goldkit._display import formats
 from goldkit._display.result import Result
 from goldkit._display.tables import show
 from goldkit._display.views import View
+from goldkit._files.names import names
 from goldkit._files.reading import Source
-from goldkit._findings import GoldkitError, listing, one_of, quoted
+from goldkit._findings import GoldkitError, count, flag, listing, one_of, quoted
 from goldkit._questions.bridge.linking import link_systems, linking_answer, linking_findings
 from goldkit._questions.bridge.one_pair import NO_PAIR, split_pair
 from goldkit._questions.bridge.ranking import ranking_findings, ranks
@@ -34,8 +39,8 @@ def bridge(
     Parameters
     ----------
     runs : Runs, path or frame
-        One date's results for each of two versions, with a `version` column. Cases are matched by id, and through
-        `supersedes` where the results were read with a dataset.
+        Results on two versions, with a `version` column. Of a history, each system's last date on `old` and its first
+        on `new` count. Cases are matched by id, and through `supersedes` where the results were read with a dataset.
     old : str, optional
         The earlier version. By default the one before `new`.
     new : str, optional
@@ -77,6 +82,7 @@ def bridge(
     """
     runs = as_runs(runs)
     old, new = _versions(runs, old, new)
+    runs = _beside_the_edit(runs, old, new)
     then, now = sample_of(runs, confidence, version=old), sample_of(runs, confidence, version=new)
     pair = None
     if baseline is not None or candidate is not None or len(then.systems) == len(now.systems) == 1:
@@ -92,6 +98,7 @@ def bridge(
         answer, table = split.answer, split.table
         tables |= split.tables
         findings += split.findings
+    tables["relabelled"] = _relabelled(runs, old, new, tables["cases"])
     options = {"old": old, "new": new, "baseline": baseline, "candidate": candidate, "confidence": confidence}
     return Result(
         "bridge",
@@ -103,7 +110,7 @@ def bridge(
         runs.inputs,
         _main=_linked_view if pair is None else _steps_view,
         _measures={now.measure.name: now.measure},
-        _unpublished=["strata"],
+        _unpublished=["strata", "relabelled"],
     )
 
 
@@ -125,6 +132,47 @@ def _versions(runs: Runs, old: str | None, new: str | None) -> tuple[str, str]:
             f"No version comes before {quoted(new)}.", f"Set old. The versions are {listing(known, 30)}."
         )
     return old or known[known.index(new) - 1], new
+
+
+def _beside_the_edit(runs: Runs, old: str, new: str) -> Runs:
+    """Of a history, each system's dates next to the edit, which leave it the least time to drift."""
+    if "date" not in runs.rows.columns:
+        return runs
+    date, side = pl.col("date"), ("system", "version")
+    is_history = (date.drop_nulls().n_unique().over(*side, "case_id") > 1) & pl.col("version").is_in([old, new])
+    rows = runs.rows.with_columns(_is_history=is_history).with_columns(pl.col("_is_history").any().over(side))
+    if not rows["_is_history"].any():
+        return runs
+    nearest = pl.when(version=old).then(date.max().over(side)).otherwise(date.min().over(side))
+    rows = rows.filter(~pl.col("_is_history") | (date == nearest))
+    kept = [names(rows.filter(version=version)["date"].cast(pl.String)) for version in (old, new)]
+    message = (
+        f"Only the dates next to the edit count: {listing(kept[0], 3)} on version {old}, and {listing(kept[1], 3)} "
+        f"on {new}. That leaves out {count(runs.rows.height - rows.height, 'result')}."
+    )
+    note = flag("left_out", message, "To bridge other dates, give only their results.")
+    return replace(runs, rows=rows.drop("_is_history"), findings=(*runs.findings, note))
+
+
+def _relabelled(runs: Runs, old: str, new: str, edits: pl.DataFrame) -> pl.DataFrame:
+    """The relabels that the dataset records, or failing one those that a pair's scores show. A reason is case text."""
+    if runs.dataset is None:
+        return edits.filter(change="relabelled").select("case_id", "replaces", reason=pl.lit(None, pl.String))
+    before, after = runs.dataset.at(old), runs.dataset.at(new)
+    rows = [
+        (successor, None if name == successor else name, _reason(after.cases.get(name, before.cases[name])))
+        for name, successor in difference(before, after).relabelled.items()
+    ]
+    table = pl.DataFrame(rows, dict.fromkeys(("case_id", "replaces", "reason"), pl.String), orient="row")
+    hidden = hidden_because(runs.table, runs.dataset, None)
+    is_old_shown = table.select(case_id=pl.coalesce("replaces", "case_id")).select(hidden.is_null()).to_series()
+    return table.with_columns(reason=pl.when(hidden.is_null() & is_old_shown).then("reason")).sort("case_id")
+
+
+def _reason(replaced: Case) -> str | None:
+    """The last reason given for disputing or retiring a case."""
+    reasons = [each.reason for each in replaced.deprecations] + [each.reason for each in replaced.disputes]
+    return next(filter(None, reversed(reasons)), None)
 
 
 def _systems(runs: Runs, baseline: str | None, candidate: str | None, ran: dict[str, list[str]]) -> tuple[str, str]:
@@ -159,9 +207,9 @@ def _steps_view(result: Result) -> View:
     from goldkit._display.plot import plot
 
     whole = result.table.filter(scope="overall")
-    names = [f"version {result.parameters[side]}" for side in ("old", "new")]
+    labels = [f"version {result.parameters[side]}" for side in ("old", "new")]
     scores = pl.Series([whole["start"][-1], whole["end"][-1]], dtype=pl.Float64)
-    ends = whole.head(2).with_columns(step=pl.Series(names), end=scores)
+    ends = whole.head(2).with_columns(step=pl.Series(labels), end=scores)
     cause = pl.when(step="system").then(pl.lit("the system")).otherwise(pl.lit("the dataset edit"))
     steps = whole.head(-1).drop_nulls("estimate").with_columns(cause=cause)
     rightmost = steps.with_columns(end=pl.max_horizontal("start", "end"))
