@@ -278,7 +278,7 @@ def redact(dataset: Path, case_ids: tuple[str, ...], reason: str, by: str) -> No
 @by_option
 def show(dataset: Path, case_id: str, reveal: bool, by: str | None) -> None:
     """Tell why a case exists and all that happened to it."""
-    from goldkit._govern.export import show as story
+    from goldkit._govern.show import show as story
 
     click.echo(story(dataset, case_id, reveal=reveal, by=by))
 

@@ -67,6 +67,7 @@ def split(dataset: Path, rotate: bool, exposures: int | None, **options: Any) ->
 @dataset_argument
 @click.option("--out", type=_FILE, help="The .jsonl file to write.  [default: standard output]")
 @click.option("--version", help="The dataset version.  [default: the newest]")
+@click.option("--ids", type=_FILE, help="Keep these cases: an id a line, or a table or report's JSON with case_id.")
 @click.option("--split", "splits", multiple=True, help="Keep this split. Repeat the flag for several.")
 @click.option("--use", help="What the cases are for, such as release_gate, few_shot or training.")
 @click.option("--skip-forbidden", is_flag=True, help="Leave out the cases that forbid the use, rather than refuse.")

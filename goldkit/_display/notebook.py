@@ -26,6 +26,11 @@ def draw_offline() -> None:
         enable_pictures()
 
 
+def load_ipython_extension(_shell: object) -> None:
+    """The kernels of `goldkit lab` load this module as an extension, so that a fresh notebook draws offline too."""
+    enable_pictures()
+
+
 def enable_pictures() -> None:
     """Make goldkit's pictures Altair's renderer, unless the user has chosen another."""
     import altair as alt

@@ -1,24 +1,25 @@
-"""Hand cases to a harness or a reader, within what each allows, and log each exposure of the holdout."""
+"""Hand cases to a harness, within what each allows, and log each exposure of the holdout."""
 
 import datetime as dt
+import json
 from collections.abc import Collection
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from goldkit._dataset.case import SENSITIVITIES, SPLITS, Case, as_line
-from goldkit._dataset.case_history import story
 from goldkit._dataset.dataset import Dataset
-from goldkit._dataset.folder import CASES, LOG, VERSIONS
 from goldkit._dataset.read_dataset import read_dataset
-from goldkit._dataset.spelling import composed
 from goldkit._dataset.splits import TUNING
 from goldkit._files.names import natural
-from goldkit._files.publish import staged
-from goldkit._findings import Finding, GoldkitError, count, listing, one_of, quoted
+from goldkit._files.publish import Kind, Output, check_targets, publish
+from goldkit._findings import Finding, GoldkitError, count, flag, listing, one_of, quoted
+from goldkit._govern.listed_ids import listed_ids
 from goldkit._govern.store import transaction
 
 USES = ("release_gate", "prompt_regression", "model_upgrade_gate", "exploration", *TUNING)
+_HASHES = ("case_id", "version", "hash")
+_TRAITS = ("task", "stratum", "slices", "group")
+_CONTENT = ("lifecycle_state", *_TRAITS, "split", "sensitivity", "input", "expected")
 
 
 class Held(NamedTuple):
@@ -46,6 +47,7 @@ def export(
     out: Path | BinaryIO,
     *,
     version: str | None = None,
+    ids: Path | None = None,
     splits: Collection[str] = (),
     use: str | None = None,
     sensitivity: str | None = None,
@@ -59,17 +61,22 @@ def export(
     `sensitivity` is the highest to include. The use `exploration` takes in proposed cases too. The exposure is logged
     before any content is handed over.
     """
-    now = read_dataset(path)
+    inputs = [path] if ids is None else [path, ids]
     if isinstance(out, Path):
-        check_target(out, now, ".jsonl", ".ndjson")
+        check_targets({out: _EXPORT}, inputs)
+        if out.suffix.lower() not in (".jsonl", ".ndjson"):
+            raise GoldkitError(f"Cannot write a file named {quoted(out.name)}.", "End it in .jsonl or .ndjson.")
+    now = read_dataset(path)
     then = now.at(version or now.version)
     findings = [*(now.findings if version is None else ()), *then.findings]
     if now.is_folder and then.version is None:
         message = "No version has been tagged, so the rows name none."
-        findings.append(Finding("untagged", "warning", message, "Run goldkit tag first."))
+        findings.append(flag("untagged", message, "Run goldkit tag first."))
     use = use and _known_use(use, now, then)
     statuses = ("accepted", "proposed") if use == "exploration" else ("accepted",)
     cases = [Held(case, now.cases.get(name, case)) for name, case in then.cases.items() if case.status in statuses]
+    if ids is not None:
+        cases = _listed(cases, ids, then, findings)
     cases = _chosen(cases, [name.lower() for name in splits], sensitivity and sensitivity.lower(), hashes, findings)
     if use and (forbidden := [case.then.id for case in cases if not case.allows(use)]):
         message = f"{count(len(forbidden), 'case')} may not be used for {quoted(use)}: {listing(forbidden)}."
@@ -77,19 +84,23 @@ def export(
             raise GoldkitError(message, "No chosen case allows it. See allowed_uses and leakage_controls.")
         if not skip_forbidden:
             raise GoldkitError(message, "Narrow the export, or leave those out with --skip-forbidden.")
-        findings.append(Finding("use_forbidden", "note", f"Left out: {message}", "", tuple(forbidden)))
+        findings.append(flag("left_out", f"Left out: {message}", case_ids=forbidden))
         cases = [case for case in cases if case.allows(use)]
     exposed = [] if hashes else [case.then.id for case in cases if "holdout" in (case.split, case.now.split)]
     data = "".join(as_line(_row(case, then.version, hashes)) + "\n" for case in cases).encode()
     if exposed and not now.is_folder:
         message = f"The export holds {count(len(exposed), 'holdout case')}, and a bare file has no log to record that."
-        findings.append(Finding("exposure_not_logged", "warning", message, "Make a folder: goldkit init --from."))
-    # Written aside first, so that a bad path logs no exposure.
-    with staged({out: data}) if isinstance(out, Path) else nullcontext():
+        findings.append(flag("exposure_not_logged", message, "Make a folder: goldkit init --from."))
+
+    def log_exposure() -> None:
         if exposed and now.is_folder:
             with transaction(now.path, date) as change:
                 change.log("exposure", by=by, version=then.version, case_ids=exposed, use=use or "export")
-    if not isinstance(out, Path):
+
+    if isinstance(out, Path):
+        publish({out: Output(_EXPORT, data)}, inputs=inputs, first=log_exposure)
+    else:
+        log_exposure()
         out.write(data)
         out.flush()
     what = ("the hashes of " if hashes else "") + count(len(cases), "case")
@@ -98,26 +109,32 @@ def export(
     return f"Exported {what}{where}.{exposure}", list(dict.fromkeys(findings))
 
 
-def show(path: Path, case_id: str, *, reveal: bool = False, by: str | None = None) -> str:
-    """A case's story. To reveal the text of one in the holdout is an exposure."""
-    dataset = read_dataset(path)
-    one_of("case", case_id := composed(case_id), dataset.cases)
-    case = dataset.cases[case_id]
-    # Reviewers have to read a proposal, so that is no exposure.
-    if reveal and dataset.is_folder and case.split == "holdout" and case.status != "proposed":
-        with transaction(path) as change:
-            change.log("exposure", by, dataset.version, [case_id], use="show")
-    hint = "\n\nIt is a holdout or confidential case. --reveal shows its text."
-    return story(dataset, case, reveal) + ("" if reveal or case.may_show or case.redacted else hint)
+def _is_export(path: Path) -> bool:
+    """Rows that a harness has filled in have more fields."""
+    with path.open("rb") as file:
+        try:
+            return all(set(_HASHES) <= json.loads(line).keys() <= {*_HASHES, *_CONTENT} for line in file)
+        except (ValueError, AttributeError):
+            return False
 
 
-def check_target(out: Path, dataset: Dataset, *suffixes: str) -> None:
-    """Keep a command's output off the dataset's cases, log and snapshots, and to a kind of file that it writes."""
-    own = [dataset.path / name for name in (CASES, LOG, VERSIONS)] if dataset.is_folder else [dataset.path]
-    if any(out.resolve().is_relative_to(place.resolve()) for place in own):
-        raise GoldkitError(f"{out} belongs to the dataset itself.", "Write to another file.")
-    if out.suffix.lower() not in suffixes:
-        raise GoldkitError(f"Cannot write a file named {quoted(out.name)}.", f"End it in {' or '.join(suffixes)}.")
+_EXPORT = Kind("an export", _is_export)
+
+
+def _listed(cases: list[Held], file: Path, dataset: Dataset, findings: list[Finding]) -> list[Held]:
+    """The cases that a file of ids names."""
+    ids = listed_ids(file)
+    if unknown := [name for name in ids if name not in dataset.cases]:
+        where = f"version {dataset.version}" if dataset.version else "the dataset"
+        raise GoldkitError(
+            f"{file.name} lists {count(len(unknown), 'id')} that {where} does not hold: {listing(unknown)}.",
+            "Mend the list, or name the version that it was made from with --version.",
+        )
+    by_id, wanted = {case.then.id: case for case in cases}, set(ids)
+    if unaccepted := [name for name in ids if name not in by_id]:
+        message = f"Listed but not accepted, and so left out: {listing(unaccepted)}."
+        findings.append(flag("left_out", message, case_ids=unaccepted))
+    return [case for name, case in by_id.items() if name in wanted]
 
 
 def _known_use(use: str, *datasets: Dataset) -> str:
@@ -156,7 +173,7 @@ def _chosen(
         )
     if tally:
         ids = tuple(name for names in left_out.values() for name in names)
-        findings.append(Finding("not_exported", "note", f"Left out {tally}.", "", ids))
+        findings.append(flag("left_out", f"Left out {tally}.", case_ids=ids))
     return kept
 
 
@@ -167,5 +184,5 @@ def _row(held: Held, version: str | None, hashes: bool) -> dict[str, Any]:
         return row
     # Not `status`: a harness that copies the row into its results would give that column another meaning.
     row["lifecycle_state"] = case.status
-    row |= {name: getattr(case, name) for name in ("task", "stratum", "slices", "group")}
+    row |= {name: getattr(case, name) for name in _TRAITS}
     return row | {"split": held.split, "sensitivity": held.sensitivity, "input": case.input, "expected": case.expected}

@@ -1,5 +1,6 @@
 """Grading files of outputs into a file of results."""
 
+import json
 import runpy
 from collections.abc import Mapping, Sequence
 from inspect import isfunction
@@ -8,14 +9,14 @@ from typing import Any, BinaryIO
 
 import polars as pl
 
+from goldkit._core.runs import STANDARD, TEXTS
 from goldkit._dataset.read_dataset import read_dataset
-from goldkit._files.publish import publish
+from goldkit._files.publish import Kind, Output, check_targets, publish
 from goldkit._files.reading import find_files
-from goldkit._findings import Finding, GoldkitError
-from goldkit._govern.export import check_target
+from goldkit._findings import Finding, GoldkitError, quoted
 from goldkit._questions.grade import grade
 from goldkit._questions.grade.compute import Check
-from goldkit._read.graded import as_csv
+from goldkit._read.graded import MARK, as_csv
 from goldkit._read.read_ratings import read_ratings
 
 
@@ -30,17 +31,19 @@ def grade_files(
     **options: Any,
 ) -> tuple[str, Sequence[Finding]]:
     """Write the results as CSV or JSON Lines, and tally them. `raters` go to `read_ratings`, `options` to `grade`."""
-    dataset = read_dataset(path)
+    inputs = [path, *find_files([*outputs, *ratings])]
     if isinstance(out, Path):
-        check_target(out, dataset, ".csv", ".jsonl")
-        if out.resolve() in {file.resolve() for file in find_files([*outputs, *ratings])}:
-            raise GoldkitError(f"{out} is one of the inputs.", "Write the results to another file.")
+        check_targets({out: _GRADED}, inputs)
+        if out.suffix.lower() not in (".csv", ".jsonl"):
+            raise GoldkitError(f"Cannot write a file named {quoted(out.name)}.", "End it in .csv or .jsonl.")
+    dataset = read_dataset(path)
     functions = _functions(checks) if checks else None
     labels = read_ratings(ratings, **raters) if ratings else None
     runs = grade(dataset, outputs, checks=functions, ratings=labels, **options)
     rows = runs.rows.with_columns(pl.col("score").cast(pl.Int8))
     if isinstance(out, Path):
-        publish({out: rows.write_ndjson() if out.suffix.lower() == ".jsonl" else as_csv(rows)})
+        text = rows.write_ndjson() if out.suffix.lower() == ".jsonl" else as_csv(rows)
+        publish({out: Output(_GRADED, text)}, inputs=inputs)
     else:
         out.write(as_csv(rows).encode())
         out.flush()
@@ -48,6 +51,27 @@ def grade_files(
     tally |= {name: number for name in ("errored", "unscored", "absent") if (number := (rows["status"] == name).sum())}
     summary = ", ".join(f"{number:,} {name}" for name, number in tally.items())
     return f"{summary}." + (f" Wrote {out}" if isinstance(out, Path) else ""), runs.findings
+
+
+def _is_graded(path: Path) -> bool:
+    """Other results have other columns or another order, and a spreadsheet that saves these drops the quotes."""
+    with path.open(encoding="utf-8", errors="replace") as file:
+        first, second = file.readline().strip(), file.readline()
+    if path.suffix.lower() == ".jsonl":
+        try:
+            columns = list(json.loads(first).keys())
+        except (ValueError, AttributeError):
+            return False
+    elif second.startswith('"'):
+        columns = first.split(",")
+    else:
+        return False
+    if columns[:3] != ["case_id", "system", "version"]:
+        return False
+    return {"run", "score", "status", "reason"} <= set(columns) <= {*STANDARD, *TEXTS, MARK}
+
+
+_GRADED = Kind("a file of graded results", _is_graded)
 
 
 def _functions(path: Path) -> dict[str, Check]:

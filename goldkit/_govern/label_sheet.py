@@ -3,19 +3,20 @@
 import json
 import warnings
 from collections.abc import Sequence
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from goldkit._core.case_text import expected_text, hidden_because
 from goldkit._core.ratings import ITEM, TIE, Labels, Ratings, judged_by, verdicts
 from goldkit._dataset.dataset import Dataset
 from goldkit._dataset.read_dataset import read_dataset
 from goldkit._files.names import natural
 from goldkit._files.reading import PathName, Source
 from goldkit._files.table import fold
+from goldkit._files.values import as_text
 from goldkit._findings import GoldkitError, count, listing, one_of, quoted
 from goldkit._govern.sheet_file import COLUMNS, new_sheet
 from goldkit._govern.store import transaction
@@ -68,15 +69,16 @@ def label_sheet(
     -------
     polars.DataFrame
         A row per output and rater: `case_id`, an empty `label`, `rater`, and `goldkit_draw`, which records the draw.
-        It also has the `criterion`, `input`, `output` and `system` that the ratings give. A pair's `output_a` and
-        `output_b` are in `first` and `second`, in a random `order` (`original` or `swapped`). Its label names the
-        place, as `first`, `second` or `tie`, and `read_ratings` maps that back to the output.
+        It also has the `criterion`, `input`, `expected`, `output` and `system` that the ratings give. A pair's
+        `output_a` and `output_b` are in `first` and `second`, in a random `order` (`original` or `swapped`). Its label
+        names the place, as `first`, `second` or `tie`, and `read_ratings` maps that back to the output.
 
     Notes
     -----
     A `scale` of whole numbers, stated when the ratings are read, sets the choices: up to eleven, or else a typed score.
 
-    If the ratings were read with a dataset folder, the holdout cases whose text is drawn are logged as exposed.
+    If the ratings were read with a dataset folder, the holdout cases whose text is drawn are logged as exposed. Where
+    the ratings have outputs and no `expected`, the dataset gives that for the cases which it does not protect.
 
     Examples
     --------
@@ -107,11 +109,13 @@ def label_sheet(
         if taken := [name for name in raters if fold(name) in map(fold, ratings.judges)]:
             raise GoldkitError(f"{quoted(taken[0])} is the name of a judge.", "Give the raters other names.")
         scale = ratings.parameters.get("scale")
-        items, offers = ratings.cases, {name: _offer(labels, scale) for name, labels in ratings.labels.items()}
+        items = _with_expected(ratings)
+        offers = {name: _offer(labels, scale) for name, labels in ratings.labels.items()}
         has_grades = any(labels.ordered and offers[name]["choices"] for name, labels in ratings.labels.items())
         if has_grades and scale is None and not ratings.humans:
             message = "The sheet offers only the range of grades that the judge used."
             warnings.warn(f"{message} State the scale, as in read_ratings(..., scale=(1, 5)).", stacklevel=2)
+    holds_outputs = "output" in items and items["output"].count() > 0
     ids = items["case_id"].unique().sort()
     items = items.join(pl.DataFrame({"case_id": ids, "draw": rng.permutation(len(ids))}), on="case_id")
     if isinstance(ratings, Ratings) and sampling == "by_verdict":
@@ -124,16 +128,38 @@ def label_sheet(
     if "output_a" in rows and "output_b" in rows:
         is_choice = isinstance(ratings, Ratings) and all(map(_has_two_sides, ratings.labels.values()))
         rows = _in_places(rows, rng if is_choice else None)
-        offers = dict.fromkeys(offers, _PLACES) if is_choice else offers
+        if is_choice:
+            offers, holds_outputs = dict.fromkeys(offers, _PLACES), False
     records = {name: json.dumps(draw | offer, ensure_ascii=False) for name, offer in offers.items()}
     rows = rows.with_columns(pl.Series(sheet.DRAW, [records[name] for name in rows["criterion"]]), label=pl.lit(None))
-    shown = [name for name in COLUMNS if name == "label" or (name in rows and rows[name].is_not_null().any())]
+    needed = ["label", "output"] if holds_outputs else ["label"]
+    shown = [name for name in COLUMNS if name in needed or (name in rows and rows[name].is_not_null().any())]
     rows = rows.select(shown).cast(pl.String)
-    # Written aside first, so that a bad path logs no exposure, and no sheet exists whose exposure is not logged.
-    with nullcontext() if out is None else new_sheet(rows, Path(out).expanduser()):
+
+    def log_exposure() -> None:
         if isinstance(ratings, Ratings) and ratings.dataset is not None:
             _log_exposure(rows, ratings.dataset)
+
+    if out is None:
+        log_exposure()
+    else:
+        new_sheet(rows, Path(out).expanduser(), log_exposure)
     return rows
+
+
+def _with_expected(ratings: Ratings) -> pl.DataFrame:
+    """The items with the answer key, without which a person could not judge as the judge did."""
+    items, dataset = ratings.cases, ratings.dataset
+    if heading := next((name for name in ratings.table.columns if fold(name) == "expected"), None):
+        keys = ratings.table.select(*ITEM, "role", expected=as_text(ratings.table[heading])).drop_nulls("expected")
+        # A sheet's copy has been through a spreadsheet, so the judge's comes first.
+        keys = keys.sort(pl.col("role") == "judge", maintain_order=True).unique(ITEM, keep="last").drop("role")
+        return items.join(keys, on=ITEM, how="left", nulls_equal=True, maintain_order="left")
+    if dataset is None or not {"output", "output_a"} & set(items.columns):
+        return items
+    is_open = hidden_because(items, dataset, None).is_null()
+    texts = pl.Series([expected_text(dataset.cases[name]) for name in items["case_id"]], dtype=pl.String)
+    return items.with_columns(expected=pl.when(is_open).then(texts))
 
 
 def _offer(labels: Labels, scale: object) -> dict[str, Any]:
@@ -184,7 +210,7 @@ def _log_exposure(rows: pl.DataFrame, dataset: Dataset) -> None:
             change.log("exposure", version=dataset.version, case_ids=exposed, use="label_sheet")
     elif exposed:
         message = f"The sheet holds {count(len(exposed), 'holdout case')}, and a bare file has no log to record that."
-        warnings.warn(f"{message} Make a folder: goldkit init --from.", stacklevel=3)
+        warnings.warn(f"{message} Make a folder: goldkit init --from.", stacklevel=2)
 
 
 def _showable(dataset: Dataset) -> pl.DataFrame:

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from goldkit._core.ratings import ITEM
 from goldkit._files import values
-from goldkit._files.publish import publish, staged
+from goldkit._files.publish import FOR_PEOPLE, Kind, Output, check_targets, publish
 from goldkit._files.spreadsheet_escape import safe_cells, safe_csv, unescaped
 from goldkit._files.table import ROW, read_tables
 from goldkit._findings import GoldkitError, one_of, quoted
@@ -22,6 +22,8 @@ from goldkit._read.columns import find_heading, heading
 
 COLUMNS = ("case_id", "criterion", *sheet.TEXTS, "label", "rater", "system", "order", sheet.DRAW, sheet.NOTE)
 _KEY = [*ITEM, "rater"]
+# A form's save is the sheet itself, read a moment before under the lock, with its rater's edits.
+_SAVED = Kind("the sheet", lambda _: True)
 
 
 class Sheet(NamedTuple):
@@ -32,6 +34,8 @@ class Sheet(NamedTuple):
 
     rows: pl.DataFrame
     choices: dict[str | None, list[str]]
+    # Where it does, a blank output is an empty answer.
+    holds_outputs: bool
 
 
 class Edit(NamedTuple):
@@ -46,21 +50,19 @@ class ChangedElsewhere(GoldkitError):
     """The file holds something else in a cell than its rater last saw."""
 
 
-@contextmanager
-def new_sheet(rows: pl.DataFrame, path: Path) -> Iterator[None]:
-    """Write a sheet aside, run the block, and put the sheet in its place."""
+def new_sheet(rows: pl.DataFrame, path: Path, first: Callable[[], None]) -> None:
+    """Write a sheet aside, run `first`, and put the sheet in its place."""
+    # Before the lock too, which is a file.
+    check_targets({path: FOR_PEOPLE})
     with _locked(path):
-        if path.exists():
-            raise GoldkitError(f"{path} exists, and may hold labels.", "Choose another name, or move it away.")
         data = new_workbook(rows, _choices(rows, path.name)) if _is_workbook(path) else _as_csv(rows)
-        with staged({path: data}):
-            yield
+        publish({path: Output(FOR_PEOPLE, data)}, first=first)
 
 
 def load_sheet(path: Path) -> Sheet:
     """A sheet as it stands on disk."""
     rows, _ = _read(path)
-    return Sheet(_standard(rows).select(COLUMNS), _choices(rows, path.name))
+    return _as_sheet(rows, path.name)
 
 
 def save(path: Path, edits: Sequence[Edit]) -> Sheet:
@@ -77,8 +79,13 @@ def save(path: Path, edits: Sequence[Edit]) -> Sheet:
             kept = pl.col(edit.column).cast(pl.String) if edit.column in rows else None
             edited = pl.when(pl.col(ROW).is_in(numbers)).then(pl.lit(edit.text, pl.String)).otherwise(kept)
             rows = rows.with_columns(edited.alias(edit.column))
-        publish({path: with_cells(path.read_bytes(), title, cells) if _is_workbook(path) else _as_csv(rows.drop(ROW))})
-    return Sheet(_standard(rows).select(COLUMNS), _choices(rows, path.name))
+        data = with_cells(path.read_bytes(), title, cells) if _is_workbook(path) else _as_csv(rows.drop(ROW))
+        publish({path: Output(_SAVED, data)})
+    return _as_sheet(rows, path.name)
+
+
+def _as_sheet(rows: pl.DataFrame, file: str) -> Sheet:
+    return Sheet(_standard(rows).select(COLUMNS), _choices(rows, file), "output" in rows)
 
 
 def _checked_rows(rows: pl.DataFrame, edit: Edit, file: str) -> list[int]:

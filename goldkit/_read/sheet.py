@@ -14,7 +14,7 @@ from goldkit._read.columns import find_heading, heading
 
 DRAW = "goldkit_draw"
 NOTE = "note"
-TEXTS = ("input", "output", "first", "second")
+TEXTS = ("input", "expected", "output", "first", "second")
 # Only a sheet of pairs in random order needs format 2, whose labels name a place. Any other is written as format 1.
 FORMAT = 2
 

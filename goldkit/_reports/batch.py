@@ -1,8 +1,6 @@
 """Running a plan's reports side by side, into a folder with an index."""
 
 import os
-import secrets
-import shutil
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from datetime import UTC, datetime
@@ -12,14 +10,15 @@ from typing import NamedTuple
 
 from tqdm import tqdm
 
-from goldkit._files.publish import make_folder, writing_to
+from goldkit._files.publish import check_targets, hidden_folder, make_folder, reveal
 from goldkit._findings import GoldkitError
 from goldkit._reports.entries import Entry, earlier_runs, entry
 from goldkit._reports.index import index_files
+from goldkit._reports.outputs import INDEX, PAGE, SUMMARY
 from goldkit._reports.page import publish_page
 from goldkit._reports.parameters import Job
 from goldkit._reports.plan import Plan
-from goldkit._reports.render import exit_order, run_report
+from goldkit._reports.render import check_report, exit_order, run_report
 
 _MOST_WORKERS = 4
 
@@ -31,6 +30,11 @@ class Outcome(NamedTuple):
 
 def run_plan(plan: Plan, folder: Path, tell: Callable[[Entry], None], earlier: Path | None = None) -> Outcome:
     """Run every report into `folder`. `tell` hears of each as it ends; runs under `earlier` are linked."""
+    index = folder / "index.html"
+    check_targets({index: PAGE, folder / "index.json": INDEX, folder / "summary.md": SUMMARY})
+    for work in plan.jobs:
+        if work.name not in plan.missing:
+            check_report(work, folder)
     make_folder(folder)
     stop = Event()
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_WORKERS)) as pool:
@@ -44,7 +48,6 @@ def run_plan(plan: Plan, folder: Path, tell: Callable[[Entry], None], earlier: P
             pool.shutdown(cancel_futures=True)
     entries = [future.result() for future in pending]
     code = min((found["exit_code"] for found in entries), key=exit_order)
-    index = folder / "index.html"
     publish_page(index, index_files(plan.title, entries, code, folder, earlier_runs(earlier) if earlier else []))
     return Outcome(index, code)
 
@@ -52,26 +55,9 @@ def run_plan(plan: Plan, folder: Path, tell: Callable[[Entry], None], earlier: P
 def run_dated(plan: Plan, out: Path, tell: Callable[[Entry], None]) -> Outcome:
     """Run a plan into a new dated folder, which appears only when it is whole."""
     stamp = datetime.now(UTC).strftime("%Y-%m-%d_%H%M%S")
-    aside = out / f".running-{stamp}-{secrets.token_hex(4)}"
-    try:
-        code = run_plan(plan, aside, tell, out).exit_code
-        with writing_to(out):
-            return Outcome(_claim(aside, stamp) / "index.html", code)
-    finally:
-        shutil.rmtree(aside, ignore_errors=True)
-
-
-def _claim(aside: Path, stamp: str) -> Path:
-    """Renaming never replaces a folder that holds files, so two runs of one second cannot collide."""
-    target, number = aside.with_name(stamp), 1
-    while True:
-        try:
-            return aside.rename(target)
-        except OSError:
-            if not target.exists():
-                raise
-        number += 1
-        target = aside.with_name(f"{stamp}-{number}")
+    with hidden_folder(out, stamp) as folder:
+        code = run_plan(plan, folder, tell, out).exit_code
+        return Outcome(reveal(folder, stamp) / "index.html", code)
 
 
 def _run(work: Job, missing: GoldkitError | None, folder: Path, stop: Event) -> Entry:

@@ -16,6 +16,11 @@ def report_names() -> list[str]:
     return sorted(path.stem for path in NOTEBOOKS.glob("*.ipynb"))
 
 
+def working_folder(notebook: Path) -> Path:
+    """Where a notebook runs: a user's own in its folder, as in JupyterLab, and goldkit's where it is called from."""
+    return Path.cwd() if notebook.parent == NOTEBOOKS else notebook.parent.resolve()
+
+
 def notebook_path(report: str | Path, folder: Path = Path()) -> Path:
     """The notebook of a named report, or a user's own notebook, whose path may be relative to `folder`."""
     if not str(report).lower().endswith(".ipynb"):

@@ -19,6 +19,8 @@ EXAMPLE = "example"
 TIMEOUT = 600.0
 # Cell tags. A report runs the first kind and skips the second; neither is on its page.
 NOTEBOOK_ONLY, WORKING = "notebook-only", "working"
+# The tag by which papermill skips a cell.
+SKIPPED = "skip-execution"
 # The tag of a heading whose section unfolds on the page.
 FOLDED = "folded"
 _TYPES = {kind.__name__: kind for kind in (str, int, float, bool, list, dict, tuple, Path)} | {"Literal": Literal}

@@ -16,8 +16,6 @@ from goldkit._reports.parameters import Job
 # Their answers may hold words of the cases, which stay on their own pages.
 OF_CASE_TEXT = ("cases", "explain")
 _MARKS = {2: "broken", 1: "fail", 3: "fail"}
-# Warnings that are bad news in themselves. The others qualify a figure.
-_BAD_NEWS = ("outage", "stale_history", "edit_or_system")
 
 
 class Entry(TypedDict):
@@ -82,7 +80,8 @@ def entry(work: Job, result: Mapping[str, Any] | GoldkitError) -> Entry:
     # A user's own result may have a report's name and other columns.
     with suppress(KeyError):
         troubles = list(dict.fromkeys(_troubles(result)))
-    bad_news = troubles or any(each["severity"] == "error" or each["code"] in _BAD_NEWS for each in findings)
+    # A trend that warns, as of an outage or of results that have stopped coming, is not keeping watch.
+    bad_news = troubles or any(each["severity"] == "error" or result["report"] == "trend" for each in findings)
     return Entry(
         name=work.name,
         report=result["report"],

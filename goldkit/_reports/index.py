@@ -8,8 +8,10 @@ from pathlib import Path
 
 from goldkit._display.html import templates
 from goldkit._display.result import SCHEMA_VERSION
+from goldkit._files.publish import Output
 from goldkit._findings import count, listing
 from goldkit._reports.entries import OF_CASE_TEXT, EarlierRun, Entry, errors, news
+from goldkit._reports.outputs import INDEX, PAGE, SUMMARY
 from goldkit._reports.page import page, page_files
 from goldkit._reports.render import exit_order
 from goldkit._reports.summary import summary
@@ -19,7 +21,7 @@ _SMALL_CHART = re.compile(r'<div class="gk-phone"[^>]*>(<svg.*?</svg>)</div>', r
 
 def index_files(
     title: str, entries: Sequence[Entry], exit_code: int, folder: Path, earlier: Sequence[EarlierRun]
-) -> dict[Path, str | bytes]:
+) -> dict[Path, Output]:
     """The index as a page, as JSON for programs and later runs, and as a summary; and each page with its links."""
 
     def badness(found: Entry) -> tuple[int, bool, bool, bool]:
@@ -39,11 +41,12 @@ def index_files(
         folder / "index.html", page("index.html", "index", title, inputs, False, headline=headline, **shown)
     )
     record = {"schema_version": SCHEMA_VERSION, "title": title, "headline": headline, "exit_code": exit_code}
-    files[folder / "index.json"] = json.dumps(record | {"reports": ordered}, indent=1) + "\n"
+    files[folder / "index.json"] = Output(INDEX, json.dumps(record | {"reports": ordered}, indent=1) + "\n")
     # A gate that is named summary keeps that name for its evidence.
     taken = any(found["name"].casefold() == "summary" and found["report"] == "release" for found in entries)
-    files[folder / ("index.md" if taken else "summary.md")] = summary(title, headline, ordered, told, previous)
-    return files | pages
+    text = summary(title, headline, ordered, told, previous)
+    files[folder / ("index.md" if taken else "summary.md")] = Output(SUMMARY, text)
+    return files | {path: Output(PAGE, html) for path, html in pages.items()}
 
 
 def _small_chart(html: str) -> str:

@@ -20,4 +20,6 @@ if __name__ == "__main__":
 
     # Altair's default output fetches scripts, which a report may not do.
     enable_pictures()
+    # A notebook may import the modules beside it, as in JupyterLab. They come last, so that none hides a library.
+    sys.path.append("")
     launch_new_instance()

@@ -2,31 +2,28 @@
 
 import filecmp
 import os
-import shutil
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from goldkit._files.publish import writing_to
+from goldkit._files.publish import FOR_PEOPLE, Output, publish
 from goldkit._reports.catalog import EXAMPLE, NOTEBOOKS
+
+_OFFLINE_CHARTS = "--IPKernelApp.extra_extensions=goldkit._display.notebook"
 
 
 def copy_notebooks(folder: Path) -> list[Path]:
     """Copy the notebooks and the example where they are missing, and return the user's notebooks that differ."""
-    kept = []
-    with writing_to(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        for notebook in sorted(NOTEBOOKS.glob("*.ipynb")):
-            own = folder / notebook.name
-            if not own.exists():
-                shutil.copyfile(notebook, own)
-            elif not filecmp.cmp(notebook, own, shallow=False):
-                kept.append(own)
-        # The example is one whole: files of two releases must not be mixed.
-        if not (folder / "example").exists():
-            skipped = shutil.ignore_patterns("simulate", "__*")
-            shutil.copytree(EXAMPLE, folder / "example", ignore=skipped, copy_function=shutil.copyfile)
-    return kept
+    notebooks = {folder / path.name: path for path in sorted(NOTEBOOKS.glob("*.ipynb"))}
+    missing = {own: path for own, path in notebooks.items() if not own.exists()}
+    # The example is one whole: files of two releases must not be mixed.
+    if not (folder / "example").exists():
+        for path in EXAMPLE.rglob("*"):
+            name = path.relative_to(EXAMPLE)
+            if path.is_file() and not any(part == "simulate" or part.startswith("__") for part in name.parts):
+                missing[folder / "example" / name] = path
+    publish({own: Output(FOR_PEOPLE, path.read_bytes()) for own, path in missing.items()})
+    return [own for own, path in notebooks.items() if not filecmp.cmp(path, own, shallow=False)]
 
 
 def open_lab(folder: Path, options: Sequence[str]) -> None:
@@ -35,6 +32,6 @@ def open_lab(folder: Path, options: Sequence[str]) -> None:
     from jupyterlab.labapp import LabApp
 
     with tempfile.TemporaryDirectory() as first:
-        write_kernel_spec(Path(first, "kernels", "python3"))
+        write_kernel_spec(Path(first, "kernels", "python3"), extra_arguments=[_OFFLINE_CHARTS])
         os.environ["JUPYTER_PATH"] = os.pathsep.join(filter(None, [first, os.environ.get("JUPYTER_PATH")]))
         LabApp.launch_instance(argv=[f"--ServerApp.root_dir={folder.resolve()}", *options])  # type: ignore[no-untyped-call]

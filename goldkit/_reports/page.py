@@ -3,26 +3,30 @@
 import hashlib
 import re
 from base64 import b64decode, b64encode
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cache
-from html import escape
+from html import escape, unescape
+from mimetypes import guess_type
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from markdown_it import MarkdownIt
 
 from goldkit import __version__
 from goldkit._display.html import templates
 from goldkit._display.notebook import ASIDE
-from goldkit._files.publish import publish, writing_to
+from goldkit._files.publish import Output, publish
 from goldkit._reports.catalog import EXAMPLE
 from goldkit._reports.declaration import FOLDED, NOTEBOOK_ONLY, WORKING
+from goldkit._reports.outputs import PAGE, linked_rows, rows_of
 
 _MARKDOWN = MarkdownIt("commonmark").enable("table")
 _UNTRUSTED_CHART = re.compile(r'<img class="gk-untrusted"[^>]*>')
+_PICTURE = re.compile(r"""(<img\b[^>]*?\ssrc=)(["'])(.*?)\2""")
 _CSV_LINK = re.compile(r'<a download="rows\.csv" href="data:text/csv;base64,([^"]*)">')
 
 
@@ -46,7 +50,7 @@ def page(
     return str(html)
 
 
-def page_files(path: Path, html: str) -> dict[Path, str | bytes]:
+def page_files(path: Path, html: str) -> dict[Path, Output]:
     """A page, with each CSV that it holds moved to a linked file beside it."""
     tables: dict[str, Path] = {}
 
@@ -54,18 +58,13 @@ def page_files(path: Path, html: str) -> dict[Path, str | bytes]:
         table = tables.setdefault(found[1], path.with_name(f"{path.stem}.rows-{len(tables) + 1}.csv"))
         return f'<a href="./{quote(table.name)}">'
 
-    files: dict[Path, str | bytes] = {path: _CSV_LINK.sub(link, html)}
-    return files | {table: b64decode(content) for content, table in tables.items()}
+    files = {path: Output(PAGE, _CSV_LINK.sub(link, html))}
+    return files | {table: Output(rows_of(path), b64decode(content)) for content, table in tables.items()}
 
 
-def publish_page(path: Path, files: Mapping[Path, str | bytes]) -> None:
-    """Write a page's files, and remove the tables that only an earlier page of that name linked to."""
-    publish(files)
-    own = re.compile(rf"{re.escape(path.stem)}\.rows-\d+\.csv")
-    with writing_to(path.parent):
-        for table in path.parent.glob("*.csv"):
-            if own.fullmatch(table.name) and table not in files:
-                table.unlink(missing_ok=True)
+def publish_page(path: Path, files: Mapping[Path, Output], inputs: Collection[Path] = ()) -> None:
+    """Write a page's files, and remove the tables that only the earlier page linked to."""
+    publish(files, inputs=inputs, obsolete=[table for table in linked_rows(path) if table not in files])
 
 
 def is_simulated(inputs: Sequence[Mapping[str, Any]]) -> bool:
@@ -73,10 +72,10 @@ def is_simulated(inputs: Sequence[Mapping[str, Any]]) -> bool:
     return any(origin["sha256"] in _example_hashes() for origin in inputs)
 
 
-def report_page(name: str, title: str, notebook: Any, result: Mapping[str, Any]) -> str:
-    """The notebook's prose and outputs, then the result's provenance."""
+def report_page(name: str, title: str, notebook: Any, result: Mapping[str, Any], folder: Path = Path()) -> str:
+    """The notebook's prose and outputs, then the result's provenance. `folder` is the notebook's own."""
     parameters = {key: _written(value) for key, value in result["parameters"].items() if value not in (None, "")}
-    opening, *sections = _sections(notebook)
+    opening, *sections = _sections(notebook, folder)
     sortable = any("gk-long-table" in block for section in [opening, *sections] for block in section.blocks)
     values = {"opening": opening.blocks, "sections": sections, "parameters": parameters}
     return page("report.html", name, title, result["inputs"], sortable, **values)
@@ -92,7 +91,7 @@ class _Section:
     outputs: list[str] = field(default_factory=list)
 
 
-def _sections(notebook: Any) -> list[_Section]:
+def _sections(notebook: Any, folder: Path) -> list[_Section]:
     """The opening and each `##` section. One whose code shows nothing is left out, prose and all."""
     sections, titled = [_Section()], False
     for cell in notebook.cells:
@@ -111,8 +110,28 @@ def _sections(notebook: Any) -> list[_Section]:
             if source.startswith("## "):
                 heading, _, source = source.partition("\n")
                 sections.append(_Section(_MARKDOWN.renderInline(heading[3:]), FOLDED in tags))
-            sections[-1].blocks.append(_MARKDOWN.render(source))
+            sections[-1].blocks.append(_with_pictures(_MARKDOWN.render(source), cell.get("attachments", {}), folder))
     return [sections[0], *(section for section in sections[1:] if not section.outputs or any(section.outputs))]
+
+
+def _with_pictures(html: str, attachments: Mapping[str, Mapping[str, str]], folder: Path) -> str:
+    """A page makes no request, so the pictures that are pasted in a cell, or lie in its folder, go inside it."""
+
+    def inside(found: re.Match[str]) -> str:
+        name = unquote(unescape(found[3]))
+        forms = attachments.get(name.removeprefix("attachment:"), {})
+        kind = guess_type(name)[0] or ""
+        if not forms and kind.startswith("image/"):
+            with suppress(OSError, ValueError):
+                forms = {kind: b64encode((folder / name).read_bytes()).decode()}
+        if not forms:
+            return found[0]
+        kind, content = next(iter(forms.items()))
+        if content.lstrip().startswith("<"):
+            content = b64encode(content.encode()).decode()
+        return f'{found[1]}"data:{escape(kind)};base64,{escape(content)}"'
+
+    return _PICTURE.sub(inside, html)
 
 
 def _output(output: Any) -> str:

@@ -2,6 +2,7 @@
 
 import glob
 import json
+import os
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import date
@@ -11,6 +12,7 @@ from typing import Any, NamedTuple
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from goldkit._findings import GoldkitError, one_of, quoted
+from goldkit._reports.catalog import working_folder
 from goldkit._reports.declaration import EXAMPLE, Parameter, declaration
 
 # Sizing can plan from counts alone, so they stand for the user's own data just as a file does.
@@ -30,7 +32,21 @@ def job(notebook: Path, given: Mapping[str, Any], *, timeout: Any, name: str = "
     """Check everything that can be checked without running the notebook."""
     if not isinstance(timeout, int | float) or not timeout > 0:
         raise GoldkitError(f"The timeout cannot be {quoted(timeout)}.", "Give a number of seconds above 0.")
+    if working_folder(notebook) != Path.cwd():
+        folder = (folder or Path()).absolute()
     return Job(notebook, name or notebook.stem, checked(declaration(notebook).parameters, given, folder), timeout)
+
+
+def named_files(work: Job) -> list[Path]:
+    """The notebook, and what its path parameters name."""
+    files, folder = [work.notebook], working_folder(work.notebook)
+    for name, parameter in declaration(work.notebook).parameters.items():
+        value = work.values.get(name, parameter.default)
+        for path in value if isinstance(value, list) else [value]:
+            if parameter.is_path and isinstance(path, str):
+                pattern = os.path.expanduser(path)  # noqa: PTH111
+                files += [folder / match for match in (pattern, *glob.glob(pattern, root_dir=folder, recursive=True))]  # noqa: PTH207
+    return files
 
 
 def checked(declared: Mapping[str, Parameter], given: Mapping[str, Any], folder: Path | None = None) -> dict[str, Any]:

@@ -14,14 +14,15 @@ import polars as pl
 
 from goldkit._dataset.folder import CONTRACT, folder_of
 from goldkit._display.result import MIME, Result
-from goldkit._files.publish import make_folder
+from goldkit._files.publish import Output, check_targets, make_folder
 from goldkit._findings import GoldkitError
-from goldkit._reports.catalog import EXAMPLE, notebook_path
+from goldkit._reports.catalog import EXAMPLE, notebook_path, working_folder
 from goldkit._reports.declaration import EXAMPLE as EXAMPLE_INPUT
 from goldkit._reports.declaration import TIMEOUT, declaration
-from goldkit._reports.execute import execute
+from goldkit._reports.execute import execute, is_running
+from goldkit._reports.outputs import EVIDENCE, PAGE, RESULT, executed_copy_of, stamp
 from goldkit._reports.page import is_simulated, page_files, publish_page, report_page
-from goldkit._reports.parameters import Job, job
+from goldkit._reports.parameters import Job, job, named_files
 
 
 class Rendered(NamedTuple):
@@ -35,13 +36,24 @@ class Rendered(NamedTuple):
     exit_code: int
 
 
+class _Pending(Rendered):
+    """What `render` gives a notebook that is being rendered. It stays off that notebook's page."""
+
+    def _ipython_display_(self) -> None:
+        pass
+
+
 def render(
     name: str | Path, /, *, out: str | Path = "reports", timeout: float = TIMEOUT, **parameters: Any
 ) -> Rendered:
     """Run a report, and write NAME.html, NAME.json and the executed NAME.ipynb. A failed run writes nothing.
 
     A release report also writes its evidence as NAME.md, and files it if its dataset is a folder.
-    Rows past what the page can hold go beside it, in NAME.rows-1.csv and so on.
+    Rows past what the page can hold go beside it, in NAME.rows-1.csv and so on. Only an earlier report's files
+    are replaced, and never an executed notebook that you have edited.
+
+    Your own notebook runs in its folder, as in JupyterLab. It may hold this call: inside its own report, the call does
+    nothing and gives an empty headline.
 
     Parameters
     ----------
@@ -62,7 +74,8 @@ def render(
     Raises
     ------
     GoldkitError
-        If a parameter is refused, a cell fails, or time runs out. A gate that fails is no error: its exit code is 1.
+        If a parameter is refused, another file is in the way, a cell fails, or time runs out. A gate that fails is no
+        error: its exit code is 1.
 
     Examples
     --------
@@ -73,16 +86,27 @@ def render(
     >>> done.html.name, done.exit_code
     ('scores.html', 0)
     """
-    work = job(notebook_path(name), parameters, timeout=timeout)
+    notebook = notebook_path(name)
+    if is_running(notebook):
+        return _Pending(*_paths(notebook.stem, Path(out)), "", "", 0)
+    work = job(notebook, parameters, timeout=timeout)
     result = run_report(work, Path(out), progress=sys.stderr.isatty(), stop=Event())
-    return Rendered(*_paths(work, Path(out)), result["headline"], result["next_step"], result["exit_code"])
+    return Rendered(*_paths(work.name, Path(out)), result["headline"], result["next_step"], result["exit_code"])
+
+
+def check_report(work: Job, out: Path) -> None:
+    """Refuse a place where a report's files could not go, before the notebook is run."""
+    html, data, executed = _paths(work.name, out)
+    targets = {data: RESULT, html: PAGE, executed: executed_copy_of(work.notebook)}
+    if work.notebook.stem == "release":
+        targets[html.with_suffix(".md")] = EVIDENCE
+    check_targets(targets, named_files(work))
 
 
 def run_report(work: Job, out: Path, *, progress: bool, stop: Event) -> dict[str, Any]:
     """Run a checked job, write its files, and return its result's JSON."""
-    html, data, executed = _paths(work, out)
-    if executed.resolve() == work.notebook.resolve():
-        raise GoldkitError(f"The executed copy would replace {work.notebook}.", "Choose another output folder.")
+    html, data, executed = _paths(work.name, out)
+    check_report(work, out)
     make_folder(out)
     title = declaration(work.notebook).title
     if work.notebook.stem == "release":
@@ -90,11 +114,18 @@ def run_report(work: Job, out: Path, *, progress: bool, stop: Event) -> dict[str
         Thread(target=import_module, args=["goldkit._govern.evidence"]).start()
     done = execute(work.notebook, work.values, work.timeout, progress=progress, stop=stop)
     result = _result(done, work, title)
-    files = page_files(html, report_page(work.name, title, done, result))
-    files[executed] = nbformat.writes(done)  # type: ignore[no-untyped-call]
+    files = page_files(html, report_page(work.name, title, done, result, work.notebook.parent))
+    stamp(done)
+    files[executed] = Output(executed_copy_of(work.notebook), nbformat.writes(done))  # type: ignore[no-untyped-call]
+    inputs = named_files(work)
     if result["report"] == "release" and "dataset_hash" in result["parameters"]:
-        result, files[html.with_suffix(".md")] = _evidence(work, result)
-    publish_page(html, files | {data: json.dumps(result, separators=(",", ":")) + "\n"})
+        # Filing changes the dataset, so it waits until the report is sure of its place.
+        page = html.with_suffix(".md")
+        check_targets({page: EVIDENCE, data: RESULT} | {path: output.kind for path, output in files.items()}, inputs)
+        result, evidence = _evidence(work, result)
+        files[page] = Output(EVIDENCE, evidence)
+    files[data] = Output(RESULT, json.dumps(result, separators=(",", ":")) + "\n")
+    publish_page(html, files, inputs)
     return result
 
 
@@ -103,8 +134,8 @@ def exit_order(exit_code: int) -> int:
     return (2, 1, 3, 0).index(exit_code)
 
 
-def _paths(work: Job, out: Path) -> tuple[Path, Path, Path]:
-    return out / f"{work.name}.html", out / f"{work.name}.json", out / f"{work.name}.ipynb"
+def _paths(name: str, out: Path) -> tuple[Path, Path, Path]:
+    return out / f"{name}.html", out / f"{name}.json", out / f"{name}.ipynb"
 
 
 def _evidence(work: Job, result: Mapping[str, Any]) -> tuple[dict[str, Any], str]:
@@ -113,8 +144,9 @@ def _evidence(work: Job, result: Mapping[str, Any]) -> tuple[dict[str, Any], str
 
     declared = declaration(work.notebook).parameters.get("dataset")
     named = work.values.get("dataset", declared and declared.default)
-    path = Path(named).expanduser().resolve() if isinstance(named, str) and named != EXAMPLE_INPUT else EXAMPLE
-    folder = folder_of(path)
+    folder = EXAMPLE
+    if isinstance(named, str) and named != EXAMPLE_INPUT:
+        folder = folder_of((working_folder(work.notebook) / Path(named).expanduser()).resolve())
     simulated = is_simulated(result["inputs"])
     if (folder / CONTRACT).is_file() and not folder.is_relative_to(EXAMPLE):
         return file_evidence(folder, result, date.today(), simulated=simulated)

@@ -21,9 +21,9 @@ Row = dict[str, Any]
 def labeller(sheet: PathName, *, rater: str | None = None) -> Any:
     """A JupyterLab form for one person's rows of a sheet that `label_sheet` wrote.
 
-    It shows one output, or a pair side by side, with all its criteria, and no judge's verdict or other rater's label.
-    Each label and note is saved to the sheet at once, and the form opens at the first case that lacks a label.
-    docs/labelling.md shows it in use.
+    It shows one output, or a pair side by side, with what was expected and all its criteria, and no judge's verdict or
+    other rater's label. Each label and note is saved to the sheet at once, and the form opens at the first case that
+    lacks a label. docs/labelling.md shows it in use.
 
     Parameters
     ----------
@@ -41,7 +41,7 @@ def labeller(sheet: PathName, *, rater: str | None = None) -> Any:
     -----
     After one click in the form, the number keys give labels and Backspace goes back. A grade's key is its own number,
     and 0 stands for 10 on a scale from 1. Enter or Escape leaves the note box, whose text goes in the sheet's `note`
-    column. The last page leads back to skipped cases. The system is named only when there is no output to show.
+    column. The last page leads back to skipped cases. The system is named only when the sheet has no outputs.
 
     If you have two forms open, the second tells you before it replaces a label from the first. Saving keeps the file's
     permissions and a workbook's other worksheets.
@@ -72,6 +72,7 @@ class _Labeller:
         sheet = load_sheet(path)
         self.path, self.rater = path, _rater(names(sheet.rows["rater"]), rater, path.name)
         self.choices, self.screens = sheet.choices, _screens(sheet, self.rater)
+        self.holds_outputs = sheet.holds_outputs
         self.place, self.cursor = self._unfinished(0), 0
         self.trail: list[int] = []
 
@@ -175,7 +176,7 @@ class _Labeller:
         self.note = form.text_box(self.saved_note, "A note, if any, before you label", self._save_note, self.notice)
         for control in (self.clear, self.note):
             form.show(control, rows)
-        self.text.value = _page(rows[0]) if rows else ""
+        self.text.value = _page(rows[0], self.holds_outputs) if rows else ""
         hint = widgets.HTML(form.said(self._hint()))
         form.replace(self.controls, *self.lines, form.row(self.back, self.skip, self.clear, self.note), hint)
         self.keyboard.screen += 1
@@ -262,15 +263,20 @@ def _state(rows: list[Row]) -> str:
     return f"Your label here: {quoted(labels[0])}." if labels else "This one has no label yet."
 
 
-def _page(row: Row) -> str:
+def _page(row: Row, holds_outputs: bool) -> str:
     """The system is named only where the rater needs it to find the output, since its name could sway them."""
+    case = {"Input": row["input"], "Expected": row["expected"]}
     if row["first"] or row["second"] or row["order"]:
-        pair = {"First": row["first"] or "(empty)", "Second": row["second"] or "(empty)"}
-        return form.passages({"Input": row["input"]}) + form.side_by_side(pair)
-    shown = {"Input": row["input"], "Output": row["output"], "System": None if row["output"] else row["system"]}
-    if not (row["input"] or row["output"]):
-        shown["Text"] = "The sheet has none. Look the case up by its id."
-    return form.passages(shown)
+        pair = {"First": _or_empty(row["first"]), "Second": _or_empty(row["second"])}
+        return form.passages(case) + form.side_by_side(pair)
+    if holds_outputs:
+        return form.passages(case | {"Output": _or_empty(row["output"])})
+    lacking = None if row["input"] else "The sheet has none. Look the case up by its id."
+    return form.passages(case | {"System": row["system"], "Text": lacking})
+
+
+def _or_empty(output: object) -> object:
+    return "(empty)" if output is None or not str(output).strip() else output
 
 
 def _rater(known: list[str], asked: str | None, file: str) -> str:

@@ -14,7 +14,7 @@ from goldkit._display import html
 from goldkit._display.result import Result
 from goldkit._display.svg import picture
 from goldkit._display.views import View
-from goldkit._files.publish import publish
+from goldkit._files.publish import Kind, Output, opens_with, publish
 from goldkit._files.reading import Source
 from goldkit._files.spreadsheet_escape import safe_cells, safe_csv
 from goldkit._findings import GoldkitError, count, quoted
@@ -23,6 +23,7 @@ from goldkit._widgets.batch import in_batch
 from goldkit._widgets.form import Column, button, row, said, show
 
 _NUMBER = re.compile(r"\s*([1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?|\d+\.?\d*|\.\d+)\s*(%|points?)?\s*")
+_PLAN = Kind("a plan", opens_with(r"(\w+,)+cases_to_add\b"))
 
 
 class _Setting(NamedTuple):
@@ -181,7 +182,7 @@ class _Explorer:
             show(self.replace, True)
             raise GoldkitError(f"{path.absolute()} exists.", "Type another name, or press “Replace the file”.")
         allocation = self.widget.result.tables["allocation"]
-        publish({path: safe_csv(safe_cells(allocation))})
+        publish({path: Output(_PLAN, safe_csv(safe_cells(allocation)))})
         show(self.replace, False)
         added = count(allocation["cases_to_add"].sum(), "case")
         self.notice.value = said(f"Saved the plan to add {added} as {path.absolute()}.")

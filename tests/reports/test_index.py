@@ -27,8 +27,8 @@ def ran(tmp_path):
         for name, result in results.items():
             (folder / f"{name}.html").write_text(CHART)
             entries.append(entry(Job(notebook_path("scores"), name, {}, 1), json.loads(result.to_json())))
-        for path, content in index_files(title, entries, 0, folder, earlier).items():
-            path.write_bytes(content.encode())
+        for path, output in index_files(title, entries, 0, folder, earlier).items():
+            path.write_bytes(output.content.encode())
         page, record, summary = (
             (folder / name).read_text("utf-8") for name in ("index.html", "index.json", "summary.md")
         )

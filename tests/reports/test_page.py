@@ -37,7 +37,7 @@ def test_every_finding_and_each_of_its_cases_can_be_reached(tmp_path):
     others = [gk.Finding("other", "warning", f"Caveat {n}.") for n in range(300)]
     html = write_page(tmp_path / "own.html", own(1, many + others)).read_text(encoding="utf-8")
     assert ("id49" in html, "Caveat 150." in html, "JSON" in html) == (True, True, False)
-    assert [pl.read_csv(path).height for path in sorted(tmp_path.glob("*.csv"))] == [5000, 302]
+    assert [pl.read_csv(path).height for path in sorted(tmp_path.glob("*.csv"))] == [5000, 299]
 
 
 def test_a_section_that_only_says_why_it_is_empty_stays_out(tmp_path):

@@ -1,4 +1,6 @@
+import base64
 import json
+import re
 import subprocess
 import sys
 
@@ -53,10 +55,11 @@ def test_own_notebook_runs_here_with_its_text_intact(notebook, tmp_path, write, 
     ],
 )
 def test_a_failed_run_leaves_earlier_reports_and_no_kernel(notebook, write, code, timeout, said):
-    earlier = write("out/own.html", "earlier")
+    page = b'<!doctype html>\n<title>Earlier \xc2\xb7 goldkit</title><body class="gk">'
+    earlier = write("out/own.html", page)
     with pytest.raises(gk.GoldkitError, match=said):
         gk.render(notebook("own", "", code, "1"), out=earlier.parent, timeout=timeout)
-    assert [(path.name, path.read_bytes()) for path in earlier.parent.iterdir()] == [("own.html", b"earlier")]
+    assert [(path.name, path.read_bytes()) for path in earlier.parent.iterdir()] == [("own.html", page)]
     assert kernels() == []
 
 
@@ -91,3 +94,37 @@ def test_plain_papermill_runs_a_notebook(tmp_path, write):
     (result,) = [data[MIME] for data in shown if MIME in data]
     assert (result["table"][0]["cases"], result["parameters"]["effect"]) == (40, 0.2)
     assert not any("widget" in kind for data in shown for kind in data)
+
+
+def test_own_notebook_runs_as_in_jupyterlab_and_may_hold_the_call_that_renders_it(tmp_path, write, monkeypatch):
+    new, picture = nbformat.v4, base64.b64encode(b"pasted").decode()
+    write("lab/beside.csv", "beside")
+    write("lab/helpers.py", "WORD = 'imported'")
+    write("lab/my figure.png", "linked")
+    write("above.csv", "above")
+    declared = 'near: Path = "beside.csv"\nfar: Path | None = None'
+    cells = [
+        new.new_code_cell("from pathlib import Path\nimport goldkit as gk, helpers"),
+        new.new_code_cell(declared, metadata={"tags": ["parameters"]}),
+        new.new_code_cell('gk.prepare("mine", globals())'),
+        new.new_code_cell("print(Path(near).read_text(), Path(far).read_text(), helpers.WORD)"),
+        new.new_code_cell("1 / 0", metadata={"tags": ["skip-execution"]}),
+        new.new_markdown_cell(
+            "![a](attachment:a%20b.png) ![c](<my figure.png>)", attachments={"a b.png": {"image/png": picture}}
+        ),
+        new.new_code_cell('gk.render("mine.ipynb", out="inner", far=far)'),
+    ]
+    nbformat.write(new.new_notebook(cells=cells), tmp_path / "lab/mine.ipynb")
+    monkeypatch.chdir(tmp_path)
+    html = gk.render("lab/mine.ipynb", far="above.csv").html.read_text(encoding="utf-8")
+    assert "beside above imported" in html
+    assert re.findall('src="data:image/png;base64,(.*?)"', html) == [picture, base64.b64encode(b"linked").decode()]
+    assert ("inner" in html, [path.name for path in tmp_path.rglob("*.html")]) == (False, ["mine.html"])
+
+
+def test_a_name_from_a_skipped_cell_is_traced_to_its_tag(tmp_path):
+    new = nbformat.v4
+    skipped = new.new_code_cell("%precision 2\nimport math as maths", metadata={"tags": ["working"]})
+    nbformat.write(new.new_notebook(cells=[skipped, new.new_code_cell("maths.pi")]), tmp_path / "own.ipynb")
+    with pytest.raises(gk.GoldkitError, match="“maths” from a cell tagged working"):
+        gk.render(tmp_path / "own.ipynb", out=tmp_path / "out")

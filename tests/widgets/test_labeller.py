@@ -369,3 +369,23 @@ def test_the_forms_in_jupyterlab(jupyterlab, tmp_path, write):
     pair.get_by_role("button", name="Back").click()
     pair.get_by_text("Your label here: “tie”").wait_for()
     assert pair.get_by_placeholder("A note").input_value() == "1 is rude"
+
+
+@pytest.mark.parametrize("name", ["sheet.csv", "sheet.xlsx"])
+def test_the_answer_key_is_shown_and_an_empty_output_does_not_give_its_system_away(tmp_path, name, drive):
+    judged = JUDGED.with_columns(Expected=pl.lit("=the key"), output=pl.Series(["Yes.", None, "", " "]))
+    ids = draw(sheet := tmp_path / name, judged)
+    form = drive(gk.labeller(sheet))
+    for case_id in ids:
+        assert ("=the key" in form.text, "the-favourite" in form.text) == (True, False)
+        assert ("(empty)" in form.text) == (case_id != "007")
+        form.click("pass")
+    assert gk.read_ratings(sheet).table["value"].to_list() == [1] * 4
+
+
+def test_a_dataset_gives_the_answer_key_of_the_cases_that_it_does_not_protect(write):
+    cases = [{"id": split, "split": split, "expected": f"{split} key"} for split in ("development", "holdout")]
+    dataset = write("cases.jsonl", "\n".join(map(json.dumps, cases)))
+    judged = write("judged.csv", "case_id,output,judge\ndevelopment,a,1\nholdout,,0\n")
+    rows = gk.label_sheet(gk.read_ratings(judged, dataset=dataset), size=2).sort("case_id")
+    assert rows["expected"].to_list() == ["development key", None]

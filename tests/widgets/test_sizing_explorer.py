@@ -69,7 +69,9 @@ def test_the_plan_on_show_is_saved_and_a_file_is_replaced_only_when_asked(explor
     form.sliders["Budget"].value = 30
     assert "Replace the file" not in form.buttons
     form.click("Save plan", "Save plan")
+    form.click("Replace the file")
     assert path.read_bytes() == b"mine"
+    path.write_bytes(b"name,cases,cases_to_add\n")
     form.click("Replace the file")
     saved = pl.read_csv(path)
     assert (saved["cases_to_add"].sum(), "'=refunds" in saved["name"]) == (30, True)

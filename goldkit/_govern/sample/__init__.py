@@ -18,7 +18,7 @@ from goldkit._dataset.personal_data import personal_data
 from goldkit._dataset.read_dataset import read_dataset
 from goldkit._files.corpus import open_corpus
 from goldkit._files.names import natural
-from goldkit._files.publish import publish
+from goldkit._files.publish import FOR_PEOPLE, Output, check_targets, publish
 from goldkit._files.records import as_cell
 from goldkit._files.spreadsheet_escape import safe_cells, safe_csv
 from goldkit._findings import Finding, GoldkitError, count, flag, listing, quoted
@@ -54,10 +54,7 @@ def sample(
         raise GoldkitError("Say how many to draw.", "Give --per-stratum N or --plan FILE, and not both.")
     if out.suffix.lower() not in (".csv", ".jsonl"):
         raise GoldkitError(f"Cannot write a sheet named {quoted(out.name)}.", "End it in .csv or .jsonl.")
-    if out.exists():
-        raise GoldkitError(
-            f"{out} is already there, and may hold someone's work.", "Choose another name, or delete it."
-        )
+    check_targets({out: FOR_PEOPLE})
     # A dataset folder among the files to avoid stands for its cases.
     folders = [Path(name) for name in not_in if Path(name, CONTRACT).is_file()]
     files = [name for name in not_in if Path(name) not in folders]
@@ -82,7 +79,7 @@ def sample(
         remedy = "Check the file's strata against those wanted, or draw from newer data."
         raise GoldkitError(f"There is nothing to draw from {source}. {_skips(done)}".strip(), remedy)
     records = _records(done.drafts, prefix)
-    publish({out: _sheet(records, out)})
+    publish({out: Output(FOR_PEOPLE, _sheet(records, out))})
     findings += _sheet_findings(records, done, wanted)
     return _summary(done, wanted, len(rows) + blank, out, dataset), findings
 
