@@ -17,11 +17,12 @@ _WORD = re.compile(
     rf"[{_UNSPACED}][{_THAI_MARKS}]*|[-−]?\d+(?:[.,]\d+)*\b|(?:(?![{_UNSPACED}])[\w{_MARKS}'’])+|\s+|.", re.DOTALL
 )
 _OPEN_CHARACTERS, _OPEN_LINES, _MOST_CHARACTERS = 400, 10, 10_000
-_ONE_LINE = 80
+# What is kept at each end of a stretch that long texts share.
+_CONTEXT = 300
 # Comparing takes time by the square of the words. Past this many, only a shared start and end go unmarked.
 _MOST_COMPARED = 1000
-# What a page holds, so that it stays small.
-_PAGE_CHARACTERS, MOST_CARDS = 150_000, 150
+# What the cards of one view may take of a page, which should stay under 2 MB. A text's markup is about 150 bytes.
+_PAGE_BYTES, _MARKUP_BYTES, MOST_CARDS = 400_000, 150, 500
 
 # A stretch of text, and whether it is marked as different.
 Stretch = tuple[str, bool]
@@ -50,39 +51,44 @@ class Card(NamedTuple):
     note: str = ""
 
 
+def room_for(cards: Sequence[Card]) -> int:
+    """How many of the first cards a page holds."""
+    size = 0
+    for number, card in enumerate(cards[:MOST_CARDS], 1):
+        texts = [*card.fields.values(), *(text for panel in card.panels for text in panel)]
+        size += sum(len(_encodable(text[:_MOST_CHARACTERS]).encode()) for text in texts if text)
+        size += _MARKUP_BYTES * (len(card.fields) + len(card.panels))
+        if size > _PAGE_BYTES:
+            return number
+    return min(len(cards), MOST_CARDS)
+
+
 def drawn_cards(cards: Sequence[Card]) -> list[dict[str, Any]]:
-    """As many cards as a page holds, for the template."""
-    shown, size = [], 0
-    for card in cards[:MOST_CARDS]:
-        fields = {label: laid_out(text) for label, text in card.fields.items() if text is not None}
-        texts = [laid_out(panel.text) for panel in card.panels if panel.text is not None]
-        marked = iter(differences(texts))
+    """As many cards as a page holds, for the template. An answer stays as it was given, since its form may be wrong."""
+    shown = []
+    for card in cards[: room_for(cards)]:
+        fields = {
+            label: _folded([(laid_out(text) if label.startswith("Input") else text, False)])
+            for label, text in card.fields.items()
+            if text is not None
+        }
+        marked = iter(differences([panel.text for panel in card.panels if panel.text is not None]))
         panels = [
             panel._asdict() | {"text": None if panel.text is None else _folded(next(marked))} for panel in card.panels
         ]
-        labelled = {label: _folded([(text, False)]) for label, text in fields.items()}
-        shown.append(card._asdict() | {"fields": labelled, "panels": panels})
-        size += sum(map(len, [*fields.values(), *texts, *(panel.reason or "" for panel in card.panels)]))
-        if size > _PAGE_CHARACTERS:
-            break
+        shown.append(card._asdict() | {"fields": fields, "panels": panels})
     return shown
 
 
 def laid_out(text: str) -> str:
-    """Chat messages as a dialogue, an object of texts as labelled lines, long JSON indented, and the rest as it is."""
+    """An input's chat messages as a dialogue, an object of texts as labelled lines, and anything else as it is."""
     value = records.parsed(text)
     messages = value.get("messages") if isinstance(value, dict) and len(value) == 1 else value
     if isinstance(messages, list) and messages and all(map(_is_message, messages)):
-        text = "\n\n".join(f"{message['role']}: {_content(message['content'])}" for message in messages)
-    elif isinstance(value, dict) and value and all(isinstance(part, str) and " " in part for part in value.values()):
-        text = "\n".join(f"{key}: {part}" for key, part in value.items())
-    elif isinstance(value, dict | list):
-        text = json.dumps(value, ensure_ascii=False)
-        if len(text) > _ONE_LINE:
-            text = json.dumps(value, indent=2, ensure_ascii=False)
-    text = text.encode(errors="replace").decode()
-    if len(text) > _MOST_CHARACTERS:
-        return f"{text[:_MOST_CHARACTERS]}… [{len(text) - _MOST_CHARACTERS:,} more characters]"
+        return "\n\n".join(f"{message['role']}: {_content(message['content'])}" for message in messages)
+    if isinstance(value, dict) and value and all(isinstance(part, str) and " " in part for part in value.values()):
+        # As pairs, so that a key which is given twice is shown twice.
+        return "\n".join(f"{key}: {part}" for key, part in json.loads(text, object_pairs_hook=list))
     return text
 
 
@@ -119,8 +125,32 @@ def _shared_start(old: list[str], new: list[str]) -> int:
     return next(differing, min(len(old), len(new)))
 
 
+def _shortened(stretches: list[Stretch]) -> list[Stretch]:
+    """A long text loses what it shares with the others before it loses its end, so that the difference is shown."""
+    if sum(len(text) for text, _ in stretches) <= _MOST_CHARACTERS:
+        return stretches
+    has_difference = any(differs for _, differs in stretches)
+    kept, room, left = [], _MOST_CHARACTERS, 0
+    for text, differs in stretches:
+        if room <= 0:
+            left += len(text)
+            continue
+        if has_difference and not differs and len(text) > 3 * _CONTEXT:
+            text = f"{text[:_CONTEXT]}… [{len(text) - 2 * _CONTEXT:,} characters are the same] …{text[-_CONTEXT:]}"
+        kept.append((text[:room], differs))
+        left += len(text[room:])
+        room -= len(text)
+    return [*kept, (f"… [{left:,} more characters]", False)] if left else kept
+
+
+def _encodable(text: str) -> str:
+    """JSON can spell half of a surrogate pair, which no page can hold."""
+    return text.encode(errors="replace").decode()
+
+
 def _folded(stretches: list[Stretch]) -> dict[str, list[Stretch]]:
     """A text's `start`, which is always shown, and the `rest`, which unfolds."""
+    stretches = [(_encodable(text), differs) for text, differs in _shortened(stretches)]
     whole = "".join(text for text, _ in stretches)
     opening = "\n".join(whole[:_OPEN_CHARACTERS].split("\n")[:_OPEN_LINES])
     if len(whole) < 1.25 * len(opening) + 1:

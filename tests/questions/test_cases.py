@@ -1,5 +1,7 @@
 import json
 import pickle
+import re
+from base64 import b64decode
 from html import unescape
 
 import polars as pl
@@ -96,7 +98,7 @@ def test_one_system_shows_its_differing_outputs():
     )
     result = gk.cases(runs, show_text=True)
     html = result._repr_html_()
-    assert result.table["output"].to_list() == ["It is 7"]
+    assert result.table["output"].to_list() == ["It is -7"]
     assert "runs 1, 3" in html and "It is <mark>-7</mark>" in html
 
 
@@ -160,13 +162,73 @@ def test_marking_keeps_every_character(texts):
     assert ["".join(text for text, _ in parts) for parts in differences(texts)] == texts
 
 
-def test_json_and_chat_messages_are_laid_out():
-    assert laid_out('{"a":[1],"é":2}') == '{"a": [1], "é": 2}'
-    assert laid_out(json.dumps({"a": ["x" * 80]})).splitlines()[:2] == ["{", '  "a": [']
+def test_an_input_of_chat_messages_is_a_dialogue():
     chat = '[{"role": "user", "content": "Hi"}, {"role": "assistant", "content": [{"type": "text", "text": "Yes?"}]}]'
     assert laid_out(chat) == "user: Hi\n\nassistant: Yes?"
 
 
-def test_many_long_cases_make_a_small_page():
-    runs = pl.DataFrame({"case_id": range(400), "score": 0, "output": "word " * 4000})
-    assert len(gk.cases(runs, show_text=True)._repr_html_()) < 400_000
+@pytest.mark.parametrize("given", ['{"a":19.90}', '{"a": "x y", "a": "y z"}', '{"a": NaN,  "b":1e3}'])
+def test_an_output_is_shown_as_it_was_given(given):
+    runs = pl.DataFrame({"case_id": "a", "score": [0], "output": given, "expected": given})
+    assert unescape(gk.cases(runs, show_text=True)._repr_html_()).count(given) == 2
+
+
+def two_outputs(old, new):
+    return pl.DataFrame({"case_id": "a", "system": ["new", "old"], "score": [0, 1], "output": [new, old]})
+
+
+def test_a_difference_late_in_a_long_output_is_shown():
+    page = gk.cases(two_outputs("word " * 9000 + "yes", "word " * 9000 + "no"), show_text=True)._repr_html_()
+    assert "<mark>yes</mark>" in page and "<mark>no</mark>" in page
+
+
+def test_an_empty_cell_is_shown_as_an_empty_output(write):
+    runs = write("runs.csv", two_outputs("Paris", None).write_csv())
+    assert "(empty)" in gk.cases(runs, show_text=True)._repr_html_()
+    assert "(empty)" not in gk.cases(runs, show_text=False)._repr_html_()
+
+
+def test_a_flaky_system_shows_its_failing_run_beside_the_usual_one_of_a_better_system():
+    scores = {"old": [1, 1, 1, 1, 0], "new": [1, 1, 0, 1, 0]}
+    runs = [("a", name, run, score, f"{name} {score}") for name in scores for run, score in enumerate(scores[name])]
+    runs = pl.DataFrame(runs, schema=["case_id", "system", "run", "score", "output"], orient="row")
+    assert gk.cases(runs, systems=["old", "new"], show_text=True).table["output"].to_list() == ["old 1", "new 0"]
+
+
+def test_ids_choose_the_measure():
+    wide = pl.DataFrame({"case_id": ["a", "b"], "score": [1, 0], "cost": [0.25, 0.75]})
+    runs = gk.read_runs(
+        wide, metrics={"score": {}, "cost": {"scale": "measurement", "lower_is_better": True, "unit": "$"}}
+    )
+    result = gk.cases(runs, ids=pl.DataFrame({"case_id": ["b", "a", "a"], "metric": ["cost", None, "cost"]}))
+    assert result.table["case_id", "metric", "score"].rows() == [
+        ("b", "cost", 0.75),
+        ("a", "score", 1),
+        ("a", "cost", 0.25),
+    ]
+    assert "$0.750" in result._repr_html_()
+    with pytest.raises(gk.GoldkitError, match="Did you mean “cost”"):
+        gk.cases(runs, ids=pl.DataFrame({"case_id": ["a"], "metric": ["costs"]}))
+
+
+def test_listed_outputs_each_get_a_card_with_just_the_listed_criteria():
+    rated = [("a", f"s{n}", criterion, 1, 0) for n in range(9) for criterion in ("tone", "facts")]
+    ratings = gk.read_ratings(pl.DataFrame(rated, ["case_id", "system", "criterion", "human", "judge"], orient="row"))
+    ids = pl.DataFrame({"case_id": "a", "system": [f"s{n}" for n in range(8, 0, -1)], "criterion": "facts"})
+    cards = gk.cases(ratings, ids=ids).show("main").cards
+    assert [[panel.title for panel in card.panels] for card in cards] == [[name] for name in ids["system"]]
+    assert {card.panels[0].labels for card in cards} == {"facts – Humans: pass (human). Judges: fail (judge)."}
+
+
+def test_hundreds_of_cases_each_get_a_card_and_further_ones_are_handed_over_with_their_text():
+    runs = pl.DataFrame({"case_id": range(3000), "score": 0}).with_columns(output=pl.format("said-{}.", "case_id"))
+    page = gk.cases(runs, show_text=True)._repr_html_()
+    handed_over = b64decode(re.search(r"text/csv;base64,([^\"]+)", page)[1]).decode()
+    assert page.count("<article") == 500
+    assert len(set(re.findall(r"said-\d+", page + handed_over))) == 3000
+
+
+@pytest.mark.parametrize("word", ["word ", "退款。"])
+def test_many_long_cases_make_a_small_page(word):
+    runs = pl.DataFrame({"case_id": range(2000), "score": 0, "output": word * 4000})
+    assert len(gk.cases(runs, show_text=True)._repr_html_().encode()) < 1_600_000
