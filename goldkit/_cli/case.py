@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from goldkit._files.mappings import parse_mapping
 from goldkit._findings import Finding, count, quoted
 
 if TYPE_CHECKING:
@@ -39,9 +40,7 @@ def _new_case(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _mapping(_context: click.Context, _option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
-    if bad := [pair for pair in pairs if not all(part.strip() for part in pair.partition("="))]:
-        raise click.UsageError(f"--column {bad[0]} names no heading. Write it as --column input=Question.")
-    return dict(pair.split("=", 1) for pair in pairs)
+    return parse_mapping(pairs)
 
 
 _columns = click.option(

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from goldkit._cli.case import by_option, dataset_argument, tell
+from goldkit._files.mappings import parse_mapping
 from goldkit._findings import count
 
 _PATH = click.Path(path_type=Path)
@@ -126,15 +127,13 @@ def grade(dataset: Path, outputs: tuple[Path, ...], out: Path | None, columns: t
     """
     from goldkit._govern.grade import grade_files
 
-    if bad := [pair for pair in columns if "=" not in pair]:
-        raise click.UsageError(f"--column {bad[0]} names no heading. Write it as --column output=answer.")
+    mapping = parse_mapping(columns)
     given = {name: value for name, value in flags.items() if value not in (None, ())}
     raters: dict[str, Any] = {name: given.pop(name) for name in ("humans", "judges", "pass_at") if name in given}
     if "extract" in given:
         given["extract"] = [step for text in given["extract"] for step in _extract_steps(text)]
     if raters and "ratings" not in given:
         raise click.UsageError("--humans, --judges and --pass-at apply only with --ratings.")
-    mapping = dict(pair.rsplit("=", 1) for pair in columns)
     summary, findings = grade_files(dataset, outputs, out or sys.stdout.buffer, columns=mapping, raters=raters, **given)
     click.echo(summary, err=True)
     tell(findings)

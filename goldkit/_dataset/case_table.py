@@ -11,6 +11,7 @@ from goldkit._dataset.case import SOURCES, Case
 from goldkit._dataset.spelling import LISTS, OTHER_NAMES
 from goldkit._files.headers import loosely
 from goldkit._files.inputs import Input
+from goldkit._files.mappings import mapped_parts, possible_headings
 from goldkit._files.reading import Source
 from goldkit._files.records import as_cells, dig, parsed
 from goldkit._files.spreadsheet_escape import unescaped
@@ -49,7 +50,7 @@ class Layout:
         own = {loosely(heading): heading for heading in known}
         found = {}
         for name, given in self.columns.items():
-            parts = [given] if loosely(given) in own else given.split("+")
+            parts = mapped_parts(given, lambda whole: loosely(whole) in own)
             if missing := [part for part in parts if loosely(part) not in own]:
                 message = f"{file} has no column {quoted(missing[0])}. Its columns are {listing(own.values(), 40)}."
                 raise GoldkitError(message, "Write --column FIELD=HEADING, as in input=Question.")
@@ -59,7 +60,7 @@ class Layout:
     def nested(self, known: Collection[str], cells: Callable[[str], Iterable[Any]]) -> dict[str, list[Any]]:
         """The values at each mapped path that leads into a known column, and finds something there."""
         found = {}
-        for path in (part for given in self.columns.values() for part in given.split("+") if part not in known):
+        for path in (part for given in self.columns.values() for part in mapped_parts(given) if part not in known):
             first, _, rest = path.partition(".")
             if rest and first in known:
                 found[path] = [dig(cell, rest) for cell in cells(first)]
@@ -89,7 +90,7 @@ def table_records(
     source: Source, layout: Layout = AS_WRITTEN
 ) -> tuple[list[tuple[int, Any, str | None]], Input, tuple[Finding, ...]]:
     """A numbered record per row. A heading such as `provenance.source` fills a nested field."""
-    table = read_case_table(source, (part for given in layout.columns.values() for part in (given, *given.split("+"))))
+    table = read_case_table(source, possible_headings(layout.columns.values()))
     columns = mapped_columns(table, layout)
     if columns.keys().isdisjoint(("id", "case_id")) and not layout.id_prefix:
         raise GoldkitError(

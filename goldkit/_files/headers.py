@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from goldkit._findings import Finding, quoted
+from goldkit._findings import Finding, flag, quoted
 
 SEARCHED_ROWS = 50
 # Besides spaces: the fence of a table copied from Markdown, and the end-of-file mark of old Windows programs.
@@ -96,7 +96,7 @@ def _without_totals(body: pl.DataFrame, name: str, numbers: str) -> tuple[pl.Dat
     findings = []
     while body.height > 1 and (word := _totals_word(body.drop(numbers))):
         message = f"Left out {name}, row {body[numbers][-1]}, as a row of totals: it says {quoted(word)}."
-        findings.append(Finding("totals_row", "warning", message, "If it is data, move it up or rename it."))
+        findings.append(flag("left_out", message, "If it is data, move it up or rename it."))
         body = body.head(-1)
     return body, findings
 

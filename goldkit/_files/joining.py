@@ -1,8 +1,7 @@
 """Many files of one shape as one table, since most of the work of reading a small file is the same for any size.
 
-Only plain files are joined. What a file's own cells would have to settle, such as the order of day and month, is
-refused in a joined table. So whoever meets an error in one reads its `apart()` instead, which gives each file's own
-result, or the error with its file and row.
+Only plain files are joined. The table still names each row's own file, and `Table.by_file` serves whatever a file's
+own cells must settle, such as the order of day and month.
 """
 
 from collections.abc import Iterable, Sequence

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import polars as pl
 
 from goldkit._files import limits
-from goldkit._findings import Finding, listing
+from goldkit._findings import Finding, flag, listing
 
 _FIRST_ROWS = 16
 # A file with no more rows is measured once it is read, which spares a folder of small ones a second pass.
@@ -31,7 +31,7 @@ def too_long(
     if not left_out:
         return [], []
     message = f"Left out {listing(left_out)} of {name}, whose text would unpack to more than {limit:,} bytes."
-    return left_out, [Finding("long_text", "note", message, _REMEDY)]
+    return left_out, [flag("cut_short", message, _REMEDY)]
 
 
 def text_sizes(frame: pl.DataFrame, rows: int) -> dict[str, float]:

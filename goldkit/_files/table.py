@@ -4,12 +4,13 @@ import codecs
 import os
 import re
 import unicodedata
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import pairwise, takewhile
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,7 +23,7 @@ from goldkit._files.inputs import Input
 from goldkit._files.parquet import expected_sizes, text_sizes, too_long
 from goldkit._files.reading import AGAIN, SAVE_AS_UTF8, ZIP, Source, find_files, read_bytes, stem, suffix, utf8_bytes
 from goldkit._files.workbook import read_sheets
-from goldkit._findings import Finding, GoldkitError, Severity, count, listing, quoted
+from goldkit._findings import Finding, GoldkitError, count, flag, listing, quoted
 
 ROW = "__row__"
 
@@ -58,6 +59,8 @@ class Table:
     settled: frozenset[str] = frozenset()
     # The files of a joined table. `input` and `folder` are then those of the first.
     parts: tuple[Part, ...] = ()
+    # The measure for which an importer made it. Any other table serves all that are read.
+    measure: str | None = None
 
     @property
     def name(self) -> str:
@@ -79,23 +82,36 @@ class Table:
         names = pl.Series([part.folder + stem(part.input.file) for part in self.parts], dtype=pl.Categorical())
         return names.gather(pl.Series([part.offset for part in self.parts]).search_sorted(rows.cast(pl.Int64)) - 1)
 
-    def apart(self) -> list["Table"]:
-        """The table of each of its files."""
+    def by_file(self, rows: pl.DataFrame) -> Iterator[tuple["Table", pl.DataFrame]]:
+        """Some of its rows, in order, split among their files' own tables and numbered as they are there."""
         if not self.parts:
-            return [self]
-        starts = self.frame[ROW].search_sorted(pl.Series([part.offset + 1 for part in self.parts], dtype=pl.UInt32))
-        tables = []
-        for part, (start, end) in zip(self.parts, pairwise([*starts, None]), strict=True):
-            frame = self.frame[start:end].with_columns(pl.col(ROW) - part.offset)
-            tables.append(replace(self, frame=frame, input=part.input, folder=part.folder, parts=()))
-        return tables
+            yield self, rows
+            return
+        ends = [*(part.offset for part in self.parts[1:]), self.frame[ROW][-1]]
+        for part, end in zip(self.parts, ends, strict=True):
+            frame, own = (_renumbered(each, part.offset, end) for each in (self.frame, rows))
+            if own.height:
+                yield replace(self, frame=frame, input=part.input, folder=part.folder, parts=()), own
 
     @property
     def headings(self) -> list[str]:
         return [name for name in self.frame.columns if name != ROW]
 
+    def locate(self, row: int) -> tuple[str, int]:
+        """The file that holds a row, and the row's number there."""
+        if not self.parts:
+            return self.name, row
+        part = self.parts[bisect_left(self.parts, row, key=lambda each: each.offset) - 1]
+        return part.folder + part.input.file, row - part.offset
+
     def place(self, row: int) -> str:
-        return f"{self.name}, {self.unit} {row}"
+        name, number = self.locate(row)
+        return f"{name}, {self.unit} {number}"
+
+
+def _renumbered(rows: pl.DataFrame, after: int, last: int) -> pl.DataFrame:
+    start, end = (rows[ROW].search_sorted(number, side="right") for number in (after, last))
+    return rows[start:end].with_columns(pl.col(ROW) - after)
 
 
 def fold(name: str) -> str:
@@ -245,7 +261,7 @@ def _from_delimited(data: bytes, origin: Input, wanted: Collection[str]) -> Tabl
     if short := frame[ROW].filter(frame[ROW].is_in(text.short_rows)).to_list():
         message = f"{origin.file} has {count(len(short), 'row')} with fewer cells than the header, from row {short[0]}."
         remedy = "The last cells are read as empty. Check that none is missing and the file was not cut short."
-        findings.append(Finding("short_rows", "warning", message, remedy))
+        findings.append(flag("short_rows", message, remedy))
     return Table(frame, origin, findings=tuple(findings), separator=text.separator)
 
 
@@ -259,13 +275,12 @@ def _from_workbook(data: bytes, origin: Input, wanted: Collection[str]) -> list[
     best = max(filled, key=lambda title: (len(found[title] & _ESSENTIAL), len(found[title]), sheets[title].width))
     chosen = [title for title in filled if title == best or (found[title] and found[title] == found[best])]
     findings = []
-    if len(sheets) > 1:
-        others = [title for title in sheets if title not in chosen]
-        rival = any(found[title] and found[title] >= found[best] & _ESSENTIAL for title in others)
-        severity: Severity = "warning" if rival else "note"
-        ending = f", and passed over {listing(others)}." if others else " together."
-        message = f"Of the sheets of {origin.file}, read {listing(chosen)}{ending}"
-        findings.append(Finding("sheets", severity, message, "To read another sheet, hide these." if rival else ""))
+    if others := [title for title in sheets if title not in chosen]:
+        message = f"Of the sheets of {origin.file}, read {listing(chosen)}, and passed over {listing(others)}."
+        if any(found[title] and found[title] >= found[best] & _ESSENTIAL for title in others if title in filled):
+            findings.append(flag("rival_sheet", message, "Hide the sheets that are not meant."))
+        else:
+            findings.append(flag("left_out", message))
     tables = []
     for title in chosen:
         table = Table(pl.DataFrame(), origin, sheet=title if len(sheets) > 1 else "")

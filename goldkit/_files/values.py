@@ -132,8 +132,11 @@ def as_moment(table: Table, frame: pl.DataFrame, column: str) -> pl.Series:
     found = {cell: dates.moments(cell) for cell in distinct_names(text) if cell.casefold() not in MISSING}
     if unreadable := [cell for cell, both in found.items() if not any(both)]:
         refuse(table, frame, column, text.is_in(unreadable), "is not a date", remedy)
-    orders = [order for order in (0, 1) if all(both[order] for both in found.values()) and not table.parts]
-    if len(orders) != 1 and (unsure := [cell for cell, both in found.items() if all(both) and both[0] != both[1]]):
+    unsure = [cell for cell, both in found.items() if all(both) and both[0] != both[1]]
+    if unsure and table.parts:
+        return _file_by_file(as_moment, table, frame, column)
+    orders = [order for order in (0, 1) if all(both[order] for both in found.values())]
+    if unsure and len(orders) != 1:
         refuse(table, frame, column, text.is_in(unsure), "could have its day or its month first", remedy)
     days = {cell: both[orders[0]] if orders else both[0] or both[1] for cell, both in found.items()}
     return _each(text, days.get, pl.Datetime("us"))
@@ -161,9 +164,9 @@ def _written_numbers(table: Table, frame: pl.DataFrame, column: str) -> pl.Serie
     points = plain.str.contains(".", literal=True).any() or any(both.comma is None for both in sure)
     commas = plain.str.contains(",", literal=True).any() or any(both.point is None for both in sure)
     unsure = [cell for cell, both in found.items() if both.differ]
-    if table.parts:
-        pass  # One file's cells say nothing about another's.
-    elif points and not commas:
+    if unsure and table.parts:
+        return _file_by_file(as_score, table, frame, column)
+    if points and not commas:
         unsure = []
     elif commas and not points:
         # Outside a text file, 1.234 may have been stored as a true number.
@@ -177,9 +180,18 @@ def _written_numbers(table: Table, frame: pl.DataFrame, column: str) -> pl.Serie
     numbers = numbers.fill_null(_each(others, lambda cell: read_number(cell, commas and not points), pl.Float64()))
     signed = text.str.ends_with("%")
     if signed.any() and (bare := ~signed & (numbers > 1) & numbers.is_finite()).any():
+        if table.parts:
+            return _file_by_file(as_score, table, frame, column)
         remedy = "Write every cell with the sign, or none."
         refuse(table, frame, column, bare, "has no % sign, and other cells have one", remedy)
     return numbers
+
+
+def _file_by_file(
+    read: Callable[[Table, pl.DataFrame, str], pl.Series], table: Table, frame: pl.DataFrame, column: str
+) -> pl.Series:
+    """One file's cells say nothing about how another writes its numbers or dates."""
+    return pl.concat(read(file, rows, column) for file, rows in table.by_file(frame))
 
 
 def _each(text: pl.Series, read: Callable[[str], object], dtype: pl.DataType) -> pl.Series:

@@ -1,27 +1,94 @@
-"""From one table's cells to rows of results with standard names and types."""
+"""From tables' cells to rows with standard names and types, once for all the measures that are read."""
 
 from collections.abc import Sequence
+from itertools import accumulate
+from typing import NamedTuple
 
 import polars as pl
 
-from goldkit._core.runs import STANDARD, STATUS, TEXTS
+from goldkit._core.runs import RESULT_KEY, STANDARD, STATUS, TEXTS
 from goldkit._dataset.case import SPLITS
 from goldkit._files import values
 from goldkit._files.headers import loosely
+from goldkit._files.names import names
 from goldkit._files.records import parsed
 from goldkit._files.table import ROW, Table
-from goldkit._read.columns import Columns, column, pick, require
+from goldkit._findings import GoldkitError
+from goldkit._read.columns import Columns, column, has_source, pick, require
 from goldkit._read.other_columns import taken_whole
+from goldkit._read.run_dates import with_run_dates
+from goldkit._read.scale import stated_bounds
+from goldkit._read.wanted import Wanted
 
-STATUS_WORDS = {"error": "errored", **dict.fromkeys(("ok", "success", "completed"), "scored")}
+_STATUS_WORDS = {"error": "errored", **dict.fromkeys(("ok", "success", "completed"), "scored")}
 _SPLIT_WORDS = {"dev": "development", "val": "validation"}
+_CHOICES = {"status": [*STATUS.categories, *_STATUS_WORDS], "split": [*SPLITS, *_SPLIT_WORDS]}
 _OTHER_SHAPES = (
     "\nIf it is a penalty or a cost, also set lower_is_better. "
     "For a score column per system, list them in systems; for one per measure, in metrics."
 )
 
 
-def picked_cells(table: Table, columns: Columns | None, used: Sequence[str]) -> pl.DataFrame:
+class Typed(NamedTuple):
+    """A table with its standard `cells` as written, and as `rows` with types. `listed` are its values of `metric`."""
+
+    table: Table
+    cells: pl.DataFrame
+    rows: pl.DataFrame
+    listed: list[str]
+
+
+def typed_tables(
+    tables: Sequence[Table], measures: Sequence[Wanted], columns: Columns | None, systems: Sequence[str]
+) -> list[Typed]:
+    """Every standard column but the score, which only its measure can say how to read."""
+    sources = [_typed(table, measures, columns, systems) for table in tables]
+    timed = [source.rows for source in sources if "date" in source.rows.columns]
+    if not timed:
+        return sources
+    # Together, since a run that crosses midnight may lie in several files.
+    keys = [rows.select(pl.selectors.by_name(*RESULT_KEY, "metric", require_all=False)) for rows in timed]
+    days = with_run_dates(pl.concat(keys, how="diagonal"))["date"]
+    starts = accumulate((rows.height for rows in timed), initial=0)
+    for place, source in enumerate(sources):
+        if "date" in source.rows.columns:
+            own = days.slice(next(starts), source.rows.height)
+            sources[place] = source._replace(rows=source.rows.with_columns(own))
+    return sources
+
+
+def _typed(table: Table, measures: Sequence[Wanted], columns: Columns | None, systems: Sequence[str]) -> Typed:
+    headings = [measure.heading for measure in measures if measure.heading]
+    cells = _picked(table, columns, [*systems, *headings])
+    if systems:
+        cells = cells.drop("system", "score", strict=False)
+        if len(measures) > 1 and "metric" not in cells.columns:
+            raise GoldkitError(
+                f"{table.name} has one score column for each system, so it cannot hold several measures.",
+                "Give it a row for each case and system, with a column system and a column for each measure.",
+            )
+    has_scores = bool(systems or headings) or "score" in cells.columns
+    if "case_id" not in cells.columns and "failure" in cells.columns and not has_scores:
+        ids = (rows.select(pl.format("{}:{}", pl.lit(file.name), ROW)) for file, rows in table.by_file(cells))
+        cells = cells.with_columns(case_id=pl.concat(each.to_series() for each in ids))
+    if "case_id" not in cells.columns:
+        require(
+            table, cells, ["case_id", *([] if has_scores else ["score"])], columns, "" if has_scores else _OTHER_SHAPES
+        )
+    listed = []
+    if "metric" in cells.columns:
+        cells = cells.with_columns(typed_column(table, cells, "metric"))
+        listed = names(cells["metric"])
+        if all(measure.name and own_column(table, cells, listed, measure) is None for measure in measures):
+            cells = _without_foreign_words(cells, [measure.name for measure in measures])
+    others = [name for name in (*STANDARD, *TEXTS) if name in cells.columns and name != "score"]
+    rows = cells.select(ROW, **{name: timed_column(table, cells, name) for name in others})
+    if "system" not in others:
+        rows = rows.with_columns(system=table.systems(rows[ROW]))
+    return Typed(table, cells, rows, listed)
+
+
+def _picked(table: Table, columns: Columns | None, used: Sequence[str]) -> pl.DataFrame:
     """A table's standard columns, and each text that has one column which is not read as something else."""
     spellings = [loosely(heading) for heading in table.headings]
     texts = [name for name in TEXTS if spellings.count(name) == 1 and name not in taken_whole(columns, used)]
@@ -31,56 +98,63 @@ def picked_cells(table: Table, columns: Columns | None, used: Sequence[str]) -> 
     return cells.drop("metric") if isinstance(parsed(first), dict) else cells
 
 
-def standard_rows(
-    table: Table,
-    cells: pl.DataFrame,
-    columns: Columns | None,
-    systems: Sequence[str] | None,
-    bounds: tuple[float, float] | None,
-    label: str,
+def _without_foreign_words(cells: pl.DataFrame, read: Sequence[str | None]) -> pl.DataFrame:
+    """An unknown status or split is no fault in the row of a measure that is not read."""
+    is_read = cells["metric"].is_in(read)
+    for name in _CHOICES.keys() & cells.columns:
+        words = values.as_name(cells[name])
+        is_known = words.is_in([word for word in names(words) if word.lower() in _CHOICES[name]])
+        cells = cells.with_columns(pl.when(is_read | is_known).then(words).alias(name))
+    return cells
+
+
+def own_column(
+    table: Table, cells: pl.DataFrame, listed: Sequence[str], measure: Wanted, listed_elsewhere: bool = False
+) -> pl.Series | None:
+    """The cells of a measure that a table holds under its heading, and does not list under `metric`."""
+    if measure.heading is None or measure.name in listed:
+        return None
+    if measure.heading != "score":
+        return column(table, measure.heading) if has_source(table, [measure.heading]) else None
+    of_others = len(listed) > 1 or (listed and listed_elsewhere)
+    return None if of_others else cells.get_column("score", default=None)
+
+
+def with_scores(
+    source: Typed, cells: pl.Series | None, measure: Wanted, columns: Columns | None, systems: Sequence[str]
 ) -> pl.DataFrame:
-    """One table's picked cells with standard types. An error calls the score `label`."""
-    if systems:
-        require(table, cells, ["case_id"], columns)
-        cells = cells.drop("system", "score", strict=False)
-    elif "failure" in cells.columns and "score" not in cells.columns:
-        if table.parts:
-            # Its rows' numbers are not those of their files.
-            require(table, cells, ["case_id"], columns)
-        if "case_id" not in cells.columns:
-            cells = cells.with_columns(case_id=pl.format("{}:{}", pl.lit(table.name), ROW))
-    else:
-        require(table, cells, ["case_id", "score"], columns, "" if "score" in cells.columns else _OTHER_SHAPES)
-    others = [name for name in (*STANDARD, *TEXTS) if name in cells.columns and name != "score"]
-    typed = cells.select(ROW, **{name: timed_column(table, cells, name) for name in others})
+    """A table's rows, with a score in those of the measure. A log of failures gains none."""
+    table, rows = source.table, source.rows
+    if cells is None and not systems and "failure" not in rows.columns:
+        require(table, source.cells, ["score"], columns, _OTHER_SHAPES)
+    read = pl.repeat(True, rows.height, eager=True) if measure.name is None else rows["metric"].eq_missing(measure.name)
     for name in ("case_id", "system"):
-        if name in others and typed[name].has_nulls():
-            values.refuse(table, typed, name, typed[name].is_null(), "names nothing", f"Give every row its {name}.")
+        if rows[name].has_nulls() and (nameless := read & rows[name].is_null()).any():
+            values.refuse(table, rows, name, nameless, "names nothing", f"Give every row its {name}.")
+    if "status" in rows.columns:
+        # What an errored row has for a score is often the error itself.
+        read &= rows["status"].fill_null("scored") == "scored"
+    bounds = stated_bounds(measure.settings.scale)
     if systems:
-        kept = table.frame[ROW].is_in(cells[ROW].implode()) if cells.height < table.frame.height else None
-        wide = {name: column(table, name) if kept is None else column(table, name).filter(kept) for name in systems}
-        return pl.concat(
-            typed.with_columns(system=_constant(name), score=_scores(table, typed, scores.alias(name), bounds))
-            for name, scores in wide.items()
-        )
-    if "system" not in others:
-        typed = typed.with_columns(system=table.systems(typed[ROW]))
-    if "score" not in cells.columns:
-        return typed
-    return typed.with_columns(score=_scores(table, typed, cells["score"].alias(label), bounds))
+        wide = {name: _scores(table, rows, column(table, name).alias(name), read, bounds) for name in systems}
+        return pl.concat(rows.with_columns(system=constant(name), score=scores) for name, scores in wide.items())
+    if cells is None:
+        return rows
+    return rows.with_columns(score=_scores(table, rows, cells.alias(measure.heading or "score"), read, bounds))
 
 
-def _constant(name: str) -> pl.Expr:
+def constant(name: str) -> pl.Expr:
     return pl.lit(name, pl.String).cast(pl.Categorical)
 
 
-def _scores(table: Table, typed: pl.DataFrame, cells: pl.Series, bounds: tuple[float, float] | None) -> pl.Series:
-    """One column's scores. What an errored row has in that cell, often the error itself, is not read."""
+def _scores(
+    table: Table, rows: pl.DataFrame, cells: pl.Series, read: pl.Series, bounds: tuple[float, float] | None
+) -> pl.Series:
     # Polars takes a name that starts with ^ for a pattern.
     cells = cells.alias(cells.name.lstrip("^"))
-    if "status" in typed.columns:
-        cells = pl.select(pl.when(typed["status"].fill_null("scored") == "scored").then(cells)).to_series()
-    frame = typed.select(ROW, "case_id").with_columns(cells)
+    if not read.all():
+        cells = pl.select(pl.when(read).then(cells)).to_series()
+    frame = rows.select(ROW, "case_id").with_columns(cells)
     scores = values.as_score(table, frame, cells.name)
     if bounds and (off := ~scores.is_between(*bounds)).any():
         fault = f"is off the scale of {bounds[0]:g} to {bounds[1]:g}"
@@ -97,7 +171,7 @@ def typed_column(table: Table, cells: pl.DataFrame, name: str) -> pl.Series:
     """A standard column other than `score`, with its type."""
     match name:
         case "status":
-            return values.as_choice(table, cells, name, STATUS.categories.to_list(), STATUS_WORDS).cast(STATUS)
+            return values.as_choice(table, cells, name, STATUS.categories.to_list(), _STATUS_WORDS).cast(STATUS)
         case "split":
             return values.as_choice(table, cells, name, SPLITS, _SPLIT_WORDS).cast(pl.Categorical)
         case "slices" | "failure":

@@ -3,12 +3,14 @@
 import json
 import re
 from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 from typing import TypeAlias
 
 import polars as pl
 
 from goldkit._files import records
 from goldkit._files.headers import loosely
+from goldkit._files.mappings import mapped_parts, possible_headings
 from goldkit._files.table import ROW, Table, fold
 from goldkit._files.values import as_text
 from goldkit._findings import GoldkitError, listing, one_of, quoted
@@ -59,7 +61,7 @@ def wanted_headings(
         if not parts or not all(isinstance(part, str) for part in parts):
             raise GoldkitError(f"{name} cannot be mapped to {quoted(value)}.", "Give a heading, or a list of them.")
         mapped += map(str, parts)
-    return [*standard, *mapped, *(part for value in mapped for part in value.split("+")), *more]
+    return [*standard, *possible_headings(mapped), *more]
 
 
 def find_heading(table: Table, name: str) -> str | None:
@@ -129,6 +131,7 @@ def joined(parts: Sequence[pl.Series]) -> pl.Series:
 def require(table: Table, picked: pl.DataFrame, needed: Sequence[str], columns: Columns | None, also: str = "") -> None:
     """Refuse a table that lacks standard columns, and print the mapping to paste."""
     if missing := [name for name in needed if name not in picked.columns]:
+        table, picked = next(table.by_file(picked))
         known = _with_paths(table)
         guesses = {name: _likely(table, picked, known, name) for name in missing}
         raise GoldkitError(
@@ -161,9 +164,7 @@ def _find(table: Table, name: str) -> tuple[pl.Series, records.Clash | None] | N
 
 
 def _parts(table: Table, value: str | Sequence[str]) -> list[str]:
-    if isinstance(value, str):
-        return [value] if "+" not in value or _find(table, value) else value.split("+")
-    return list(value)
+    return mapped_parts(value, partial(_find, table))
 
 
 def _with_paths(table: Table) -> list[str]:
@@ -182,9 +183,9 @@ def _likely(table: Table, picked: pl.DataFrame, headings: Sequence[str], name: s
     """The heading to suggest: by its name, and then by whether its cells could be what is sought."""
     hints = _HINTS.get(name, (name,))
     exact = [heading for hint in hints for heading in headings if loosely(heading) == hint]
-    partial = [heading for hint in hints for heading in headings if loosely(heading).endswith(hint)]
+    ending = [heading for hint in hints for heading in headings if loosely(heading).endswith(hint)]
     spellings = [loosely(heading) for heading in table.headings]
-    unique = [heading for heading in dict.fromkeys([*exact, *partial]) if spellings.count(loosely(heading)) < 2]
+    unique = [heading for heading in dict.fromkeys([*exact, *ending]) if spellings.count(loosely(heading)) < 2]
     cells = {heading: as_text(found[0]) for heading in unique if (found := _find(table, heading))}
     if name != "case_id":
         # An exact name stands even if every result is the same. A constant max_score is no score.

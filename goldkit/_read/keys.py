@@ -11,7 +11,7 @@ from goldkit._files.headers import loosely
 from goldkit._files.names import natural
 from goldkit._files.table import ROW, Table, fold
 from goldkit._files.values import as_text
-from goldkit._findings import Finding, GoldkitError, count, listing, quoted
+from goldkit._findings import Finding, GoldkitError, count, flag, listing, quoted
 from goldkit._read.columns import ROW_ID, SYSTEM_HEADING, Columns, to_paste
 
 FILE = "__file__"
@@ -34,8 +34,9 @@ def stack(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
 def places(tables: Sequence[Table], rows: pl.DataFrame) -> str:
     """Where the first two of some stacked rows are."""
     (one, row), (other, other_row) = rows.select(FILE, ROW).head(2).rows()
-    if one == other:
-        return f"{tables[one].name}, {tables[one].unit}s {row} and {other_row}"
+    (name, number), (other_name, other_number) = tables[one].locate(row), tables[other].locate(other_row)
+    if one == other and name == other_name:
+        return f"{name}, {tables[one].unit}s {number} and {other_number}"
     return f"{tables[one].place(row)} and {tables[other].place(other_row)}"
 
 
@@ -51,7 +52,8 @@ def check_unique(tables: Sequence[Table], frame: pl.DataFrame, key: Sequence[str
     first = repeated.row(0, named=True)
     twins = repeated.filter(pl.col(name).eq_missing(first[name]) for name in key)
     table = tables[first[FILE]]
-    cells = table.frame.filter(pl.col(ROW).is_in(twins.filter(pl.col(FILE) == first[FILE])[ROW].implode()))
+    in_table = table.frame.filter(pl.col(ROW).is_in(twins.filter(pl.col(FILE) == first[FILE])[ROW].implode()))
+    _, cells = next(table.by_file(in_table))
     what = ", ".join(f"{name} {quoted(first[name])}" for name in key if first[name] is not None)
     if cells.height == 1:
         origin = "sheet" if table.input == tables[twins[FILE][1]].input and table.sheet else "file"
@@ -177,10 +179,8 @@ def doubtful_ids(values: pl.Series, plural: str) -> list[Finding]:
     findings = []
     for found, doubt, remedy in doubts:
         if ids := sorted(natural(found), key=str.lower):
-            cases = tuple(natural(ids)) if values.name == "case_id" else ()
-            findings.append(
-                Finding("id_spelling", "warning", f"Some {plural} {doubt}: {listing(ids, 4)}.", remedy, cases)
-            )
+            cases = natural(ids) if values.name == "case_id" else []
+            findings.append(flag("similar_names", f"Some {plural} {doubt}: {listing(ids, 4)}.", remedy, cases))
     return findings
 
 

@@ -4,149 +4,124 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from goldkit._core.runs import RESULT_KEY, STANDARD, TRAITS
-from goldkit._files import values
+from goldkit._core.runs import RESULT_KEY, STANDARD, STATUS, TRAITS
 from goldkit._files.headers import loosely
 from goldkit._files.names import names, natural
-from goldkit._files.table import ROW, Table
-from goldkit._findings import Finding, count, listing, one_of, quoted
-from goldkit._read.cells import STATUS_WORDS, timed_column
-from goldkit._read.columns import column, has_source
+from goldkit._files.table import ROW
+from goldkit._findings import Finding, count, flag, listing, one_of, quoted
+from goldkit._read.cells import Typed, constant, own_column, with_scores, with_status
+from goldkit._read.columns import Columns
 from goldkit._read.importers.tables import several_measures
 from goldkit._read.keys import FILE, stack
-from goldkit._read.run_dates import with_run_dates
+from goldkit._read.wanted import Wanted
 
-_ERRORED = ["errored", *(word for word, status in STATUS_WORDS.items() if status == "errored")]
 # Stands for the measure of a table that has neither a `metric` column nor a column for the one that is sought.
 _ANOTHER = "(another measure)"
+# What a gap takes from the row that revealed it, which is never a score, a grader or a failure.
+_OF_THE_CASE = (FILE, ROW, "place", *RESULT_KEY, "input", "expected", "output")
 
 
-def as_long(tables: Sequence[Table], picked: Sequence[pl.DataFrame], name: str) -> tuple[list[pl.DataFrame], bool]:
-    """Cells with a declared measure in `score` and its name in `metric`, and whether a long table had it as a column.
+def measure_rows(
+    sources: Sequence[Typed], measure: Wanted, columns: Columns | None, systems: Sequence[str]
+) -> tuple[pl.DataFrame, list[Finding], bool]:
+    """A measure's rows with their scores, and a row with a status for each result that should have it and does not.
 
-    Such a column may repeat its value on each of a result's rows.
+    The last value is whether they are only a log of failures, which has no scores and no results to miss.
     """
-    long, known, found, repeats = [], [], False, False
-    for table, cells in zip(tables, picked, strict=True):
-        listed = names(values.as_name(cells["metric"])) if "metric" in cells.columns else []
-        known += listed or [heading for heading in table.headings if loosely(heading) not in set(STANDARD) - {"score"}]
-        own = None
-        if name not in listed and name == "score" and "score" in cells.columns and len(listed) < 2:
-            own = cells["score"]
-        elif name not in listed and name != "score" and has_source(table, [name]):
-            own = column(table, name)
-        if own is not None:
-            cells = cells.with_columns(own.alias("score"), metric=pl.lit(name))
-        elif not listed:
-            cells = cells.with_columns(score=pl.lit(None, pl.String), metric=pl.lit(_ANOTHER))
-        found |= own is not None or name in listed
-        repeats |= own is not None and len(listed) > 1
-        long.append(cells)
-    if not found:
-        one_of("metric", name, [other for other in dict.fromkeys(known) if other != name])
-    return long, repeats
+    name = measure.name
+    listed = natural({each for source in sources for each in source.listed})
+    held = [own_column(source.table, source.cells, source.listed, measure, name in listed) for source in sources]
+    if name is None:
+        _check_only_measure(sources, listed)
+    elif all(cells is None for cells in held) and (listed or not systems):
+        one_of("metric", name, _offered(sources, measure) if measure.heading and name not in listed else listed)
+    frames = []
+    for source, cells in zip(sources, held, strict=True):
+        rows = source.rows
+        if cells is None and measure.heading and not source.listed:
+            frames.append(rows.with_columns(metric=constant(_ANOTHER), score=pl.lit(None, pl.Float64)))
+            continue
+        if name is not None and (cells is not None or "metric" not in rows.columns):
+            rows = rows.with_columns(metric=constant(name))
+        if cells is None:
+            cells = source.cells.get_column("score", default=None)
+        frames.append(with_scores(source._replace(rows=rows), cells, measure, columns, systems))
+    rows = stack(frames)
+    failure_log = "score" not in rows.columns
+    rows, findings = with_status(rows), list[Finding]()
+    if name is not None and failure_log:
+        rows = rows.filter(metric=name)
+    elif name is not None and rows["metric"].ne_missing(name).any():
+        rows, findings = _with_gaps(rows, name)
+    if any(cells is not None and len(source.listed) > 1 for source, cells in zip(sources, held, strict=True)):
+        rows = _once_each(rows)
+    return rows, findings, failure_log
 
 
-def once_each(rows: pl.DataFrame) -> pl.DataFrame:
-    """Drop the rows that repeat a result's score, or leave it to another row. Scores that disagree remain."""
+def _check_only_measure(sources: Sequence[Typed], listed: list[str]) -> None:
+    unnamed = any(source.listed and source.rows["metric"].has_nulls() for source in sources)
+    if len(listed) + unnamed > 1:
+        raise several_measures(listed, " and rows that name none" if unnamed else "")
+
+
+def _offered(sources: Sequence[Typed], measure: Wanted) -> list[str]:
+    """What could have been meant by a measure that no table has."""
+    reserved = set(STANDARD) - {"score"}
+    offered = []
+    for source in sources:
+        offered += source.listed or [heading for heading in source.table.headings if loosely(heading) not in reserved]
+    return [name for name in dict.fromkeys(offered) if name != measure.name]
+
+
+def _once_each(rows: pl.DataFrame) -> pl.DataFrame:
+    """A column of a long table may repeat its value on each of a result's rows. Values that disagree remain."""
     key = [name for name in RESULT_KEY if name in rows.columns]
     score = pl.col("score")
     rows = rows.filter(score.is_not_null() | score.is_null().all().over(key))
     return rows.unique([*key, "score"], keep="first", maintain_order=True)
 
 
-def one_measure(
-    tables: Sequence[Table], picked: list[pl.DataFrame], metric: str | None
-) -> tuple[list[pl.DataFrame], list[Finding]]:
-    """Each table's cells of one measure, before any score is read. A table with no `metric` column is of that one."""
-    named = [_measure_names(cells, metric) for cells in picked]
-    metrics = natural(
-        {name for cells, each in zip(picked, named, strict=True) if "metric" in cells for name in names(each)}
+def _with_gaps(rows: pl.DataFrame, name: str) -> tuple[pl.DataFrame, list[Finding]]:
+    metric = pl.col("metric")
+    alike = [other for other in names(rows["metric"]) if other != name and loosely(other) == loosely(name)]
+    rows = rows.with_row_index("place").with_columns(unnamed=metric.is_in(alike).fill_null(True))
+    own = rows.filter(metric == name)
+    gaps = _gaps(own, rows.filter(metric.ne_missing(name)))
+    filled = gaps.select(
+        *(column for column in _OF_THE_CASE if column in rows.columns),
+        *(pl.when("new_case").then(trait) for trait in TRAITS if trait in rows.columns),
+        "status",
+        metric=constant(name),
     )
-    if metric is None:
-        unnamed = any(0 < each.null_count() < len(each) for each in named)
-        if len(metrics) + unnamed > 1:
-            raise several_measures(metrics, " and rows that name none" if unnamed else "")
-        return picked, []
-    one_of("metric", metric, metrics)
-    own = [each.eq_missing(metric) for each in named]
-    if all(each.all() for each in own):
-        return picked, []
-    if not all({"case_id", "score"} <= set(cells.columns) or "failure" not in cells.columns for cells in picked):
-        # A log of failures has no results to miss.
-        return [cells.filter(kept) for cells, kept in zip(picked, own, strict=True)], []
-    rows = stack([_keys(*parts, metric) for parts in zip(tables, picked, named, strict=True)])
-    rows = with_run_dates(rows).with_row_index("place")
-    gaps = _gaps(rows)
-    marks = rows.select("own", FILE).with_columns(
-        gap=pl.Series(dtype=pl.String).clear(rows.height).scatter(gaps["place"], gaps["gap"]),
-        new_case=pl.repeat(False, rows.height, eager=True).scatter(gaps["place"], gaps["new_case"]),
-    )
-    kept = [_with_gaps(cells, marks.filter(pl.col(FILE) == place), metric) for place, cells in enumerate(picked)]
-    return kept, _left_out(rows, gaps, metric)
+    filled = pl.concat([own.clear(), filled], how="diagonal").with_columns(pl.col(pl.List(pl.String)).fill_null([]))
+    kept = pl.concat([own, filled]).sort("place").drop("place", "unnamed")
+    return kept, _left_out(rows, kept, gaps, name)
 
 
-def _measure_names(cells: pl.DataFrame, metric: str | None) -> pl.Series:
-    if "metric" not in cells.columns:
-        return pl.repeat(metric, cells.height, dtype=pl.String, eager=True).cast(pl.Categorical)
-    return values.as_name(cells["metric"], [word for word in values.MISSING if word != "none"])
-
-
-def _keys(table: Table, cells: pl.DataFrame, named: pl.Series, metric: str) -> pl.DataFrame:
-    """Each row's key, and whether it is of the measure, may be, or errored."""
-    blanks = {name: pl.lit(None, pl.Categorical()) for name in RESULT_KEY}
-    blanks |= {"system": pl.lit(table.systems(cells[ROW])), "date": pl.lit(None, pl.Datetime("us"))}
-    key = {name: timed_column(table, cells, name) if name in cells else blanks[name] for name in RESULT_KEY}
-    alike = [name for name in names(named) if name != metric and loosely(name) == loosely(metric)]
-    errored = pl.repeat(False, cells.height, eager=True)
-    if "status" in cells.columns:
-        status = values.as_name(cells["status"])
-        errored = status.is_in([word for word in names(status) if word.lower() in _ERRORED]).fill_null(False)
-    return cells.select(ROW).with_columns(
-        **key, metric=named, own=named.eq_missing(metric), unnamed=named.is_in(alike).fill_null(True), errored=errored
-    )
-
-
-def _gaps(rows: pl.DataFrame) -> pl.DataFrame:
-    """A row for each result that lacks the measure and should have it, with its status in `gap`.
+def _gaps(own: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
+    """A row for each result that lacks the measure and should have it, with its `status`.
 
     It should if its row names no measure, if it errored, or if its case and its run have the measure elsewhere.
     """
-    own = rows.filter("own")
-    others = rows.filter(~pl.col("own")).drop_nulls(["case_id", "system"])
-    others = others.join(own, on=RESULT_KEY, how="anti", nulls_equal=True, maintain_order="left")
+    key = [name for name in RESULT_KEY if name in own.columns]
+    others = others.drop_nulls(["case_id", "system"])
+    others = others.join(own.select(key), on=key, how="anti", nulls_equal=True, maintain_order="left")
 
-    def measured(*key: str) -> pl.Series:
-        seen = own.select(key).unique().with_columns(seen=True)
-        return others.join(seen, on=key, how="left", nulls_equal=True, maintain_order="left")["seen"].is_not_null()
+    def measured(*parts: str) -> pl.Series:
+        seen = own.select(parts).unique().with_columns(seen=True)
+        found = others.select(parts).join(seen, on=parts, how="left", nulls_equal=True, maintain_order="left")
+        return found["seen"].is_not_null()
 
-    errored, unnamed = pl.col("errored"), pl.col("unnamed")
+    errored, unnamed = pl.col("status") == "errored", pl.col("unnamed")
     known_case = measured("version", "case_id")
-    expected = known_case & measured("system", "version", "date", "run")
+    expected = known_case & measured(*(name for name in key if name != "case_id"))
     gaps = others.with_columns(new_case=~known_case).filter(unnamed | (errored & measured("system")) | expected)
+    gaps = gaps.sort(errored, unnamed, descending=True, maintain_order=True).unique(key, keep="first")
     status = pl.when(errored).then(pl.lit("errored")).when(unnamed).then(pl.lit("unscored")).otherwise(pl.lit("absent"))
-    gaps = gaps.with_columns(gap=status).sort("errored", "unnamed", descending=True, maintain_order=True)
-    return gaps.unique(RESULT_KEY, keep="first")
+    return gaps.with_columns(status=status.cast(STATUS))
 
 
-def _with_gaps(cells: pl.DataFrame, marks: pl.DataFrame, metric: str) -> pl.DataFrame:
-    """The measure's own cells and its gaps. A gap takes no score, grader or failure from the row that revealed it."""
-    is_gap = marks["gap"].is_not_null()
-    kept = marks["own"] | is_gap
-    cells, marks = cells.filter(kept), marks.filter(kept)
-    if not is_gap.any():
-        return cells
-    status = values.as_text(cells["status"]) if "status" in cells.columns else pl.lit(None, pl.String)
-    cleared = [name for name in cells.columns if name not in (ROW, *RESULT_KEY, *TRAITS, "input", "expected", "output")]
-    traits = [name for name in TRAITS if name in cells.columns]
-    cells = cells.with_columns(
-        pl.when(marks["own"]).then(pl.col(cleared)).name.keep(),
-        pl.when(marks["own"] | marks["new_case"]).then(pl.col(traits)).name.keep(),
-    )
-    return cells.with_columns(status=pl.coalesce(marks["gap"], status), metric=pl.lit(metric))
-
-
-def _left_out(rows: pl.DataFrame, gaps: pl.DataFrame, metric: str) -> list[Finding]:
+def _left_out(rows: pl.DataFrame, kept: pl.DataFrame, gaps: pl.DataFrame, metric: str) -> list[Finding]:
     findings = []
     if unnamed := int(rows["unnamed"].sum()):
         missing = gaps.filter("unnamed")
@@ -154,12 +129,10 @@ def _left_out(rows: pl.DataFrame, gaps: pl.DataFrame, metric: str) -> list[Findi
             f"The metric of {count(unnamed, 'row')} is empty or spelt otherwise, so no score is read there. "
             f"That leaves {count(missing.height, 'result')} of {quoted(metric)} missing."
         )
-        ids = tuple(names(missing["case_id"]))
-        findings.append(Finding("not_measured", "warning", message, "Give every row its metric.", ids))
-    counted = pl.concat([rows.filter("own").select("case_id", "system"), gaps.select("case_id", "system")])
+        findings.append(flag("unscored", message, "Give every row its metric.", names(missing["case_id"])))
     for name, noun in (("case_id", "case"), ("system", "system")):
         every = rows[name].unique()
-        if lacking := names(every.filter(~every.is_in(counted[name].unique().implode()))):
+        if lacking := names(every.filter(~every.is_in(kept[name].unique().implode()))):
             message = f"Left out {count(len(lacking), noun)} never checked for {quoted(metric)}: {listing(lacking, 3)}."
-            findings.append(Finding("not_measured", "note", message, "", tuple(lacking) if noun == "case" else ()))
+            findings.append(flag("left_out", message, "", lacking if noun == "case" else ()))
     return findings

@@ -8,7 +8,7 @@ from goldkit._core.direction import means_less_is_better
 from goldkit._files import values
 from goldkit._files.headers import loosely
 from goldkit._files.table import ROW, Table
-from goldkit._findings import Finding, listing
+from goldkit._findings import Finding, flag, listing
 from goldkit._read.columns import Columns
 from goldkit._read.keys import FILE, stack
 
@@ -43,14 +43,15 @@ def other_columns(
     return [cells.gather(places) for cells in found]
 
 
-def unused_measures(others: Sequence[pl.Series], main: str) -> list[Finding]:
+def unused_measures(others: Sequence[pl.Series], read: Sequence[str]) -> list[Finding]:
     """A note on columns that plainly hold a latency or a cost, which a reader may think the figures allow for."""
-    unused = [cells.name for cells in others if cells.dtype.is_numeric() and means_less_is_better(cells.name)]
+    unread = [cells for cells in others if loosely(cells.name) not in map(loosely, read)]
+    unused = [cells.name for cells in unread if cells.dtype.is_numeric() and means_less_is_better(cells.name)]
     if not unused:
         return []
-    both = {main: {}, unused[0]: {"lower_is_better": True}}
+    both = {read[0]: {}, unused[0]: {"lower_is_better": True}}
     remedy = f"To measure one beside the score, declare both: metrics={both} or, on the command line, --metrics FILE."
-    return [Finding("unused_measures", "note", f"No figure here takes account of {listing(unused)}.", remedy)]
+    return [flag("not_given", f"No figure here takes account of {listing(unused)}.", remedy)]
 
 
 def taken_whole(columns: Columns | None, used: Collection[str]) -> set[str]:

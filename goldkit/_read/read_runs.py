@@ -1,47 +1,46 @@
 """`read_runs`: the one validator of evaluation results."""
 
+import datetime as dt
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import polars as pl
 
 from goldkit._core.measure import SIDES_OF_ZERO, settings_of
 from goldkit._core.runs import RESULT_KEY, STANDARD, TEXTS, TRAITS, Runs
 from goldkit._dataset.dataset import Dataset
-from goldkit._dataset.measures import MeasureSettings, Metrics, declared_measures, read_measures
+from goldkit._dataset.measures import MeasureSettings, Metrics
 from goldkit._dataset.read_dataset import as_dataset
 from goldkit._files import limits
-from goldkit._files.inputs import Input
-from goldkit._files.names import names
 from goldkit._files.options import check_number
 from goldkit._files.reading import PathName, Source
 from goldkit._files.table import ROW, Table, fold
 from goldkit._findings import Finding, GoldkitError, one_of, quoted
-from goldkit._read.cells import picked_cells, standard_rows, with_status
+from goldkit._read.cells import Typed, typed_tables
 from goldkit._read.columns import Columns, wanted_headings
 from goldkit._read.graded import MARK, restored
-from goldkit._read.keys import FILE, check_names, check_unique, doubtful_ids, per_case, stack
-from goldkit._read.one_date import DateOption, chosen_date, on_date, with_earlier_cases
-from goldkit._read.one_measure import as_long, once_each, one_measure
+from goldkit._read.keys import FILE, check_names, check_unique, doubtful_ids, per_case
+from goldkit._read.one_date import DateOption, chosen_date, is_latest, on_date, with_earlier_cases
+from goldkit._read.one_measure import measure_rows
 from goldkit._read.other_columns import other_columns, unused_measures
 from goldkit._read.roster import KEY, tagged, with_dataset, with_split
-from goldkit._read.run_dates import with_run_dates
-from goldkit._read.scale import ScaleOption, apply_scale, check_size, settled_measure, stated_bounds
-from goldkit._read.sources import load_each
+from goldkit._read.scale import ScaleOption, apply_scale, check_size, stated_bounds
+from goldkit._read.sources import load_joined
+from goldkit._read.wanted import Wanted, contract_measures, stated_measures, wanted_measures
 
 _FIRST = ["case_id", "system", "version", "run", "score", "status"]
 
 
-class _Options(NamedTuple):
-    """The options that hold for every measure. `declared` is whether measures were named in `metrics`."""
+@dataclass(frozen=True)
+class _Options:
+    """What holds for every measure."""
 
+    measures: Sequence[Wanted]
     columns: Columns | None
-    systems: Sequence[str] | None
-    date: DateOption
+    systems: Sequence[str]
+    day: dt.date | None
+    latest: bool
     errors: str
-    declared: bool
 
 
 def read_runs(
@@ -139,50 +138,48 @@ def read_runs(
         check_number("pass_at", pass_at, "be a number", "It is the score from which a result passes.")
     if lower_is_better not in (True, False, None):
         raise GoldkitError(f"lower_is_better is {quoted(lower_is_better)}.", "Give True or False.")
-    systems = [systems] if isinstance(systems, str) else systems
-    if systems:
-        systems = [str(heading) for heading in systems]
-    wanted = wanted_headings(STANDARD, columns, *systems or (), also_mappable=TEXTS)
+    systems = [systems] if isinstance(systems, str) else [str(heading) for heading in systems or ()]
+    headings = wanted_headings(STANDARD, columns, *systems, also_mappable=TEXTS)
     dataset = None if dataset is None else as_dataset(dataset)
     named_scale = scale if isinstance(scale, str) else None
-    single = MeasureSettings(
+    shorthand = MeasureSettings(
         scale=stated_bounds(scale) or named_scale, pass_at=pass_at, lower_is_better=lower_is_better or None
     )
     names_a_score = bool(systems) or "score" in map(fold, columns or ())
-    declared, files = _declared(metrics, metric, single, None if names_a_score else dataset)
-    measures: list[tuple[str | None, MeasureSettings]] = [*declared.items()]
-    if not declared:
-        measures = [(metric, single)]
-    options = _Options(columns, systems, date, errors, bool(declared))
-    sought = [name for name, _ in measures]
-    wanted += declared
+    stated, files = stated_measures(metrics, metric, shorthand, None if names_a_score else dataset)
+    measures = wanted_measures(stated, metric, shorthand, wide=bool(systems))
     if systems and format is None:
         format = "table"
-    loaded = load_each(
-        source, wanted, sought, kind="runs", format=format, columns=columns, encoding=encoding, declared=bool(declared)
+
+    tables = load_joined(
+        source, [*headings, *stated], measures, kind="runs", format=format, columns=columns, encoding=encoding
     )
-    if systems and len(declared) > 1:
-        _check_wide(loaded[0], columns)
-    stated = {"columns": columns, "systems": systems, "split": split, "encoding": encoding}
-    stated = {name: value for name, value in stated.items() if value is not None}
+    sources = typed_tables([restored(table) for table in tables], measures, columns, systems)
+    day = None if date is None else chosen_date(sources, date)
+    options = _Options(measures, columns, systems, day, is_latest(date), errors)
+    given = {"columns": columns, "systems": systems or None, "split": split, "encoding": encoding}
+    given = {name: value for name, value in given.items() if value is not None}
     every = []
-    for (name, measure), tables in zip(measures, loaded, strict=True):
-        runs = _read_joined([restored(table) for table in tables], name, measure, options)
-        runs = replace(runs, inputs=(*runs.inputs, *files), parameters={**stated, **runs.parameters})
+    for measure in measures:
+        runs = _checked([each for each in sources if each.table.measure in (None, measure.name)], measure, options)
+        runs = replace(runs, inputs=(*runs.inputs, *files), parameters={**given, **runs.parameters})
         if dataset is not None:
             runs = with_dataset(runs, dataset)
         every.append(runs if split is None else with_split(runs, str(split).lower()))
-    if not declared:
-        return every[0]
-    settings = {runs.measure.name: settings_of(runs.parameters) for runs in every}
-    parameters = {**every[0].parameters, "metrics": settings}
-    return replace(every[0], parameters=parameters, others=tuple(every[1:]))
+
+    if stated:
+        return _side_by_side(every)
+    if errors == "fail" and every[0].measure.worst is None:
+        raise GoldkitError(
+            'errors="fail" needs a worst score, and a measurement has none.', "Set pass_at= or scale= as well."
+        )
+    return every[0]
 
 
 def as_runs(runs: "Runs | Source", dataset: Dataset | None = None, *, failure_log: bool = False) -> Runs:
     """An analysis's first argument as Runs, joined to `dataset` if it has none yet."""
     if not isinstance(runs, Runs):
-        runs = read_runs(runs, metrics=_contract_measures(dataset) or None)
+        runs = read_runs(runs, metrics=contract_measures(dataset) or None)
     if runs.failure_log and not failure_log:
         raise GoldkitError(
             f"{runs.inputs[0].file} has no score column, so only coverage can use it, as a log of failures.",
@@ -193,119 +190,64 @@ def as_runs(runs: "Runs | Source", dataset: Dataset | None = None, *, failure_lo
     return replace(with_dataset(runs, dataset), others=tuple(with_dataset(each, dataset) for each in runs.others))
 
 
-def _declared(
-    metrics: Metrics | None, main: str | None, single: MeasureSettings, dataset: Dataset | None
-) -> tuple[dict[str, MeasureSettings], list[Input]]:
-    """The declared measures with the main one first, and the file that declares them."""
-    stated = [*single.model_dump(exclude_defaults=True)]
-    files: list[Input] = []
-    if metrics is None:
-        declared = _contract_measures(dataset)
-        if stated or main not in (None, *declared):
-            return {}, []
-    elif stated:
-        raise GoldkitError(f"{stated[0]} is given beside metrics.", "Put it among the settings of its own measure.")
-    else:
-        declared, files = read_measures(metrics)
-    if main is not None:
-        one_of("metric", main, declared)
-        declared = {main: declared[main], **declared}
-    return declared, files
+def _side_by_side(every: Sequence[Runs]) -> Runs:
+    """The first measure with the others, and a record of the settings that only `metrics` can give."""
+    main, *others = [
+        replace(runs, parameters={**runs.parameters, "unit": runs.measure.unit, "statistic": runs.measure.statistic})
+        for runs in every
+    ]
+    settings = {runs.measure.name: settings_of(runs.parameters) for runs in (main, *others)}
+    return replace(main, parameters={**main.parameters, "metrics": settings}, others=tuple(others))
 
 
-def _contract_measures(dataset: Dataset | None) -> dict[str, MeasureSettings]:
-    stated = getattr(dataset.contract, "metrics", None) if dataset is not None else None
-    return declared_measures(stated, "The dataset's contract") if stated else {}
+def _checked(sources: Sequence[Typed], wanted: Wanted, options: _Options) -> Runs:
+    """One measure's share of the typed rows. Measures may be of different cases, so each has its own roster."""
+    tables = [source.table for source in sources]
+    history, found, failure_log = measure_rows(sources, wanted, options.columns, options.systems)
+    rows, cases, checks = _with_roster(tables, history, options, failure_log)
+    name = wanted.name or next((name for source in sources for name in source.listed), "score")
+    rows, measure = apply_scale(rows, name, wanted.settings, options.errors)
+    if measure.kind != "pass/fail":
+        rows = check_size(tables, rows)
+    recorded = {
+        "metric": name,
+        "date": options.day and str(options.day),
+        "pass_at": wanted.settings.pass_at,
+        "sign": next((word for word, side in SIDES_OF_ZERO.items() if side == measure.side), None),
+        "scale": measure.bounds if measure.kind == "graded" else measure.kind,
+        "lower_is_better": bool(wanted.settings.lower_is_better),
+        "errors": "exclude" if measure.worst is None else options.errors,
+    }
+    parameters = {key: value for key, value in recorded.items() if value is not None}
+    used = [*options.systems, *filter(None, [wanted.heading]), MARK]
+    others = other_columns(tables, rows, (*STANDARD, *TEXTS), options.columns, used)
+    findings = [*(finding for table in tables for finding in table.findings), *found, *checks]
+    if not failure_log and not options.systems:
+        findings += unused_measures(others, [each.name or name for each in options.measures])
+    rows = rows.select(*_FIRST, pl.exclude(*_FIRST, ROW, FILE)).hstack(others)
+    inputs = tuple(dict.fromkeys(each for table in tables for each in table.inputs))
+    return Runs(rows, cases, measure, tuple(dict.fromkeys(findings)), inputs, parameters, failure_log=failure_log)
 
 
-def _check_wide(tables: Sequence[Table], columns: Columns | None) -> None:
-    """With a column for each system, only a `metric` column can tell several measures apart."""
-    for table in tables:
-        if "metric" not in picked_cells(table, columns, ()):
-            raise GoldkitError(
-                f"{table.name} has one score column for each system, so it cannot hold several measures.",
-                "Give it a row for each case and system, with a column system and a column for each measure.",
-            )
-
-
-def _read_joined(tables: Sequence[Table], name: str | None, measure: MeasureSettings, options: _Options) -> Runs:
-    """Joined files are read at once. If that is refused, they are read apart, so that an error has its file and row."""
-    if any(table.parts for table in tables):
-        with suppress(GoldkitError):
-            return _read_measure(tables, name, measure, options)
-    return _read_measure([part for table in tables for part in table.apart()], name, measure, options)
-
-
-def _read_measure(tables: Sequence[Table], name: str | None, measure: MeasureSettings, options: _Options) -> Runs:
-    used = [*(options.systems or ()), *([name] if name and options.declared else ()), MARK]
-    picked = [picked_cells(table, options.columns, used) for table in tables]
-    day, latest = (None, False) if options.date is None else chosen_date(tables, picked, options.date)
-    history, found = _rows(tables, picked, name, measure, options)
-    failure_log = "score" not in history.columns
-    history = with_status(history)
-    rows = history
-    if day is not None:
-        rows, findings = on_date(tables, history, day, latest)
-        found += findings
+def _with_roster(
+    tables: Sequence[Table], history: pl.DataFrame, options: _Options, failure_log: bool
+) -> tuple[pl.DataFrame, pl.DataFrame, list[Finding]]:
+    """The rows that count, each result once, and the cases that should have been run."""
+    rows, findings = history, list[Finding]()
+    if options.day is not None:
+        rows, findings = on_date(tables, history, options.day, options.latest)
     if not failure_log:
         check_unique(tables, rows, [part for part in RESULT_KEY if part in rows.columns], options.columns)
     traits = [trait for trait in TRAITS if trait in rows.columns]
     cases = per_case(tables, rows, KEY, traits)
-    if day is not None and not failure_log:
-        cases, findings = with_earlier_cases(cases, history, day)
-        found += findings
+    if options.day is not None and not failure_log:
+        cases, earlier = with_earlier_cases(cases, history, options.day)
+        findings += earlier
     cases = cases.sort(pl.col(KEY).cast(pl.String))
-    found += _check_names(tables, rows, cases)
+    findings += _check_names(tables, rows, cases)
     if any(rows[trait].has_nulls() for trait in traits):
         rows = tagged(rows, cases)
-    errors = options.errors
-    if name is not None and options.declared:
-        measure, errors = settled_measure(rows["score"], name, measure, errors)
-    rows, chosen, findings = apply_scale(rows, measure, errors)
-    if chosen.kind != "pass/fail":
-        rows = check_size(tables, rows)
-    findings += dict.fromkeys([*(finding for table in tables for finding in table.findings), *found])
-    if name is None and "metric" in rows.columns:
-        name = next(iter(names(rows["metric"])), None)
-    chosen = replace(chosen, name=name or chosen.name)
-    signs = [word for word, side in SIDES_OF_ZERO.items() if not chosen.bounds and not (side * rows["score"] < 0).any()]
-    sign = next(iter(signs), None)
-    chosen = replace(chosen, side=SIDES_OF_ZERO.get(sign or "", 0))
-    stated = {"metric": chosen.name, "date": day and str(day), "pass_at": measure.pass_at, "sign": sign}
-    parameters: dict[str, object] = {
-        **{key: value for key, value in stated.items() if value is not None},
-        "scale": chosen.bounds if chosen.kind == "graded" else chosen.kind,
-        "lower_is_better": bool(measure.lower_is_better),
-        "errors": errors,
-    }
-    if options.declared:
-        parameters |= {"unit": chosen.unit, "statistic": chosen.statistic}
-    others = other_columns(tables, rows, (*STANDARD, *TEXTS), options.columns, used)
-    if not options.declared and not failure_log and not options.systems:
-        findings += unused_measures(others, name or "score")
-    rows = rows.select(*_FIRST, pl.exclude(*_FIRST, ROW, FILE)).hstack(others)
-    inputs = tuple(dict.fromkeys(each for table in tables for each in table.inputs))
-    return Runs(rows, cases, chosen, tuple(findings), inputs, parameters, failure_log=failure_log)
-
-
-def _rows(
-    tables: Sequence[Table], picked: list[pl.DataFrame], name: str | None, measure: MeasureSettings, options: _Options
-) -> tuple[pl.DataFrame, list[Finding]]:
-    """One measure's rows from every table, with standard types."""
-    repeats = False
-    if name is not None and options.declared and not options.systems:
-        picked, repeats = as_long(tables, picked, name)
-    elif name is not None and options.declared:
-        picked = [cells if "metric" in cells else cells.with_columns(metric=pl.lit(name)) for cells in picked]
-    picked, findings = one_measure(tables, picked, name)
-    bounds = stated_bounds(measure.scale)
-    label = name if name and options.declared else "score"
-    pairs = zip(tables, picked, strict=True)
-    rows = stack([standard_rows(*pair, options.columns, options.systems, bounds, label) for pair in pairs])
-    rows = with_run_dates(rows)
-    if repeats:
-        rows = once_each(rows)
-    return rows, findings
+    return rows, cases, findings
 
 
 def _check_names(tables: Sequence[Table], rows: pl.DataFrame, cases: pl.DataFrame) -> list[Finding]:

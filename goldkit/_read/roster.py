@@ -8,7 +8,7 @@ from goldkit._core.runs import STATUS, TRAITS, Runs
 from goldkit._dataset.case import SPLITS
 from goldkit._dataset.dataset import Dataset
 from goldkit._files.names import names
-from goldkit._findings import Finding, GoldkitError, count, listing, one_of, quoted
+from goldkit._findings import Finding, GoldkitError, count, flag, listing, one_of, quoted
 
 KEY = ["version", "case_id"]
 
@@ -26,7 +26,7 @@ def with_dataset(runs: Runs, dataset: Dataset) -> Runs:
         named = pl.col("version").fill_null(dataset.version)
         table, own = table.with_columns(named), own.with_columns(named).unique(KEY)
         message = f"The results name no dataset version, so they are taken to be of {quoted(dataset.version)}."
-        findings.append(Finding("version_assumed", "note", message, "Add a version column to the results."))
+        findings.append(flag("assumed", message, "Add a version column to the results."))
     rosters = []
     for version in [*names(own["version"]), *([None] if own["version"].has_nulls() else [])]:
         then = dataset.at(version)
@@ -65,7 +65,7 @@ def with_split(runs: Runs, split: str) -> Runs:
     if table.is_empty():
         raise GoldkitError(f"No result is of a {split} case.", "Run those cases, or choose another split.")
     message = f"Only the {split} split counts; {count(runs.rows.height - table.height, 'other row')} left out."
-    return replace(runs, rows=table, roster=cases, findings=(*runs.findings, Finding("one_split", "note", message)))
+    return replace(runs, rows=table, roster=cases, findings=(*runs.findings, flag("left_out", message)))
 
 
 def as_missing(doubtful: pl.Expr) -> list[pl.Expr]:
@@ -93,7 +93,7 @@ def _with_unsplit(runs: Runs, split: str) -> Runs:
         return runs
     named = pl.when(unsplit).then(pl.lit(split, pl.Categorical())).otherwise("split").alias("split")
     message = f"No split is named for {count(len(ids), 'case')}, counted as missing from the {split} split."
-    finding = Finding("unsplit_cases", "warning", message, "Give every row its split.", tuple(ids))
+    finding = flag("unscored", message, "Give every row its split.", ids)
     table = runs.rows.with_columns(*as_missing(unsplit), named)
     return replace(runs, rows=table, roster=runs.roster.with_columns(named), findings=(*runs.findings, finding))
 
@@ -120,10 +120,10 @@ def ineligible(ran: pl.DataFrame, dataset: Dataset, version: str | None) -> list
     findings = []
     if unknown := names(states.filter(pl.col("status").is_null())["case_id"]):
         message = f"Left out {count(len(unknown), 'case')} that {where} does not hold."
-        findings.append(Finding("unknown_cases", "warning", message, "Check their ids and version.", tuple(unknown)))
+        findings.append(flag("unknown_cases", message, "Check their ids and version.", unknown))
     others = states.filter(pl.col("status") != "accepted")
     if others.height:
         tally = ", ".join(f"{n} {state}" for state, n in sorted(others["status"].value_counts().rows()))
         message = f"Left out {count(others.height, 'case')} not accepted in {where}: {tally}."
-        findings.append(Finding("not_accepted", "note", message, "", tuple(names(others["case_id"]))))
+        findings.append(flag("not_accepted", message, "", names(others["case_id"])))
     return findings

@@ -1,4 +1,4 @@
-"""From the options that say how to read a score to its `MeasureSettings`."""
+"""From the options that say how to read a score to its `Measure`."""
 
 import re
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from goldkit._core.direction import means_less_is_better
 from goldkit._core.measure import RATE, Measure
 from goldkit._dataset.measures import MeasureSettings
 from goldkit._files.table import ROW, Table
-from goldkit._findings import Finding, GoldkitError, quoted
+from goldkit._findings import GoldkitError, quoted
 from goldkit._read.keys import FILE
 
 # Intervals take up to the fourth power of a score, which has to fit in a float.
@@ -43,49 +43,56 @@ def stated_bounds(scale: ScaleOption) -> tuple[float, float] | None:
     return low, high
 
 
-def choose_scale(scores: pl.Series, scale: ScaleOption, lower_is_better: bool) -> tuple[Measure, list[Finding]]:
-    """The stated scale, or else the one that the scores suggest."""
+def apply_scale(rows: pl.DataFrame, name: str, settings: MeasureSettings, errors: str) -> tuple[pl.DataFrame, Measure]:
+    """The rows with their scores as the analyses will use them, and the measure that they are then of."""
+    score, pass_at = pl.col("score"), settings.pass_at
+    measure = _measure_of(rows["score"], name, settings)
+    _check_settings(measure, settings)
+    if pass_at is not None:
+        rows = rows.with_columns((score <= pass_at if measure.lower_is_better else score >= pass_at).cast(pl.Float64))
+        measure = replace(RATE, name=name)
+    if errors == "fail" and measure.worst is not None:
+        rows = rows.with_columns(score=pl.when(pl.col("status") == "errored").then(measure.worst).otherwise(score))
+    return rows, measure
+
+
+def _measure_of(scores: pl.Series, name: str, settings: MeasureSettings) -> Measure:
+    """A measure on the stated scale, or else on the one that its unit or its scores suggest."""
+    lower_is_better = bool(settings.lower_is_better)
+    measure = replace(
+        RATE, name=name, lower_is_better=lower_is_better, unit=settings.unit, statistic=settings.statistic
+    )
+    scale = "measurement" if settings.scale is None and settings.unit else settings.scale
     bounds = stated_bounds(scale)
-    distinct = scores.drop_nulls().unique()
-    if scale != "measurement" and bounds in (None, (0, 1)) and distinct.is_in([0.0, 1.0]).all():
-        return Measure("pass/fail", RATE.bounds, lower_is_better), []
-    if scale is None and len(distinct) <= MOST_GRADES and distinct.is_between(0, 1).all():
-        bounds = RATE.bounds
-    if bounds:
-        taken = f"graded from {bounds[0]:g} to {bounds[1]:g}"
-        remedy = 'If they have no such bounds, set scale="measurement".'
-    else:
-        taken = "measurements with no fixed bounds"
-        remedy = "If they are ratings on a fixed scale, state it, as in scale=(1, 5)."
-    message = f"Scores are read as {taken}, and {'lower' if lower_is_better else 'higher'} is better."
-    finding = Finding("scale", "note", message, remedy if scale is None else "")
-    return Measure("graded" if bounds else "measurement", bounds, lower_is_better), [finding]
+    if scale != "measurement":
+        distinct = scores.drop_nulls().unique()
+        if bounds in (None, (0, 1)) and distinct.is_in([0.0, 1.0]).all():
+            return measure
+        if bounds or (len(distinct) <= MOST_GRADES and distinct.is_between(0, 1).all()):
+            return replace(measure, kind="graded", bounds=bounds or RATE.bounds)
+    side = next((side for side in (1, -1) if not (side * scores < 0).any()), 0)
+    return replace(measure, kind="measurement", bounds=None, side=side)
 
 
-def settled_measure(scores: pl.Series, name: str, measure: MeasureSettings, errors: str) -> tuple[MeasureSettings, str]:
-    """A declared measure with what its settings imply, and the treatment of errors that it allows."""
-    if measure.scale is None and measure.unit:
-        measure = measure.model_copy(update={"scale": "measurement"})
-    kind = choose_scale(scores, measure.scale, False)[0].kind
-    if kind == "measurement" and measure.lower_is_better is None:
+def _check_settings(measure: Measure, settings: MeasureSettings) -> None:
+    name = quoted(measure.name)
+    if measure.kind == "measurement" and settings.lower_is_better is None:
         raise GoldkitError(
-            f"{quoted(name)} is a measurement, and states no direction.",
+            f"{name} is a measurement, and states no direction.",
             "Set its lower_is_better: true for a latency, a cost or a penalty, and false if more is better. "
             "If it is a grade on a fixed scale, set its scale.",
         )
-    verdicts = kind == "pass/fail" and measure.pass_at is None
-    if measure.lower_is_better is None and means_less_is_better(name) and not verdicts:
+    verdicts = measure.kind == "pass/fail" and settings.pass_at is None
+    if settings.lower_is_better is None and means_less_is_better(measure.name) and not verdicts:
         raise GoldkitError(
-            f"{quoted(name)} is named like a latency, duration or cost, and states no direction.",
+            f"{name} is named like a latency, duration or cost, and states no direction.",
             "Set its lower_is_better: true if less is better, and false if more is.",
         )
-    if measure.statistic != "mean" and (kind == "pass/fail" or measure.pass_at is not None):
+    if measure.statistic != "mean" and (measure.kind == "pass/fail" or settings.pass_at is not None):
         raise GoldkitError(
-            f"{quoted(name)} is pass/fail, so its {measure.statistic} could only be 0 or 1.",
+            f"{name} is pass/fail, so its {measure.statistic} could only be 0 or 1.",
             "Leave its statistic out, to get the pass rate.",
         )
-    has_no_worst = kind == "measurement" and measure.pass_at is None
-    return measure, "exclude" if has_no_worst else errors
 
 
 def check_size(tables: Sequence[Table], rows: pl.DataFrame) -> pl.DataFrame:
@@ -105,25 +112,3 @@ def check_size(tables: Sequence[Table], rows: pl.DataFrame) -> pl.DataFrame:
         )
     negligible = (size > 0) & (size < _NEGLIGIBLE)
     return rows.with_columns(rows["score"].set(negligible.fill_null(False), 0.0)) if negligible.any() else rows
-
-
-def apply_scale(
-    rows: pl.DataFrame, measure: MeasureSettings, errors: str
-) -> tuple[pl.DataFrame, Measure, list[Finding]]:
-    """The rows with their scores as the analyses will use them."""
-    pass_at, lower_is_better = measure.pass_at, bool(measure.lower_is_better)
-    score = pl.col("score")
-    if pass_at is None:
-        chosen, findings = choose_scale(rows["score"], measure.scale, lower_is_better)
-        chosen = replace(chosen, unit=measure.unit, statistic=measure.statistic)
-    else:
-        rows = rows.with_columns((score <= pass_at if lower_is_better else score >= pass_at).cast(pl.Float64))
-        message = f"A score of {pass_at:g} or {'less' if lower_is_better else 'more'} counts as a pass."
-        chosen, findings = RATE, [Finding("scale", "note", message)]
-    if errors == "fail":
-        if chosen.worst is None:
-            raise GoldkitError(
-                'errors="fail" needs a worst score, and a measurement has none.', "Set pass_at= or scale= as well."
-            )
-        rows = rows.with_columns(score=pl.when(pl.col("status") == "errored").then(chosen.worst).otherwise(score))
-    return rows, chosen, findings

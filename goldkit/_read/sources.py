@@ -11,6 +11,7 @@ from typing import Literal
 
 import polars as pl
 
+from goldkit._dataset.measures import MeasureSettings
 from goldkit._files.joining import Content, first_line, joined_tables, joined_text
 from goldkit._files.reading import SAVE_AS_UTF8, PathName, Source, codec_name, find_files
 from goldkit._files.table import Table, fold, read_content, read_tables, with_folders
@@ -30,6 +31,7 @@ from goldkit._read.importers import (
 from goldkit._read.importers.importer import Document, Importer
 from goldkit._read.importers.standardise import Opened
 from goldkit._read.importers.tables import ratings_tables, runs_tables
+from goldkit._read.wanted import Wanted
 
 # Those that look at a file as a table come last, since not every log can be read as one.
 _IMPORTERS = [
@@ -58,32 +60,30 @@ def load(
     encoding: str | None = None,
 ) -> list[Table]:
     """A table per file, for the validator of `kind`. `measure` is the metric or criterion that was asked for."""
-    (tables,) = load_each(source, wanted, [measure], kind=kind, format=format, columns=columns, encoding=encoding)
-    return [part for table in tables for part in table.apart()]
+    measures = [Wanted(measure, MeasureSettings())]
+    tables = load_joined(source, wanted, measures, kind=kind, format=format, columns=columns, encoding=encoding)
+    return [file for table in tables for file, _ in table.by_file(table.frame)]
 
 
-def load_each(
+def load_joined(
     source: Source,
     wanted: Collection[str],
-    measures: Sequence[str | None],
+    measures: Sequence[Wanted],
     *,
     kind: Literal["runs", "ratings"],
     format: str | None,
     columns: Columns | None,
     encoding: str | None,
-    declared: bool = False,
-) -> list[list[Table]]:
-    """`load` for each of some measures, opening every file once. `declared` is whether `metrics` names them.
-
-    Files of one shape may come as one joined table: see `joining`.
-    """
+) -> list[Table]:
+    """Read every file once. Plain files of one shape come as one table, and a log as a table for each measure."""
     if encoding is not None:
         codec_name(encoding)
     importers = _importers(format)
     forced = format is not None
-    document = partial(Document, kind=kind, wanted=wanted, columns=columns, measure=measures[0], headings=_HEADINGS)
+    asked = [measure.name for measure in measures if measure.name is not None]
+    document = partial(Document, kind=kind, wanted=wanted, columns=columns, measures=asked, headings=_HEADINGS)
     plain: list[Table] = []
-    logs: dict[str | None, list[Opened]] = {measure: [] for measure in measures}
+    logs: list[Opened] = []
     if isinstance(source, str | os.PathLike | list | tuple):
         # Whether a dotted path leads anywhere is for each file to say.
         may_join = kind == "runs" and not any("." in name for name in wanted)
@@ -104,10 +104,12 @@ def load_each(
         frame = document(Path(), b"", table.input)
         frame.tables = [table]
         plain = _read(frame, Content(Path(), "", b"", table.input, []), for_frames, forced, logs)
-    plain = _settled(plain, columns, any(logs.values()))
-    if kind == "runs" and any(logs.values()):
-        return [[*runs_tables(opened, columns, measure, declared), *plain] for measure, opened in logs.items()]
-    return [[*ratings_tables(opened, columns), *plain] for opened in logs.values()]
+    plain = _settled(plain, columns, bool(logs))
+    if not logs:
+        return plain
+    if kind == "runs":
+        return [*runs_tables(logs, columns, measures), *plain]
+    return [*ratings_tables(logs, columns), *plain]
 
 
 def _contents(source: PathName | Sequence[PathName], encoding: str | None) -> Iterator[Content]:
@@ -119,20 +121,18 @@ def _contents(source: PathName | Sequence[PathName], encoding: str | None) -> It
 
 
 def _read(
-    document: Document, file: Content, importers: list[Importer], forced: bool, logs: dict[str | None, list[Opened]]
+    document: Document, file: Content, importers: list[Importer], forced: bool, logs: list[Opened]
 ) -> list[Table]:
-    """A file's plain tables. If a tool wrote it there are none, and its log joins those of each measure."""
+    """A file's plain tables. If a tool wrote it there are none, and its log joins `logs`."""
     importer = next((each for each in importers if forced or each.detect(document)), None)
     if importer is None:
         tables = document.tables
         return [replace(each, folder=file.folder, findings=(*file.findings, *each.findings)) for each in tables]
-    for measure, opened in logs.items():
-        document.measure = measure
-        log = importer.read(document)
-        if not log.records:
-            raise GoldkitError(f"{document.name} holds no results.", "Check that the job which writes it has finished.")
-        log.findings.extend(file.findings)
-        opened.append((log, Table(pl.DataFrame(), file.origin, folder=file.folder)))
+    log = importer.read(document)
+    if not log.records:
+        raise GoldkitError(f"{document.name} holds no results.", "Check that the job which writes it has finished.")
+    log.findings.extend(file.findings)
+    logs.append((log, Table(pl.DataFrame(), file.origin, folder=file.folder)))
     return []
 
 

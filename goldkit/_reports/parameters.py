@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
+from goldkit._files.mappings import parse_mapping
 from goldkit._findings import GoldkitError, one_of, quoted
 from goldkit._reports.catalog import working_folder
 from goldkit._reports.declaration import EXAMPLE, Parameter, declaration
@@ -108,6 +109,9 @@ def _shaped(parameter: Parameter, value: Any) -> Any:
     if parameter.container is list:
         return items
     if all(isinstance(item, str) and "=" in item for item in items):
+        if parameter.name.endswith("columns"):
+            return parse_mapping(items)
+        # Elsewhere the value is a number, and the user's own name for it may hold the sign.
         return dict(item.rsplit("=", 1) for item in items)
     if len(items) == 1 and len(set(parameter.options) - {type(None)}) > 1:
         return items[0]

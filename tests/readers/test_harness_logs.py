@@ -63,7 +63,7 @@ def test_inspect_keeps_errors_and_failed_graders_apart_from_failures():
 def test_an_aborted_log_reads_with_a_warning():
     runs = gk.read_runs(LOGS / "inspect-ai" / "aborted-0.3.298.eval")
     assert runs.table["status"].to_list() == ["scored", "scored", "errored", "absent", "absent", "absent"]
-    assert "2 of 6" in said(runs, "unfinished_run")
+    assert "2 of 6" in said(runs, "absent")
 
 
 @pytest.mark.filterwarnings("ignore:Duplicate name")
@@ -74,7 +74,7 @@ def test_a_killed_run_has_no_header_and_the_later_of_two_members_wins(tmp_path):
         new.writestr(member, old.read(member).replace(b'"C"', b'"I"'))
     runs = gk.read_runs(tmp_path / "a.eval", metric="grade")
     assert overall(runs) == {"mockllm/model": (1, 0.0, 0, 0, 17)}
-    assert "“started”" in said(runs, "unfinished_run")
+    assert "“started”" in said(runs, "absent")
 
 
 def test_inspect_with_another_reducer_positional_ids_or_an_unreadable_verdict(write):
@@ -124,7 +124,7 @@ def test_lm_eval_by_its_folder_or_its_totals():
         runs = gk.read_runs(source, metric="acc,none")
         strata = gk.scores(runs).table.filter(scope="stratum")
         assert strata["name", "estimate"].rows() == [("golden_corpus", 0.5), ("golden_mc", 0.25)]
-        assert said(runs, "several_tasks") and "golden_gen" in said(runs, "not_measured")
+        assert said(runs, "pooled") and "golden_gen" in said(runs, "left_out")
     with pytest.raises(gk.GoldkitError, match="no score per case"):
         gk.read_runs(LOGS / "lm-eval", metric="f1,none")
 
@@ -142,7 +142,7 @@ def test_older_lm_eval_rows_name_no_filter_and_may_have_no_ids(write, tmp_path):
     old = write(f"model-a/{path.name}", "\n".join(map(json.dumps, rows)))
     runs = gk.read_runs(old, metric="exact_match,filter-2")
     assert overall(runs) == {"model-a": (8, 0.25, 0, 0, 0)}
-    assert said(runs, "positional_ids") and said(runs, "system_assumed")
+    assert said(runs, "positional_ids") and said(runs, "assumed")
     shutil.copy(next((LOGS / "lm-eval").glob("results_*")), old.parent)
     assert overall(gk.read_runs(old, metric="exact_match,upper-vote")) == {"dummy": (8, 0.25, 0, 0, 0)}
 
@@ -165,14 +165,15 @@ def test_promptfoo_keeps_a_broken_grader_apart_from_a_thrown_assertion():
     assert list(overall(runs).values()) == [(5, 0.6, 0, 1, 0)] * 2
     assert runs.roster.height == 6
     assert "50.0%" in said(runs, "tool_figure") and "grader broke" in said(runs, "tool_figure")
-    assert "“array var”" in said(runs, "shared_ids") and said(runs, "unchecked").startswith("2 results")
+    assert "“array var”" in said(runs, "derived_ids")
+    assert "2 results in edge-0.126.0.json passed with no assertion" in said(runs, "doubtful_scores")
 
 
 def test_promptfoo_named_scores_cover_the_tests_that_assert_them():
     path = LOGS / "promptfoo" / REPEATED[2]
     assert overall(gk.read_runs(path, metric="facts"))["candidate"] == (4, approx(11 / 12), 1, 0, 0)
     tone = gk.read_runs(path, metric="tone")
-    assert overall(tone)["baseline"] == (1, 0.0, 0, 0, 0) and "3 cases" in said(tone, "not_measured")
+    assert overall(tone)["baseline"] == (1, 0.0, 0, 0, 0) and "3 cases" in said(tone, "left_out")
     assert gk.read_runs(path, columns={"score": "latencyMs"}).scale.kind == "measurement"
     with pytest.raises(gk.GoldkitError, match=r"(?s)no field “vars.id”.*“vars.case_id”"):
         gk.read_runs(path, columns={"case_id": "vars.id"})
@@ -216,7 +217,7 @@ def test_older_deepeval_files_and_one_name_for_two_inputs(write):
     run["testCases"][-1]["input"] = "Another question"
     runs = gk.read_runs(write("20250102_030405", json.dumps(run)), metric="Exact Match")
     assert overall(runs) == {"candidate-a": (6, approx(4 / 6), 0, 1, 0)}
-    assert not said(runs, "tool_figure") and "“g1”" in said(runs, "shared_ids")
+    assert not said(runs, "tool_figure") and "“g1”" in said(runs, "derived_ids")
     assert set(runs.roster["stratum"]) == {"billing", "refuse"}
 
 
@@ -268,22 +269,22 @@ def promptfoo_row(place, *checks, system="model", named=None, **test):
 @pytest.mark.parametrize(
     ("source", "options", "figures", "code", "words"),
     [
-        ("promptfoo-assertion-throws.json", {}, (4, 0.25, 0, 0, 0), "assertion_threw", "3 results"),
+        ("promptfoo-assertion-throws.json", {}, (4, 0.25, 0, 0, 0), "doubtful_scores", "3 results"),
         ("promptfoo-grader-down.json", {}, (1, 1, 0, 1, 0), "tool_figure", "grader broke"),
         ("promptfoo-grader-down.json", {"columns": {"score": "success"}}, (1, 1, 0, 1, 0), "tool_figure", ""),
         ("promptfoo-tests-differ-in-options.json", {}, (3, 2 / 3, 0, 0, 0), "positional_ids", "3 cases"),
-        ("inspect-invalidated", {}, (2, 0, 0, 0, 2), "invalidated", "2 results"),
+        ("inspect-invalidated", {}, (2, 0, 0, 0, 2), "absent", "2 results"),
         ("inspect-scorer-raises", {"errors": "fail"}, (1, 1, 0, 1, 0), "tool_figure", ""),
-        ("inspect-retry", {}, (4, 0.5, 0, 0, 0), "retried", "10-15-47"),
-        ("inspect-retry", {"columns": {"run": "file+run"}}, (4, 0.5, 0, 0, 0), "retried", "1 log"),
+        ("inspect-retry", {}, (4, 0.5, 0, 0, 0), "left_out", "10-15-47"),
+        ("inspect-retry", {"columns": {"run": "file+run"}}, (4, 0.5, 0, 0, 0), "left_out", "1 log"),
         ("inspect-grouped", {}, (4, 0.75, 0, 0, 0), "tool_figure", "reports 50.0%"),
         ("lm-eval-unweighted-group", {}, (10, 0.8, 0, 0, 0), "tool_figure", "reports 50.0%"),
-        ("lm-eval-lost-task", {}, (8, 1, 0, 0, 2), "missing_results", "“small”"),
-        ("lm-eval-lost-task/samples*", {"columns": {"case_id": "doc.q"}}, (8, 1, 0, 0, 2), "missing_results", "2"),
-        ("lm-eval-0.4.2/*.jsonl", {}, (4, 0.5, 0, 0, 0), "several_tasks", "“a” and “b”"),
-        ("lm-eval-0.4.2", {}, (4, 0.5, 0, 0, 0), "several_tasks", "2 tasks"),
-        ("deepeval*", {"metric": "Pattern Match"}, (2, 0, 0, 0, 0), "shared_metric", "“Pattern Match”"),
-        ("deepeval*", {"metric": "Pattern Match.score"}, (2, 0.5, 0, 0, 0), "shared_metric", "mean"),
+        ("lm-eval-lost-task", {}, (8, 1, 0, 0, 2), "absent", "“small”"),
+        ("lm-eval-lost-task/samples*", {"columns": {"case_id": "doc.q"}}, (8, 1, 0, 0, 2), "absent", "2"),
+        ("lm-eval-0.4.2/*.jsonl", {}, (4, 0.5, 0, 0, 0), "pooled", "“a” and “b”"),
+        ("lm-eval-0.4.2", {}, (4, 0.5, 0, 0, 0), "pooled", "2 tasks"),
+        ("deepeval*", {"metric": "Pattern Match"}, (2, 0, 0, 0, 0), "tool_figure", "“Pattern Match”"),
+        ("deepeval*", {"metric": "Pattern Match.score"}, (2, 0.5, 0, 0, 0), "tool_figure", "mean"),
     ],
 )
 def test_logs_that_are_easy_to_misread(source, options, figures, code, words):
@@ -320,8 +321,8 @@ def test_an_outage_is_told_from_a_verdict_in_each_spelling(write, result, status
 def test_sorted_keys_do_not_turn_a_verdict_into_an_outage(write):
     rows = [promptfoo_row(0, check("llm-rubric", False, "Rude"))]
     runs = gk.read_runs(write("a.json", json.dumps(rows, sort_keys=True)))
-    assert runs.table["score"].to_list() == [0] and "1 failure" in said(runs, "doubtful_failures")
-    assert not said(read(write, rows), "doubtful_failures")
+    assert runs.table["score"].to_list() == [0] and "1 failure" in said(runs, "doubtful_scores")
+    assert not said(read(write, rows), "doubtful_scores")
 
 
 def test_a_test_that_no_verdict_could_have_saved_has_failed(write):
@@ -368,7 +369,7 @@ def test_rows_lost_from_a_promptfoo_export_are_absent(write):
         runs = read(write, export)
         assert runs.table["system"].value_counts()["count"].to_list() == [12, 12]
         assert runs.table.filter(status="absent").height == 24 - size
-        assert f"{24 - size} of the 24" in said(runs, "missing_results")
+        assert f"{24 - size} of the 24" in said(runs, "absent")
     rows = content("promptfoo/repeat3-0.121.20.json")["results"]["results"]
     assert sum(figures[-1] for figures in overall(read(write, rows[1:])).values()) == 1
 
@@ -376,7 +377,7 @@ def test_rows_lost_from_a_promptfoo_export_are_absent(write):
 def test_a_test_meant_for_one_provider_is_not_lost_and_two_logs_in_a_file_are_refused(write):
     rows = [promptfoo_row(0, check("equals", True), system=name) for name in ("model", "other")]
     rows.append(promptfoo_row(1, check("equals", True), providers=["model"]))
-    assert not said(read(write, rows), "missing_results")
+    assert not said(read(write, rows), "absent")
     for name in ("promptfoo/edge-0.126.0.json", "deepeval/latest_test_run.json", f"inspect-ai/{GOLDEN[2]}"):
         with pytest.raises(gk.GoldkitError, match="2 JSON values"):
             read(write, [content(name)] * 2)
@@ -400,11 +401,11 @@ def test_cases_lost_from_inspect_or_deepeval_are_absent(write):
     log["samples"] = [sample for sample in log["samples"] if sample["id"] != "g2"]
     del log["eval"]["dataset"]["sample_ids"]
     runs = read(write, log, metric="grade")
-    assert overall(runs)["mockllm/model"][-1] == 3 and "3 of the 18" in said(runs, "missing_results")
+    assert overall(runs)["mockllm/model"][-1] == 3 and "3 of the 18" in said(runs, "absent")
     run = content("deepeval/test_run_20261225_162334.json")
     del run["testCases"][1:3]
     runs = read(write, run, metric="Exact Match")
-    assert overall(runs)["candidate-a"][-1] == 2 and "2 of the 7" in said(runs, "missing_results")
+    assert overall(runs)["candidate-a"][-1] == 2 and "2 of the 7" in said(runs, "absent")
 
 
 def test_a_task_that_errored_throughout_is_not_passed_over(write):

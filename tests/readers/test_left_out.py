@@ -96,13 +96,13 @@ def test_a_history_is_refused_with_the_latest_date_which_fails(cases, nights):
     assert gk.release(cases, latest, **options).exit_code == 1
     for day in (date(2026, 3, 29), "29 March 2026"):
         assert gk.release(cases, gk.read_runs(nights, date=day), **options).exit_code == 0
-    assert "pooled_dates" in codes(gk.scores(gk.read_runs(nights, columns={"run": "date"})))
+    assert "mixed_setups" in codes(gk.scores(gk.read_runs(nights, columns={"run": "date"})))
 
 
 def test_a_night_that_stopped_early_does_not_look_whole(nights):
     cut = nights.filter(system="new").filter((pl.col("date") < date(2026, 3, 30)) | pl.col("score"))
     runs = gk.read_runs(cut, date="latest")
-    assert missing(runs) == 78 and "earlier_cases" in codes(runs)
+    assert missing(runs) == 78 and "absent" in codes(runs)
 
 
 def test_stale_results_never_stand_in_for_the_latest(nights):

@@ -116,7 +116,7 @@ def test_a_parquet_file_that_repeats_a_long_text(tmp_path, short_rows):
     rows = pl.DataFrame({"case_id": range(3_000), "score": 1}).with_columns(prompt=text)
     rows.write_parquet(tmp_path / "a.parquet")
     runs = gk.read_runs(tmp_path / "a.parquet")
-    assert "prompt" not in runs.table.columns and [each.code for each in runs.findings] == ["long_text"]
+    assert "prompt" not in runs.table.columns and [each.code for each in runs.findings] == ["cut_short"]
     with refused("bytes when unpacked"):
         gk.read_runs(tmp_path / "a.parquet", columns={"output": "prompt"})
 

@@ -67,8 +67,8 @@ def test_plain_files_are_one_table(tmp_path, monkeypatch, kind):
     for day in range(1, 4):
         rows = pl.DataFrame({"case_id": ["a", "b", "c"][:day], "score": 1, "turns": day})
         getattr(rows, f"write_{kind}")(tmp_path / f"{day}.{kind}")
-    ((table,),) = sources.load_each(tmp_path, ["score"], [None], kind="runs", format=None, columns=None, encoding=None)
-    assert [part.frame.height for part in table.apart()] == [1, 2, 3]
+    (table,) = sources.load_joined(tmp_path, ["score"], [], kind="runs", format=None, columns=None, encoding=None)
+    assert [rows.height for _, rows in table.by_file(table.frame)] == [1, 2, 3]
     assert [each.system for each in sources.load(tmp_path, ["score"], kind="runs")] == ["1", "2", "3"]
     together, apart = both_ways(tmp_path, {}, monkeypatch)
     assert together == apart and [row["system"] for row in together[0]] == [*"122333"]
@@ -79,3 +79,11 @@ def test_a_run_that_crosses_midnight_has_one_date_in_every_measure(write):
     files = [write(f"{place}.csv", f"case_id,metric,date,score,system\n{row},s") for place, row in enumerate(rows)]
     runs = gk.read_runs(files, metric="x", date="latest")
     assert runs.table.select(pl.col("date").cast(pl.String), "score").rows() == [("2026-03-01", 1), ("2026-03-01", 0)]
+
+
+def test_an_error_names_its_own_file_and_row(write):
+    files = nights(write, ["", "", "z,{},maybe,"])
+    with pytest.raises(gk.GoldkitError, match=r"3\.csv, row 4, score: “maybe”"):
+        gk.read_runs(files)
+    with pytest.raises(gk.GoldkitError, match=r"1\.csv, row 2 and 2\.csv, row 2 have the same"):
+        gk.read_runs(nights(write, ["", ""], header="case_id,day,score,system"))

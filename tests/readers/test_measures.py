@@ -35,7 +35,7 @@ def test_every_shape_reads_alike(write, text, from_file):
     assert results(latency) == [(800, "scored"), (None, "unscored"), (None, "errored")]
     assert (latency.measure.kind, latency.measure.sign, latency.measure.quantile) == ("measurement", -1, 0.95)
     assert latency.parameters.items() >= {**LATENCY, "metric": "latency_ms", "errors": "exclude"}.items()
-    assert runs.parameters["metrics"] == METRICS
+    assert all(runs.parameters["metrics"][name].items() >= stated.items() for name, stated in METRICS.items())
     assert "latency_ms (measurement in ms, by its p95, lower is better)" in repr(runs)
 
 
@@ -43,7 +43,7 @@ def test_analyses_use_the_main_measure(write):
     path = write("a.csv", WIDE)
     plain = gk.read_runs(path, columns={"score": "passed"})
     assert gk.scores(gk.read_runs(path, metrics=METRICS)).table["estimate"][0] == gk.scores(plain).table["estimate"][0]
-    assert not plain.measures and "statistic" not in plain.parameters
+    assert list(plain.measures) == ["score"] and "statistic" not in plain.parameters
     assert gk.read_runs(path, metrics=METRICS, metric="latency_ms").scale.unit == "ms"
 
 
@@ -90,7 +90,7 @@ def test_a_wrong_declaration_is_refused(write, options, cause):
 def test_an_undeclared_latency_is_named_with_a_declaration_that_reads_it(write):
     path = write("a.csv", "case_id,score,latency,turns\na,1,800,2\nb,0,900,3\n")
     (note,) = gk.read_runs(path).findings
-    assert note.code == "unused_measures" and "“latency”." in note.message
+    assert note.code == "not_given" and "“latency”." in note.message
     declared = ast.literal_eval(re.search("metrics=(.*) or,", note.remedy)[1])
     runs = gk.read_runs(path, metrics=declared)
     assert not runs.findings and runs.measures["latency"].table["score"].to_list() == [800, 900]
@@ -140,3 +140,10 @@ def test_a_field_of_the_case_is_never_offered_as_a_measure():
     with pytest.raises(gk.GoldkitError, match="Unknown metric “label”") as error:
         gk.read_runs(LOGS / "lm-eval", metric="label")
     assert "label" not in error.value.remedy
+
+
+def test_another_measures_odd_status_is_no_fault(write):
+    path = write("a.csv", "case_id,metric,score,status\na,x,1,ok\na,y,fluent,approved\n,y,0.5,")
+    assert results(gk.read_runs(path, metric="x")) == [(1, "scored")]
+    with pytest.raises(gk.GoldkitError, match="row 3, status: “approved”"):
+        gk.read_runs(path, metrics={"x": {}, "y": {}})

@@ -72,14 +72,14 @@ def test_junit_has_one_result_for_each_test():
 def test_junit_counts_no_rerun_or_interrupted_test_as_a_pass():
     path = LOGS / "junit" / "reruns.xml"
     assert tally(path) == (0.5, 4, 0, 0, 1)
-    assert "test_flaky" in said(path, "retried") and "interrupted" in said(path, "unfinished_run")
+    assert "test_flaky" in said(path, "doubtful_scores") and "interrupted" in said(path, "unfinished_run")
     assert tally(LOGS / "junit" / "collection-error.xml") == (4 / 6, 6, 1, 0, 0)
 
 
 def test_junit_is_checked_against_its_totals_and_found_in_a_folder(write, tmp_path):
     start, end = JUNIT.rindex("<testcase"), JUNIT.index("</testsuite>")
     write("a.xml", (JUNIT[:start] + JUNIT[end:]).replace("utf-8", "utf-16").encode("utf-16"))
-    assert tally(tmp_path)[-1] == 2 and "lacks 1" in said(tmp_path, "missing_results")
+    assert tally(tmp_path)[-1] == 2 and "lacks 1" in said(tmp_path, "absent")
     write("b.csv", "case_id,score\na,1")
     assert gk.read_runs(tmp_path).systems == ["b"]
 
@@ -160,7 +160,7 @@ def test_an_inspect_set_leaves_out_its_grader_and_misses_no_task(tmp_path):
     assert set(spent(folder, "tokens")) == {10} and spent(folder, "cost_usd").mean() == approx(0.001)
     assert spent(folder, "latency_ms").median() < 300
     next(folder.glob("*billing*")).unlink()
-    assert tally(folder) == (1, 3, 0, 0, 1) and "“billing”" in said(folder, "missing_results")
+    assert tally(folder) == (1, 3, 0, 0, 1) and "“billing”" in said(folder, "unfinished_run")
 
 
 @pytest.mark.parametrize(

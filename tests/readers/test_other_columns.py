@@ -15,7 +15,7 @@ def test_other_columns_keep_their_names_and_plain_numbers_become_numbers(write):
     text = "case_id,score,Latency ms,cost,zip,cached,note,Input,expected\n"
     text += "a,1,120,0.5,007,true,x,1,2\nb,0,NA,1e-3,8,False,,3,4"
     table = gk.read_runs(write("a.csv", text)).table
-    assert table.drop("case_id", "system", "version", "run", "score", "status").to_dict(as_series=False) == {
+    assert table.drop("case_id", "system", "version", "run", "score", "status", "metric").to_dict(as_series=False) == {
         "input": ["1", "3"],
         "expected": ["2", "4"],
         "Latency ms": [120, None],
@@ -31,7 +31,7 @@ def test_other_columns_keep_their_names_and_plain_numbers_become_numbers(write):
 def test_mapped_columns_do_not_come_back(write):
     path = write("a.csv", "case_id,reward,score,group,question,reason,reason\na,1,7,x,why,p,q")
     table = gk.read_runs(path, columns={"score": "reward", "stratum": "group", "input": "question"}).table
-    assert table.columns[6:] == ["stratum", "input", "source_score", "source_reason", "source_reason "]
+    assert table.columns[6:-1] == ["stratum", "input", "source_score", "source_reason", "source_reason "]
     assert table["score", "input", "source_score"].rows() == [(1, "why", 7)]
 
 

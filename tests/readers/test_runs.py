@@ -45,7 +45,7 @@ def test_ids_are_text(write):
 @pytest.mark.parametrize("ids", [("a1", "A1"), ("1.0", "2.0"), ("1.23457E+11", "b")])
 def test_doubtful_ids_are_kept_with_a_warning(ids):
     runs = gk.read_runs(pl.DataFrame({"case_id": ids, "score": 1}))
-    assert runs.roster.height == 2 and [finding.code for finding in runs.findings] == ["id_spelling"]
+    assert runs.roster.height == 2 and [finding.code for finding in runs.findings] == ["similar_names"]
 
 
 @pytest.mark.parametrize(
@@ -167,7 +167,7 @@ def test_only_the_cells_that_count_have_to_be_scores():
     ).with_columns(score=pl.Series(["1", "Timeout", "fluent", "0"]))
     runs = gk.read_runs(frame, metric="a")
     assert runs.table["score", "status"].rows() == [(1, "scored"), (None, "errored"), (None, "unscored")]
-    assert [(finding.code, finding.case_ids) for finding in runs.findings] == [("not_measured", ("3",))]
+    assert [(finding.code, finding.case_ids) for finding in runs.findings] == [("unscored", ("3",))]
     with pytest.raises(gk.GoldkitError, match="“a” and “b” and rows that name none"):
         gk.read_runs(frame)
 

@@ -165,9 +165,7 @@ def test_short_rows_and_totals_are_counted(save):
     runs = gk.read_runs(save("a.csv", "Title\n\ncase_id,score,stratum\na,1,x\nb,1\n\nTotal,2,\n"))
     assert runs.table["case_id"].to_list() == ["a", "b"]
     found = {finding.code: finding.message for finding in runs.findings}
-    assert (
-        "row 7" in found["totals_row"] and "1 row with fewer cells than the header, from row 5" in found["short_rows"]
-    )
+    assert "row 7" in found["left_out"] and "1 row with fewer cells than the header, from row 5" in found["short_rows"]
     assert gk.read_runs(save("a.csv", "case_id,score\nproduct,1\nsum,1\n")).roster.height == 2
 
 

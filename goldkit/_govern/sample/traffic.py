@@ -9,6 +9,7 @@ from goldkit._dataset.case import digest
 from goldkit._dataset.case_table import Layout, mapped_columns
 from goldkit._dataset.duplicates import input_key
 from goldkit._files.headers import loosely
+from goldkit._files.mappings import possible_headings
 from goldkit._files.reading import read_json, suffix
 from goldkit._files.spreadsheet_escape import unescaped
 from goldkit._files.table import ROW, Table, read_tables
@@ -32,7 +33,7 @@ class Draft:
 
 def read_drafts(source: str, columns: Mapping[str, str]) -> tuple[list[Draft], int, list[Finding]]:
     """The rows that have an input, how many have none, and what reading turned up."""
-    wanted = {*_HEADINGS, *(part for given in columns.values() for part in (given, *given.split("+")))}
+    wanted = {*_HEADINGS, *possible_headings(columns.values())}
     drafts, blank, findings = [], 0, list[Finding]()
     for table in read_tables(source, wanted):
         cells = _cells(table, columns)

@@ -19,7 +19,7 @@ from goldkit._read.read_ratings import as_ratings
 from goldkit._read.read_runs import read_runs
 from goldkit._read.roster import is_stated, with_dataset
 
-_OF_THE_TOOLS_SCORES = ("tool_figure", "assertion_threw", "unchecked", "shared_metric")
+_OF_THE_TOOLS_SCORES = ("tool_figure", "doubtful_scores")
 
 
 def grade(

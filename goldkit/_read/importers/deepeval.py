@@ -9,7 +9,7 @@ from pydantic import AliasChoices, Field
 
 from goldkit._files.dates import read_moment
 from goldkit._files.records import as_cell, dig
-from goldkit._findings import Finding, quoted
+from goldkit._findings import flag, quoted
 from goldkit._read.importers.importer import Document, Importer, Shape, check_fields
 from goldkit._read.importers.log import (
     Label,
@@ -195,12 +195,12 @@ def _describe_metrics(log: Log, run: Entry, system: str | None, verdicts: list[s
         remedy = "Check lower_is_better."
         if metric in verdicts:
             remedy += f" Or leave it unset, and read the verdicts with metric={json.dumps(metric, ensure_ascii=False)}."
-        log.caveats[f"{metric}.score"] = [Finding("direction", "note", message, remedy)]
+        log.caveats[f"{metric}.score"] = [flag("assumed", message, remedy)]
     for metric in doubled:
         message = (
             f"A case has several metrics named {quoted(metric)}. It passes if all of them do, and scores their mean."
         )
-        finding = Finding("shared_metric", "warning", message, "To read them apart, give each its own name.")
+        finding = flag("tool_figure", message, "To read them apart, give each its own name.")
         for measure in (metric, f"{metric}.score"):
             log.caveats.setdefault(measure, []).append(finding)
 

@@ -7,7 +7,7 @@ from statistics import fmean
 
 from goldkit._files.records import as_cell
 from goldkit._files.values import read_number
-from goldkit._findings import Finding, count, quoted
+from goldkit._findings import Finding, count, flag, quoted
 from goldkit._read.importers.log import Log, Record, Reported
 
 _MOST_GAPS = 3
@@ -52,7 +52,7 @@ def explain_groups(logs: Sequence[tuple[Log, str]]) -> list[Finding]:
 def _finding(gaps: list[str], more: str) -> list[Finding]:
     if len(gaps) > _MOST_GAPS:
         gaps = [*gaps[:_MOST_GAPS], f"The figures differ for {count(len(gaps) - _MOST_GAPS, more)}."]
-    return [Finding("tool_figure", "note", " ".join(gaps))] if gaps else []
+    return [flag("tool_figure", " ".join(gaps))] if gaps else []
 
 
 def _gap(log: Log, measure: str, records: list[Record], reported: Reported, system: str) -> str | None:

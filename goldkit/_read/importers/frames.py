@@ -16,7 +16,7 @@ from goldkit._files.headers import loosely
 from goldkit._files.records import as_cell, parsed
 from goldkit._files.table import ROW
 from goldkit._files.values import MISSING, read_number
-from goldkit._findings import Finding, GoldkitError
+from goldkit._findings import GoldkitError, flag
 from goldkit._read.columns import SYSTEM_HEADING
 from goldkit._read.importers.importer import Document
 from goldkit._read.importers.log import Log, Record, number_or_text, scalars
@@ -73,15 +73,15 @@ def record(number: int, row: Row, standard: Row, taken: Collection[str]) -> Reco
     return Record(number, opened(row), standard | stated, extras=scalars(others))
 
 
-def measures(every: list[Row], candidates: Collection[str], asked: str | None, prefix: str = "") -> dict[str, str]:
-    """The heading of each measure. The one that was `asked` for has that spelling, with or without a `prefix`."""
-    found = {}
+def measures(every: list[Row], candidates: Collection[str], asked: Collection[str], prefix: str = "") -> dict[str, str]:
+    """The heading of each measure. One that was `asked` for has that spelling, with or without a `prefix`."""
+    found: dict[str, str] = {}
     for name in candidates:
         numbers = [read_number(str(row[name]).strip()) for row in every if filled(row.get(name)) is not None]
         # A stray cell does not hide a measure, and is refused later with its row.
         is_text = 2 * numbers.count(math.inf) > len(numbers)
-        if asked is not None and loosely(name) == loosely(asked).removeprefix(prefix):
-            found[asked] = name
+        if spellings := [each for each in asked if loosely(each).removeprefix(prefix) == loosely(name)]:
+            found |= dict.fromkeys(spellings, name)
         elif not (is_text or _is_standard(name) or means_less_is_better(name)):
             found[name] = name
     return found
@@ -106,7 +106,7 @@ def frame_log(document: Document, tool: str, records: list[Record], *, digested:
     log.number_runs = not numbered and (not systems or document.maps("system") or "system" in records[0].standard)
     if digested and not document.maps("case_id") and "case_id" not in map(loosely, table.headings):
         message = f"{document.name} names no cases, so each id is a digest of the question. Rewording one changes it."
-        log.findings.append(Finding("derived_ids", "note", message, "To match a dataset, add a column case_id."))
+        log.findings.append(flag("derived_ids", message, "To match a dataset, add a column case_id."))
     return log
 
 

@@ -1,6 +1,6 @@
 """What an importer is given, and what it has to offer."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -19,7 +19,7 @@ from goldkit._read.importers.log import Log
 
 @dataclass
 class Document:
-    """One file, with what the reader wants of it. `measure` is the metric or criterion that was asked for."""
+    """One file, with what the reader wants of it. `measures` are the metrics, or the criterion, asked for."""
 
     path: Path
     data: bytes
@@ -27,13 +27,18 @@ class Document:
     kind: Literal["runs", "ratings"]
     wanted: Collection[str]
     columns: Columns | None
-    measure: str | None
+    measures: Sequence[str]
     # The importers' own headings, which help to find the header of a table.
     headings: Collection[str] = ()
 
     def maps(self, name: str) -> bool:
         """Whether `columns` says where a standard column is."""
         return name in map(fold, self.columns or ())
+
+    @property
+    def measure(self) -> str | None:
+        """The main one."""
+        return self.measures[0] if self.measures else None
 
     @property
     def name(self) -> str:

@@ -13,7 +13,7 @@ from goldkit._files.dates import read_moment
 from goldkit._files.reading import ZIP, decode, open_archive, parse_json, read_json, suffix
 from goldkit._files.records import as_cell, dig
 from goldkit._files.values import read_number
-from goldkit._findings import Finding, GoldkitError, count, listing, quoted
+from goldkit._findings import GoldkitError, count, flag, listing, quoted
 from goldkit._read.importers.importer import Document, Importer, Shape, check_fields
 from goldkit._read.importers.log import (
     Attempt,
@@ -155,7 +155,7 @@ def read(document: Document) -> Log:
         log = _log(header, map(member, dict.fromkeys(samples)), document)
     if earlier := len(samples) - len(set(samples)):
         message = f"Left out {count(earlier, 'result')} in {name} that a re-run later replaced."
-        log.findings.append(Finding("retried", "note", message))
+        log.findings.append(flag("left_out", message))
     return log
 
 
@@ -192,10 +192,11 @@ def _log(header: Any, samples: Iterable[dict[str, Any]], document: Document) -> 
         status = quoted(header.get("status", "started"))
         message = f"The run in {name} did not finish (status {status}): {done:,} of {len(records):,} completed."
         remedy = "The cases that ran may be unlike the rest. Finish the run with inspect eval-retry."
-        log.findings.append(Finding("unfinished_run", "warning", message, remedy))
+        # Only a log that lists its cases shows how many results are missing.
+        log.findings.append(flag("absent" if dig(run, "dataset.sample_ids") else "unfinished_run", message, remedy))
     if invalidated := sum(bool(record.fields.get("invalidation")) for record in records):
         message = f"{name} marks {count(invalidated, 'result')} as invalid, which count as absent."
-        log.findings.append(Finding("invalidated", "warning", message, "Run them again with inspect eval-retry."))
+        log.findings.append(flag("absent", message, "Run them again with inspect eval-retry."))
     if run.get("task_id") and run.get("created"):
         log.job = json.dumps([run["task_id"], run["task"], run["model"]])
         log.attempt = Attempt(_in_utc(run["created"]), complete=finished and done == len(records))
@@ -218,9 +219,10 @@ def _add_lost_tasks(log: Log, run: dict[str, Any], document: Document) -> None:
         if task["task_id"] in beside:
             continue
         message = f"{_SET} also lists {quoted(task['name'])} for {quoted(task['model'])}, which has no log."
-        log.findings.append(Finding("missing_results", "warning", message, "Run inspect eval-set again."))
         # Where another model ran the task, its cases are known and count as absent without a stand-in.
-        if task["name"] not in ran:
+        is_known = task["name"] in ran
+        log.findings.append(flag("absent" if is_known else "unfinished_run", message, "Run inspect eval-set again."))
+        if not is_known:
             standard = log.records[0].standard
             absent = {"case_id": f"{task['name']}:missing-1", "status": "absent", "system": task["model"]}
             record = Record(1, {}, absent | {"date": standard["date"]}, pending=("",))

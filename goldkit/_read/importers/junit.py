@@ -10,7 +10,7 @@ from defusedxml import DefusedXmlException, ElementTree
 from goldkit._files.dates import read_moment
 from goldkit._files.reading import suffix
 from goldkit._files.values import read_number
-from goldkit._findings import Finding, GoldkitError, count, listing
+from goldkit._findings import GoldkitError, count, flag, listing
 from goldkit._read.importers.importer import Document, Importer, not_whole
 from goldkit._read.importers.log import (
     TAGS,
@@ -130,7 +130,7 @@ def _check_totals(log: Log, suite: Element, shared: dict[str, Any], name: str) -
     if (unlisted := lacking("tests", "testcase") - lost) > 0:
         message = f"{name} counts {count(unlisted, 'more test')} than it lists."
         remedy = "Unless those are subtests, which pass or fail with their test, write the file again."
-        log.findings.append(Finding("missing_results", "warning", message, remedy))
+        log.findings.append(flag("tool_figure", message, remedy))
 
 
 def _add_caveats(log: Log, root: Element, retried: list[str], name: str) -> None:
@@ -141,14 +141,14 @@ def _add_caveats(log: Log, root: Element, retried: list[str], name: str) -> None
     }
     for why in (why for why, happened in stops.items() if happened):
         message = f"The run in {name} {why}, and does not say how many it would have run."
-        log.findings.append(Finding("unfinished_run", "warning", message, "Mend that, and run it again to the end."))
+        log.findings.append(flag("unfinished_run", message, "Mend that, and run it again to the end."))
     if retried:
         message = f"{name} lists several tries of {listing(retried, 3)}. Each is one result, which fails if a try does."
         remedy = "pytest does not record the failure of a try that it reran, so run without reruns for a fair rate."
-        log.findings.append(Finding("retried", "warning", message, remedy))
+        log.findings.append(flag("doubtful_scores", message, remedy))
     if expected := len(root.findall(f".//{_EXPECTED_FAILURE}")):
         message = f"{name} marks {count(expected, 'failure')} as expected (xfail). That is still a failure here."
-        log.findings.append(Finding("expected_failures", "note", message))
+        log.findings.append(flag("tool_figure", message))
 
 
 IMPORTER = Importer(("junit", "pytest"), detect, read)

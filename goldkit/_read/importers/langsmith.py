@@ -58,7 +58,7 @@ def read(document: Document) -> Log:
     flat = [_flat(row, f"{document.name}, {unit} {number},") for number, row in numbered]
     feedback = [_part(row, "feedback") for row in flat]
     keys = dict.fromkeys(key for own in feedback for key in own)
-    measures = frames.measures(feedback, keys, document.measure, "feedback.")
+    measures = frames.measures(feedback, keys, document.measures, "feedback.")
     has_ids = any(frames.filled(row.get("example_id")) for row in flat)
     records = []
     for (number, fields), row, own in zip(numbered, flat, feedback, strict=True):

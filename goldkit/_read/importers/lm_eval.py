@@ -13,7 +13,7 @@ from pydantic import Field
 from goldkit._files.dates import read_moment
 from goldkit._files.reading import read_json, stem
 from goldkit._files.records import Values, as_cell, dig
-from goldkit._findings import Finding, GoldkitError, quoted
+from goldkit._findings import GoldkitError, flag, quoted
 from goldkit._read.importers.importer import Document, Importer, Shape, check_fields, json_rows
 from goldkit._read.importers.log import (
     TAGS,
@@ -132,7 +132,7 @@ def read(document: Document) -> Log:
         if job.present:
             message = f"The results file beside {path.name} is of another model, so nothing is checked against it."
         remedy = "Keep the two files together, so that lost samples and tasks are noticed."
-        log.findings.append(Finding("system_assumed", "note", message, remedy))
+        log.findings.append(flag("assumed", message, remedy))
     for lost in _tasks(job.totals):
         if lost not in job.present:
             log.lost[f"{job.id}/{lost}"] = partial(_lost_task, job, lost, document.wanted)
@@ -239,7 +239,8 @@ def _lost_task(job: _Job, task: str, wanted: Collection[str]) -> Log:
     counted = f"Its {size:,} results count" if size > 1 else "It counts"
     message = f"{quoted(job.system)} was also run on {quoted(task)}, whose samples are missing. {counted} as absent."
     remedy = "Put that task's file of samples beside the others, or run it again."
-    return Log(TOOL, "record", records, wanted, [Finding("missing_results", "warning", message, remedy)], task, job.id)
+    finding = flag("absent" if size else "unfinished_run", message, remedy)
+    return Log(TOOL, "record", records, wanted, [finding], task, job.id)
 
 
 def _tasks(totals: dict[str, Any]) -> list[str]:
@@ -280,8 +281,7 @@ def _describe_measures(log: Log, totals: dict[str, Any], system: str) -> None:
             other = aggregations.get(metric) not in (None, "mean")
             log.reported[measure, system] = Reported(figure, ["does not take the mean of the rows"] if other else [])
         if totals.get("higher_is_better", {}).get(log.task, {}).get(metric) is False:
-            message = f"{TOOL} says that lower is better for {quoted(metric)}."
-            log.caveats[measure] = [Finding("direction", "note", message, "Make sure that lower_is_better is set.")]
+            log.lower_is_better.add(measure)
 
 
 def _is_totals(value: dict[str, Any]) -> bool:

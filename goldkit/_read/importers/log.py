@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from goldkit._files import limits
 from goldkit._files.reading import AGAIN
 from goldkit._files.records import Values, dig, read_values
-from goldkit._findings import Finding, GoldkitError, count
+from goldkit._findings import Finding, GoldkitError, count, flag
 
 # A user's own field that bears one of these names needs no mapping. Not `system`, which is often a system prompt.
 TAGS = ("case_id", "stratum", "slices", "group")
@@ -104,6 +104,7 @@ class Log:
         lost: The tasks whose files are gone, each with a way to make its log of absent results.
         by_row: Whether the tool averages over rows, with missing results as failures, and not over cases.
         caveats: Findings that hold for one measure.
+        lower_is_better: The measures of which the tool says so.
         refusals: Why a measure cannot be read as a score per case.
         number_runs: Whether records of one case and system are repeats, to be numbered in order.
         unmarked_repeats: Whether such records may as well be a mistake.
@@ -123,6 +124,7 @@ class Log:
     lost: dict[str, Callable[[], "Log"]] = field(default_factory=dict)
     by_row: bool = False
     caveats: dict[str, list[Finding]] = field(default_factory=dict)
+    lower_is_better: set[str] = field(default_factory=set)
     refusals: dict[str, str] = field(default_factory=dict)
     number_runs: bool = False
     unmarked_repeats: bool = False
@@ -188,4 +190,4 @@ def missing_results(name: str, missing: int, planned: int) -> list[Finding]:
         return []
     message = f"{name} lacks {missing:,} of the {count(planned, 'result')} of its run, which count as absent."
     remedy = "The results that are left may be unlike the rest. Restore the whole file, or run it again."
-    return [Finding("missing_results", "warning", message, remedy)]
+    return [flag("absent", message, remedy)]

@@ -14,7 +14,7 @@ from pydantic import Field
 
 from goldkit._files.dates import read_moment
 from goldkit._files.records import Values, dig
-from goldkit._findings import Finding, count
+from goldkit._findings import count, flag
 from goldkit._read.importers import promptfoo_grading as grading
 from goldkit._read.importers.importer import Document, Importer, Shape, check_fields, json_rows
 from goldkit._read.importers.log import (
@@ -291,7 +291,7 @@ def _add_figures(log: Log, export: Row, systems: dict[Pair, str], name: str) -> 
             f"{TOOL}'s pass rate for {name}, {passed / total:.1%} ({passed:,} of {total:,}), "
             f"pools {len(systems):,} systems, which are kept apart here."
         )
-        log.caveats[SUCCESS] = [Finding("tool_figure", "note", message)]
+        log.caveats[SUCCESS] = [flag("tool_figure", message)]
 
 
 def _add_caveats(log: Log, export: Row, name: str) -> None:
@@ -303,31 +303,31 @@ def _add_caveats(log: Log, export: Row, name: str) -> None:
         if ran < expected:
             message = f"The configuration in {name} asks for {count(expected, 'run')} of a test, and it holds {ran:,}."
             remedy = "Unless the others were filtered out on purpose, run it again to the end."
-            log.findings.append(Finding("unfinished_run", "warning", message, remedy))
+            log.findings.append(flag("unfinished_run", message, remedy))
     if threw := sum(grading.threw(record.fields) for record in log.records):
         message = f"An assertion threw an error in {count(threw, 'result')} of {name}, and so failed, as in {TOOL}."
         remedy = "Read their reasons. If the fault is in the assertion and not the output, mend it and run again."
-        log.findings.append(Finding("assertion_threw", "warning", message, remedy))
+        log.findings.append(flag("doubtful_scores", message, remedy))
     if doubtful := sum(grading.may_be_outage(record.fields) for record in log.records):
         message = (
             f"The keys of {name} were reordered, so {count(doubtful, 'failure')} cannot be told from an outage of "
             "the model grader."
         )
         remedy = f"Read the export as {TOOL} wrote it, or read their reasons."
-        log.findings.append(Finding("doubtful_failures", "warning", message, remedy))
+        log.findings.append(flag("doubtful_scores", message, remedy))
     caveats = log.caveats.setdefault(SUCCESS, [])
     if bare := sum(dig(record.fields, "gradingResult.reason") == "No assertions" for record in log.records):
         message = f"{count(bare, 'result')} in {name} passed with no assertion to check."
-        caveats.append(Finding("unchecked", "warning", message, "Give those tests an assertion, or remove them."))
+        caveats.append(flag("doubtful_scores", message, "Give those tests an assertion, or remove them."))
         log.caveats["score"] = caveats[-1:]
     cached = sum(bool(dig(record.fields, "response.cached")) for record in log.records)
     if cached:
         message = f"{count(cached, 'answer')} in {name} came from {TOOL}'s cache, which may hide what they took."
-        finding = Finding("cached_results", "warning", message, "Run it with --no-cache.")
+        finding = flag("cached_results", message, "Run it with --no-cache.")
         log.caveats |= {measure: [finding] for measure in ("latency_ms", "cost_usd")}
     if cached and len({(record.standard["system"], record.content) for record in log.records}) < len(log.records):
         message = f"{count(cached, 'answer')} in {name} came from {TOOL}'s cache, and may hide how much repeats vary."
-        log.findings.append(Finding("cached_results", "warning", message, "Run it with --no-cache."))
+        log.findings.append(flag("cached_results", message, "Run it with --no-cache."))
 
 
 IMPORTER = Importer(("promptfoo",), detect, read)

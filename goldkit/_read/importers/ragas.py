@@ -48,8 +48,8 @@ def read(document: Document) -> Log:
     if not sample:
         raise not_whole(document.name, TOOL, "it has no user_input, response or reference")
     others = [heading for heading in every[0] if heading not in sample.values()]
-    others = [heading for heading in others if not loosely(heading).endswith("_id") or heading == document.measure]
-    measures = frames.measures(every, others, document.measure)
+    others = [heading for heading in others if not loosely(heading).endswith("_id") or heading in document.measures]
+    measures = frames.measures(every, others, document.measures)
     names = [sample[name] for name in (*_TEXTS["input"], "id") if name in sample]
     has_question = any(row[name] is not None for row in every for name in names)
     records = []

@@ -6,10 +6,11 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from goldkit._files.dates import read_date
+from goldkit._files.mappings import mapped_parts
 from goldkit._files.names import natural
 from goldkit._files.records import as_cell, as_cells, dig, paths
 from goldkit._files.table import Table
-from goldkit._findings import Finding, GoldkitError, count, listing, quoted
+from goldkit._findings import Finding, GoldkitError, count, flag, listing, quoted
 from goldkit._read.columns import Columns, joined
 from goldkit._read.importers.log import Log, Record
 
@@ -46,15 +47,13 @@ def standardise(opened: Sequence[Opened], mapping: Columns) -> list[Finding]:
             "Positions cannot bridge dataset versions, and pair wrongly once cases are added or reordered."
         )
         remedy = "Give each case a field named case_id, or map one with columns."
-        findings.append(Finding("positional_ids", "warning", message, remedy, tuple(ids)))
+        findings.append(flag("positional_ids", message, remedy, ids))
     return findings
 
 
 def _map(log: Log, table: Table, name: str, value: str | Sequence[str]) -> None:
     """Apply one entry of `columns=`, which names the tool's fields, the standard columns or `file`."""
-    parts = list(value)
-    if isinstance(value, str):
-        parts = [value] if _cells(log, table, name, value) else value.split("+")
+    parts = mapped_parts(value, lambda whole: _cells(log, table, name, whole))
     columns = [_cells(log, table, name, part) for part in parts]
     for part, found in zip(parts, columns, strict=True):
         if found:
@@ -140,7 +139,7 @@ def _tell_apart(log: Log, name: str, runs_mapped: bool) -> list[Finding]:
         return []
     message = f"In {name}, different cases share the id {listing(natural(shared), 3)}. Each is read as its own case."
     remedy = "Give each its own id, which will survive an edit to the case."
-    return [Finding("shared_ids", "warning", message, remedy, tuple(natural(shared)))]
+    return [flag("derived_ids", message, remedy, natural(shared))]
 
 
 def _number_runs(log: Log, name: str, mapped: bool) -> list[Finding]:
@@ -156,7 +155,7 @@ def _number_runs(log: Log, name: str, mapped: bool) -> list[Finding]:
         return []
     message = f"{name} lists the same case more than once, which is read as repeats: {listing(repeated, 3)}."
     remedy = "If they are of different systems, map system with columns. If one is a copy, delete it."
-    return [Finding("repeated_cases", "warning", message, remedy, tuple(repeated))]
+    return [flag("repeated_cases", message, remedy, repeated)]
 
 
 def _keep_tasks_apart(logs: Sequence[Log], stratum_mapped: bool) -> list[Finding]:
@@ -178,4 +177,4 @@ def _keep_tasks_apart(logs: Sequence[Log], stratum_mapped: bool) -> list[Finding
         message += " Each task is a stratum."
     if shared:
         message += " Ids start with the task, since tasks share some."
-    return [Finding("several_tasks", "warning", message, "If they measure different things, read one at a time.")]
+    return [flag("pooled", message, "If they measure different things, read one at a time.")]

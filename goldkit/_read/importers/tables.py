@@ -9,13 +9,16 @@ from goldkit._files.headers import loosely
 from goldkit._files.names import natural
 from goldkit._files.records import as_cell
 from goldkit._files.table import Table, fold, from_columns
-from goldkit._findings import Finding, GoldkitError, count, listing, one_of, quoted
+from goldkit._findings import Finding, GoldkitError, count, flag, listing, one_of, quoted
 from goldkit._read.columns import Columns
 from goldkit._read.importers.figures import explain_gap, explain_groups
 from goldkit._read.importers.log import Log, Record
 from goldkit._read.importers.standardise import Opened, case_id, case_ids, standardise
+from goldkit._read.wanted import Wanted
 
 Row = tuple[Record, dict[str, Any]]
+# A log, where it came from, and its name for a measure. That is None where `columns` maps the score.
+Holder = tuple[Log, Table, str | None]
 
 _NOT_FOR_RATINGS = ("date", "version", "status", "failure")
 _TEXTS = ("input", "expected", "output", "reason")
@@ -23,52 +26,67 @@ _TEXTS = ("input", "expected", "output", "reason")
 _MOST_EXTRAS = 100
 
 
-def runs_tables(opened: Sequence[Opened], columns: Columns | None, metric: str | None, declared: bool) -> list[Table]:
-    """A row per record that has the measure, or should have had it. `declared` is whether `metrics` names it."""
+def runs_tables(opened: Sequence[Opened], columns: Columns | None, measures: Sequence[Wanted]) -> list[Table]:
+    """For each measure and log, a row per record that has the measure, or should have had it."""
     mapping = {fold(name): value for name, value in (columns or {}).items()}
-    settled = set(mapping)
-    if declared and metric != "score":
-        # As in a table, a mapping says where the measure named `score` is, and no other.
-        mapping.pop("score", None)
     opened, findings = _last_attempts(opened)
     lost = {task: (make, table) for log, table in opened for task, make in log.lost.items()}
     opened += [(make(), table) for make, table in lost.values()]
-    if metric is not None:
-        _offer([log for log, _ in opened], metric, declared)
-    chosen = [None] * len(opened) if "score" in mapping else _measures([log for log, _ in opened], metric)
-    kept, others = [], []
-    for (log, table), measure in zip(opened, chosen, strict=True):
-        if measure is None or any(_expects(record, measure) for record in log.records):
+    # As in a table, a mapping says where the score is, and no other measure.
+    mapped = ["score" in mapping and wanted.heading in (None, "score") for wanted in measures]
+    holders = [_holders(opened, *each) for each in zip(measures, mapped, strict=True)]
+    applied = {name: value for name, value in mapping.items() if name != "score" or any(mapped)}
+    needed = {id(log) for own, _ in holders for log, _, _ in own}
+    findings += standardise([(log, table) for log, table in opened if id(log) in needed], applied)
+    tables: list[Table] = []
+    for wanted, (own, passed_over) in zip(measures, holders, strict=True):
+        shared = [*findings, *passed_over, *explain_groups([(log, measure) for log, _, measure in own if measure])]
+        measured = case_ids(record for log, _, measure in own for record in log.records if measure in record.scores)
+        for log, table, measure in own:
+            rows: list[Row] = [(record, {"metric": wanted.name} if wanted.name else {}) for record in log.records]
+            found = list(log.findings)
+            if measure is not None:
+                rows = _measure_rows(log, measure, measured)
+                found += _measure_findings(log, table.name, measure, rows, wanted)
+            # Failure classes are those of the tool's own verdict.
+            without = [] if measure == log.default or "failure" in mapping else ["failure"]
+            filled = _table(log, table, rows, mapping, [*found, *shared], without)
+            tables.append(replace(filled, measure=wanted.name))
+            shared = []
+    return tables
+
+
+def _holders(opened: Sequence[Opened], wanted: Wanted, score_mapped: bool) -> tuple[list[Holder], list[Finding]]:
+    """The logs that have a measure, and a note on those that do not."""
+    logs = [log for log, _ in opened]
+    if wanted.name is not None:
+        _offer(logs, wanted.name, as_field=wanted.heading is not None)
+    if score_mapped:
+        return [(log, table, None) for log, table in opened], []
+    kept: list[Holder] = []
+    others = []
+    for (log, table), measure in zip(opened, _measures(logs, wanted.name), strict=True):
+        if any(_expects(record, measure) for record in log.records):
             kept.append((log, table, measure))
         elif not all(record.absent for record in log.records):
             others.append(table.name)
-    findings += standardise([(log, table) for log, table, _ in kept], mapping)
-    if others:
-        wanted = quoted(metric) if metric else "a score"
-        message = f"Passed over {count(len(others), 'file')} without {wanted}: {listing(others, 3)}."
-        findings.append(Finding("not_measured", "note", message))
-    findings += explain_groups([(log, measure) for log, _, measure in kept if measure])
-    measured = case_ids(record for log, _, measure in kept for record in log.records if measure in record.scores)
-    tables: list[Table] = []
-    for log, table, measure in kept:
-        rows: list[Row] = [(record, {"metric": metric} if metric else {}) for record in log.records]
-        own = list(log.findings)
-        if measure is not None:
-            if why := log.refusals.get(measure):
-                raise GoldkitError(
-                    f"{table.name}: {quoted(measure)} cannot be read, as {why}.", "Choose another metric."
-                )
-            rows = _measure_rows(log, measure, measured)
-            if lacking := natural(case_ids(log.records) - case_ids(record for record, _ in rows)):
-                message = f"Left out {count(len(lacking), 'case')} of {table.name} not checked for {quoted(measure)}."
-                own.append(Finding("not_measured", "note", message, "", tuple(lacking)))
-            own += [*log.caveats.get(measure, []), *explain_gap(log, measure, table.name)]
-        # Failure classes are those of the tool's own verdict.
-        without = [] if measure == log.default or "failure" in mapping else ["failure"]
-        if not tables:
-            own += findings
-        tables.append(_table(log, table, rows, settled, own, without))
-    return tables
+    if not others:
+        return kept, []
+    sought = quoted(wanted.name) if wanted.name else "a score"
+    return kept, [flag("left_out", f"Passed over {count(len(others), 'file')} without {sought}: {listing(others, 3)}.")]
+
+
+def _measure_findings(log: Log, name: str, measure: str, rows: Sequence[Row], wanted: Wanted) -> list[Finding]:
+    if why := log.refusals.get(measure):
+        raise GoldkitError(f"{name}: {quoted(measure)} cannot be read, as {why}.", "Choose another metric.")
+    findings = []
+    if lacking := natural(case_ids(log.records) - case_ids(record for record, _ in rows)):
+        message = f"Left out {count(len(lacking), 'case')} of {name} not checked for {quoted(measure)}."
+        findings.append(flag("left_out", message, "", lacking))
+    if measure in log.lower_is_better and not wanted.settings.lower_is_better:
+        message = f"{log.tool} says that lower is better for {quoted(measure)}, which was read the other way."
+        findings.append(flag("direction", message, "Set lower_is_better=True, or --lower-is-better."))
+    return [*findings, *log.caveats.get(measure, []), *explain_gap(log, measure, name)]
 
 
 def ratings_tables(opened: Sequence[Opened], columns: Columns | None) -> list[Table]:
@@ -105,15 +123,15 @@ def _last_attempts(opened: Sequence[Opened]) -> tuple[list[Opened], list[Finding
     if not replaced:
         return kept, []
     message = f"Passed over {count(len(replaced), 'log')} that a retry has replaced: {listing(replaced, 3)}."
-    return kept, [Finding("retried", "note", message)]
+    return kept, [flag("left_out", message)]
 
 
-def _offer(logs: Sequence[Log], name: str, declared: bool) -> None:
-    """Make a measure of latency, tokens, cost or a declared field of the user's, unless a grader has that name."""
+def _offer(logs: Sequence[Log], name: str, *, as_field: bool) -> None:
+    """Make a measure of latency, tokens, cost or `as_field` a field of the user's, unless a grader has that name."""
     records = [record for log in logs for record in log.records]
     spent = any(name in record.usage for record in records)
     # The user's figure and the tool's are never mixed.
-    own = (declared or spent) and any(name in record.extras for record in records)
+    own = (as_field or spent) and any(name in record.extras for record in records)
     if (own or spent) and not any(name in record.scores for record in records):
         for record in records:
             record.scores[name] = (record.extras if own else record.usage).get(name)
@@ -147,7 +165,7 @@ def _measure_rows(log: Log, measure: str, measured: set[str]) -> list[Row]:
     return rows
 
 
-def _measures(logs: Sequence[Log], metric: str | None) -> list[str | None]:
+def _measures(logs: Sequence[Log], metric: str | None) -> list[str]:
     """Each log's measure: the one asked for, its tool's default, or the only one."""
     among = logs if metric else [log for log in logs if log.default is None]
     known = [*dict.fromkeys(measure for log in among for record in log.records for measure in record.scores)]
@@ -178,7 +196,8 @@ def _table(
     findings: Sequence[Finding],
     without: Sequence[str],
 ) -> Table:
-    cells = [record.standard | own | record.mapped for record, own in rows]
+    # A score of the row's own is that of a measure which the mapping is not for.
+    cells = [record.standard | own | record.mapped | _only(own, "score") for record, own in rows]
     names = dict.fromkeys(name for row in cells for name in row if name not in without)
     columns = {name: [row.get(name) for row in cells] for name in names}
     needed = ("case_id", "score", "rater", "label")
@@ -188,6 +207,10 @@ def _table(
     columns |= _extras(log, [record for record, _ in rows], [*columns])
     filled = from_columns([record.number for record, _ in rows], columns, table.input, log.unit)
     return replace(filled, folder=table.folder, findings=tuple(findings), settled=frozenset(settled))
+
+
+def _only(cells: dict[str, Any], name: str) -> dict[str, Any]:
+    return {name: cells[name]} if name in cells else {}
 
 
 def _extras(log: Log, records: Sequence[Record], headings: Sequence[str]) -> dict[str, list[Any]]:
