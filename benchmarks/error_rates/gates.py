@@ -13,8 +13,8 @@ from benchmarks.error_rates._designs import chances, group_index, results
 from benchmarks.error_rates._reuse import drawn
 from goldkit._core.measure import RATE, Measure
 from goldkit._dataset.policy import Rule
-from goldkit._questions.release.quantiles import Calls, quantile_gate, share_gate
-from goldkit._questions.release.rule_gate import CaseValues, gate_of
+from goldkit._gate.means import CaseValues, gate_of
+from goldkit._gate.quantiles import Calls, quantile_gate, share_gate
 from goldkit._stats.run_effect import moves_as_whole
 
 NAIVE = "the estimate against the bar"
@@ -33,9 +33,8 @@ def gated(new, rule, old=None, groups=None, labels=None):
     rules = [{"stratum": str(draw), **rule} for draw in range(len(new))]
     # The advice on how many cases to add takes most of the time, and decides no verdict.
     with (
-        patch("goldkit._questions.release.rules.cases_until", return_value=None),
-        patch("goldkit._questions.release.rules._least", return_value=None),
-        patch("goldkit._questions.release.power.prospects", lambda rulings: [None] * len(rulings)),
+        patch("goldkit._questions.release.verdicts._with_advice", lambda ruling, _: ruling),
+        patch("goldkit._questions.release.prospects", lambda rulings: [None] * len(rulings)),
     ):
         return gk.release(frame, policy={"rules": rules}, **options).table
 

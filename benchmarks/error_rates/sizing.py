@@ -10,8 +10,8 @@ from benchmarks.error_rates._designs import chances, results
 from benchmarks.error_rates.compare import compared
 from benchmarks.error_rates.gates import COST, P95, gated, log_latencies
 from goldkit._dataset.policy import Rule
-from goldkit._questions.release.quantiles import Calls, quantile_gate
-from goldkit._questions.release.rule_gate import CaseValues, gate_of
+from goldkit._gate.means import CaseValues, gate_of
+from goldkit._gate.quantiles import Calls, quantile_gate
 
 SIX = dict.fromkeys("abcdef", 40)
 NAIVE = "normal formula for one test of independent cases"

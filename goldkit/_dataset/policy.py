@@ -3,9 +3,11 @@
 import os
 import re
 from collections.abc import Collection, Mapping
-from math import isfinite
+from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, ValidationError
 
 from goldkit._dataset.case import SOURCES, SPLITS
 from goldkit._dataset.contract import FORMAT
@@ -21,14 +23,54 @@ from goldkit._findings import GoldkitError, known_format, one_of, quoted
 REQUIREMENTS = ("all_pass", "min_rate", "no_worse", "at_most", "at_least", "no_leaks", "report_only")
 # The requirements that a test decides, each with the key that sets its bar.
 BARS = {"min_rate": "rate", "no_worse": "margin", "at_most": "value", "at_least": "value"}
-_NAMES, _WORDS = ("stratum", "slice", "use", "metric"), ("require", "split", "source", "inconclusive", "statistic")
 _BAR_EXAMPLES = {
     "rate": "rate = 0.9 for 90%",
-    "margin": "margin = 0.05 for 5 points",
+    "margin": 'margin = 0.05 for 5 points; or a percentage of the baseline, as in margin = "10%"',
     "value": "value = 2500, in the measure's own unit",
 }
 _WITH_UNIT = re.compile(r"\s*(-?\d+(?:[.,]\d+)?|-?\.\d+)\s*([^\d\s.,].*?)\s*")
 _EXAMPLE = 'Write each rule under its own [[release.rules]] line, with for example require = "all_pass".'
+
+
+# What is wrong with a key that its type refuses, and the remedy. The other keys hold a name.
+_FAULTS = {
+    **{
+        key: (", which is not a number", f"Write a number without quotes, such as {example}.")
+        for key, example in _BAR_EXAMPLES.items()
+    },
+    "min_cases": ("", "Give a whole number from 1 up, without quotes."),
+    "corrected": ("", "Write true or false, without quotes."),
+    "statistic": (", which is unknown", "Choose from mean, median, or a percentile such as p90, p95 or p99."),
+    "higher_is_better": ("", "Give the name of the metric or score column, in quotes."),
+}
+_NOT_A_NAME = (", which is not one name", "Give one name, in double quotes.")
+
+
+def _trimmed(value: object) -> object:
+    """TOML reads a name such as 2026 as a number."""
+    return str(value).strip() if type(value) in (str, int) else value
+
+
+def _lowered(value: object) -> object:
+    return value.lower() if isinstance(value, str) else value
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+def _among(what: str, words: Collection[str]) -> AfterValidator:
+    def checked(word: str) -> str:
+        one_of(what, word, words)
+        return word
+
+    return AfterValidator(checked)
+
+
+_Name = Annotated[str, Field(strict=True, min_length=1), BeforeValidator(_trimmed)]
+# goldkit's own words may be in any letter case.
+_Word = Annotated[_Name, BeforeValidator(_lowered)]
+_Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 
 
 class Rule(NamedTuple):
@@ -37,19 +79,24 @@ class Rule(NamedTuple):
     `relative_margin` is no key: `margin = "10%"` sets it, with a margin of 0.1.
     """
 
-    require: str
-    stratum: str | None = None
-    slice: str | None = None
-    rate: float | None = None
-    margin: float | None = None
-    min_cases: int = 1
-    split: str | None = None
-    source: str | None = None
-    corrected: bool = False
-    metric: str | None = None
-    statistic: str | None = None
-    value: float | None = None
+    require: Annotated[_Word, _among("value of require", REQUIREMENTS)]
+    stratum: _Name | None = None
+    slice: _Name | None = None
+    rate: _Number | None = None
+    margin: _Number | None = None
+    min_cases: Annotated[int, Field(strict=True, ge=1)] = 1
+    split: Annotated[_Word, _among("split", [*SPLITS, "all"])] | None = None
+    source: _Word | None = None
+    corrected: Annotated[bool, Field(strict=True)] = False
+    metric: _Name | None = None
+    statistic: Annotated[_Word, Field(pattern=STATISTIC)] | None = None
+    value: _Number | None = None
     relative_margin: bool = False
+
+    @property
+    def target(self) -> float | None:
+        """The rate, margin or value, as it was stated."""
+        return getattr(self, BARS[self.require]) if self.require in BARS else None
 
     @property
     def scope(self) -> tuple[str, str]:
@@ -84,9 +131,9 @@ class Policy(NamedTuple):
     """
 
     rules: tuple[Rule, ...]
-    inconclusive: str = "block"
-    use: str = "release_gate"
-    higher_is_better: tuple[str, ...] = ()
+    inconclusive: Annotated[_Word, _among("value of inconclusive", ["block", "allow"])] = "block"
+    use: _Name = "release_gate"
+    higher_is_better: Annotated[tuple[_Name, ...], BeforeValidator(_listed)] = ()
     metrics: Mapping[str, MeasureSettings] = {}
 
 
@@ -137,17 +184,19 @@ def policy(release: object, where: str) -> Policy:
             raise GoldkitError("The release policy is not a table.", "Start it with a line [release].")
         for key in release:
             one_of("key", key, Policy._fields)
-        stated = Policy(**{key: _tidied(key, value) for key, value in {"rules": (), **release}.items()})
-        one_of("value of inconclusive", stated.inconclusive, ["block", "allow"])
-        if not stated.rules or not isinstance(stated.rules, list | tuple):
+        stated = {**release, "rules": ()}
+        if "metrics" in stated:
+            stated["metrics"] = declared_measures(stated["metrics"], "[metrics]")
+        checked: Policy = _validated(Policy, stated)
+        if not release.get("rules") or not isinstance(release["rules"], list | tuple):
             raise GoldkitError("The release policy has no list of rules.", _EXAMPLE)
         rules = []
-        for number, rule in enumerate(stated.rules, 1):
+        for number, rule in enumerate(release["rules"], 1):
             place = f"{where}, rule {number}"
             rules.append(_rule(rule))
     except GoldkitError as error:
         raise GoldkitError(f"{place}: {error.message}", error.remedy) from None
-    return stated._replace(rules=tuple(rules))
+    return checked._replace(rules=tuple(rules))
 
 
 def check_scopes(stated: Policy, dataset: Dataset, also: Mapping[str, Collection[str]] | None = None) -> None:
@@ -183,29 +232,31 @@ def _rule(stated: object) -> Rule:
         one_of("key", key, _RULE_KEYS)
     if "require" not in stated:
         raise GoldkitError("It does not say what it requires.", f"Set require to one of {', '.join(REQUIREMENTS)}.")
-    rule = Rule(**{key: _tidied(key, value) for key, value in stated.items()})
-    one_of("value of require", rule.require, REQUIREMENTS)
-    if rule.split is not None:
-        one_of("split", rule.split, [*SPLITS, "all"])
+    if isinstance(stated.get("margin"), str):
+        stated = {**stated, **_percentage(stated["margin"])}
+    rule: Rule = _validated(Rule, stated)
     if rule.stratum is not None and rule.slice is not None:
         raise GoldkitError("It names both a stratum and a slice.", "Write a rule for each.")
-    if type(rule.min_cases) is not int or rule.min_cases < 1:
-        raise GoldkitError(f"min_cases is {quoted(rule.min_cases)}.", "Give a whole number from 1 up, without quotes.")
-    if not isinstance(rule.corrected, bool):
-        raise GoldkitError(f"corrected is {quoted(rule.corrected)}.", "Write true or false, without quotes.")
     _check_measure(rule)
-    if isinstance(rule.margin, str) and rule.require == "no_worse":
-        rule = _with_percentage(rule, rule.margin)
     _check_bar(rule)
     return rule
 
 
+def _validated(kind: type, stated: Mapping[str, Any]) -> Any:
+    try:
+        return _adapter(kind).validate_python(dict(stated))
+    except ValidationError as error:
+        key = str(error.errors()[0]["loc"][0])
+        fault, remedy = _FAULTS.get(key, _NOT_A_NAME)
+        raise GoldkitError(f"{key} is {quoted(stated[key])}{fault}.", remedy) from None
+
+
+@cache
+def _adapter(kind: type) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
+
+
 def _check_measure(rule: Rule) -> None:
-    if rule.statistic is not None and not re.fullmatch(STATISTIC, rule.statistic):
-        raise GoldkitError(
-            f"Unknown statistic {quoted(rule.statistic)}.",
-            "Choose from mean, median, or a percentile such as p90, p95 or p99.",
-        )
     if rule.require == "no_leaks" and (rule.metric or rule.statistic):
         raise GoldkitError("no_leaks is about cases, and takes no metric or statistic.", "Remove it.")
     of_quantile = rule.statistic not in (None, "mean")
@@ -217,13 +268,15 @@ def _check_measure(rule: Rule) -> None:
             f"A rule of {rule.statistic if of_quantile else rule.require} cannot be corrected.",
             "Only a rate or a mean can be, in a rule of min_rate, at_least, at_most or no_worse.",
         )
+    if rule.corrected and rule.relative_margin:
+        raise GoldkitError("A corrected rule cannot take a percentage.", "Give margin in the unit of people's labels.")
 
 
-def _with_percentage(rule: Rule, margin: str) -> Rule:
+def _percentage(margin: str) -> dict[str, Any]:
     """A margin with no unit is left for the check that it is a number."""
     found = _WITH_UNIT.fullmatch(margin)
     if found is None:
-        return rule
+        return {}
     if found[2] not in ("%", "\uff05"):
         raise GoldkitError(
             f"Unknown unit of margin {quoted(found[2])}.",
@@ -232,9 +285,7 @@ def _with_percentage(rule: Rule, margin: str) -> Rule:
         )
     if re.search(r",\d{3}", found[1]) or found[1].startswith("-"):
         raise GoldkitError(f"margin is {quoted(margin)}.", 'Give the size of the loss to allow, as in margin = "10%".')
-    if rule.corrected:
-        raise GoldkitError("A corrected rule cannot take a percentage.", "Give margin in the unit of people's labels.")
-    return rule._replace(margin=float(found[1].replace(",", ".") + "e-2"), relative_margin=True)
+    return {"margin": float(found[1].replace(",", ".") + "e-2"), "relative_margin": True}
 
 
 def _check_bar(rule: Rule) -> None:
@@ -248,10 +299,6 @@ def _check_bar(rule: Rule) -> None:
     value, example = getattr(rule, key), _BAR_EXAMPLES[key]
     if value is None:
         raise GoldkitError(f"{rule.require} needs a {key}.", f"Add for example {example}.")
-    if isinstance(value, bool) or not isinstance(value, int | float) or not isfinite(value):
-        other = ', or a percentage of the baseline, such as margin = "10%"' if key == "margin" else ""
-        remedy = f"Write a number without quotes, such as {example}{other}."
-        raise GoldkitError(f"{key} is {quoted(value)}, which is not a number.", remedy)
     if key == "rate" and not 0 < value < 1:
         remedy = f"Write rate = {value / 100:g} for {value:g}%." if 1 < value < 100 else f"Write for example {example}."
         if value in (1, 100):
@@ -260,22 +307,6 @@ def _check_bar(rule: Rule) -> None:
     if key == "margin" and value < 0:
         remedy = f"To allow that loss write margin = {-value:g}. To demand a gain write margin = 0."
         raise GoldkitError(f"margin is {value:g}, but is the size of the loss to allow.", remedy)
-
-
-def _tidied(key: str, value: Any) -> Any:
-    """Names without spaces round them, and goldkit's own words in any letter case."""
-    if key == "metrics":
-        return declared_measures(value, "[metrics]")
-    if key == "higher_is_better":
-        measures = value if isinstance(value, list | tuple) else [value]
-        if not all(isinstance(name, str) for name in measures):
-            raise GoldkitError(f"{key} is {quoted(value)}.", "Give the name of the metric or score column, in quotes.")
-        return tuple(name.strip() for name in measures)
-    if key not in (*_NAMES, *_WORDS):
-        return value
-    if type(value) not in (str, int) or not str(value).strip():
-        raise GoldkitError(f"{key} is {quoted(value)}, which is not one name.", "Give one name, in double quotes.")
-    return str(value).strip().lower() if key in _WORDS else str(value).strip()
 
 
 def stated_policy(source: PolicySource, dataset: Dataset | None) -> tuple[Policy, tuple[Input, ...]]:

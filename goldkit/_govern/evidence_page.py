@@ -5,15 +5,17 @@ from typing import Any
 
 import polars as pl
 
+from goldkit._core.measure import recorded_measures
 from goldkit._display.html import templates
 from goldkit._display.markdown import markdown_text
 from goldkit._display.result import Result
+from goldkit._display.tables import show
 from goldkit._display.views import View
-from goldkit._findings import count
-from goldkit._questions.release import views
-from goldkit._questions.release.record import RULES, TABLES
-from goldkit._questions.release.wording import LIMIT
+from goldkit._findings import Finding, count
+from goldkit._questions.release.record import RULES, TABLES, with_metric
+from goldkit._questions.release.views import main_view, measure_in, ranked_rules
 
+_LIMIT = "This speaks only for the cases tested, and not for production traffic, live load or live permissions."
 _DETAILS = {
     "reasons": "Why each rule got its verdict",
     "leaks": "Cases found in training data or prompts",
@@ -41,17 +43,16 @@ def markdown(record: Mapping[str, Any], *, simulated: bool) -> str:
     ]
     if blocking := details.get("blocking"):
         parts += ["## Cases that block", _view(blocking)]
-    parts += ["## Leakage", _view(details["leakage"])]
-    findings = [f for f in record["findings"] if f["code"] not in ("rule_failed", "leakage_not_checked")]
-    lines = [markdown_text(f"{f['severity'].capitalize()}: {f['message']} {f['remedy']}") for f in findings]
-    notes = sum(f["severity"] == "note" for f in findings)
-    if warnings := lines[:-notes]:
-        parts += ["## Warnings", _list([line.removeprefix("Warning: ") for line in warnings])]
+    if leakage := details.get("leakage"):
+        parts += ["## Leakage", _view(leakage)]
+    warnings, notes = _caveats(record)
+    if warnings:
+        parts += ["## Warnings", _list(list(map(markdown_text, warnings)))]
     parts.append("## The record")
     parts += [_folded(title, _view(details[name])) for name, title in _DETAILS.items() if name in details]
-    if notes > 1:
-        parts.append(_folded("Notes", _list([line.removeprefix("Note: ") for line in lines[-notes:-1]])))
-    parts += [_folded("Provenance", _list(list(_provenance(record)))), LIMIT]
+    if notes:
+        parts.append(_folded("Notes", _list(list(map(markdown_text, notes)))))
+    parts += [_folded("Provenance", _list(list(_provenance(record)))), _LIMIT]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
@@ -75,6 +76,8 @@ def printable(record: Mapping[str, Any], *, simulated: bool) -> str:
             title=f"Release gate: {record['decision'].replace('_', ' ')}",
             facts={name: value for name, value in facts.items() if value},
             sections={title: details[name] for name, title in titles.items() if name in details},
+            caveats=dict(zip(("Warnings", "Notes"), _caveats(record), strict=True)),
+            limit=_LIMIT,
             most_rows=_MOST_ROWS,
             simulated=simulated,
         )
@@ -82,11 +85,28 @@ def printable(record: Mapping[str, Any], *, simulated: bool) -> str:
 
 
 def _views(record: Mapping[str, Any]) -> dict[str, View]:
-    """The report's own views, from the evidence alone."""
-    tables = {name: _frame(rows, TABLES[name]) for name, rows in record["tables"].items()}
-    result = Result("release", "", "", _frame(record["table"]), tables, parameters=record["parameters"])
-    shown = {name: show(result) for name, show in views.VIEWS.items()}
-    return {name: view for name, view in shown.items() if isinstance(view, View)}
+    """The tables that have rows, from the evidence alone. An earlier release's may lack some."""
+    table = _frame(record["table"], RULES)
+    tables = {name: _frame(record["tables"].get(name, []), schema) for name, schema in TABLES.items()}
+    tables["blocking"] = with_metric(tables["blocking"], table)
+    tables["reasons"] = ranked_rules(table).select("label", "verdict", "reason")
+    tables["systems"] = tables["systems"].pivot("role", index="setting", values="value")
+    # A corrected rule is in the units of people's labels, and its cases in those of the scores.
+    own = map(measure_in, table.drop_nulls("scale").filter(pl.col("corrected").ne_missing(True)).to_dicts())
+    measures = {measure.name: measure for measure in own}
+    measures |= {name: each for name, each in recorded_measures(record["parameters"]).items() if name not in measures}
+    result = Result("release", "", "", table, tables, parameters=record["parameters"], _measures=measures)
+    views = {name: show(result, rows, most=_MOST_LINES) for name, rows in result.tables.items() if rows.height}
+    return {"main": main_view(result), **views}
+
+
+def _caveats(record: Mapping[str, Any]) -> tuple[list[str], list[str]]:
+    """The warnings, and the notes. The table of rules already says which failed."""
+    warnings: list[str] = []
+    notes: list[str] = []
+    for finding in (Finding(**each) for each in record["findings"] if each["code"] != "rule_failed"):
+        (notes if finding.severity == "note" else warnings).append(f"{finding.text} {finding.remedy}".strip())
+    return warnings, notes
 
 
 def _provenance(record: Mapping[str, Any]) -> Iterator[str]:
@@ -103,19 +123,18 @@ def _provenance(record: Mapping[str, Any]) -> Iterator[str]:
         yield f"Input: {markdown_text(origin['file'])}{checksum}"
 
 
-def _frame(rows: Sequence[Mapping[str, Any]], schema: Mapping[str, Any] = RULES) -> pl.DataFrame:
+def _frame(rows: Sequence[Mapping[str, Any]], schema: Mapping[str, Any]) -> pl.DataFrame:
     return pl.DataFrame(rows, schema={name: pl.String if kind == pl.Date else kind for name, kind in schema.items()})
 
 
 def _view(view: View) -> str:
-    if view.grid is None or view.grid.frame.is_empty():
-        return markdown_text(view.note)
+    assert view.grid is not None
     cells = [[markdown_text(cell[:_MOST_CHARACTERS]) for cell in row] for row in view.grid.cells(view.grid.most)]
     rows = [list(view.grid.headings), ["---"] * len(view.grid.headings), *cells]
     table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
     hidden = view.grid.frame.height - view.grid.most
     more = f"The report has {count(hidden, 'more row')}." if hidden > 0 else ""
-    return "\n\n".join(filter(None, [markdown_text(view.note), table, more]))
+    return "\n\n".join(filter(None, [table, more]))
 
 
 def _list(lines: Sequence[str]) -> str:

@@ -193,7 +193,7 @@ def _settings(start: Result) -> dict[str, _Setting]:
     whole, power = start.table.row(0, named=True), _Setting("Power", asked["power"], 0.5, 0.99, 0.01, is_share=True)
     if "rule" in whole:
         return {"power": power}
-    goal = next((name for name in ("margin", "width", "min_rate") if name in asked), "effect")
+    goal = asked["goal"]
     target = asked[goal]
     if goal == "min_rate":
         settings = {goal: _Setting("Minimum rate", target, 0.5, 0.99, 0.01, is_share=True)}
@@ -216,4 +216,4 @@ def _page(result: Result, moved: Mapping[str, object]) -> str:
     answer = html.answer(result.headline, result.next_step, result.findings, View())
     settings = ", ".join(f"{name}={value}" for name, value in moved.items())
     keep = f"<p>To get this plan again, set <code>{escape(settings)}</code>.</p>" if moved else ""
-    return f"{answer}{keep}{picture(main.chart()) if main.chart else ''}{html.view(View(grid=main.grid))}"
+    return f"{answer}{keep}{picture(main.chart)}{html.view(View(grid=main.grid))}"

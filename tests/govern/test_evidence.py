@@ -15,7 +15,7 @@ import pytest
 import goldkit as gk
 from goldkit._govern import changes
 from goldkit._govern.evidence import file_evidence, sealed
-from goldkit._govern.evidence_page import printable
+from goldkit._govern.evidence_page import markdown, printable
 from goldkit._govern.init import init
 from goldkit._govern.redact import redact
 from goldkit._govern.tag import tag
@@ -104,7 +104,9 @@ def test_a_dispute_removes_a_blocker_only_with_a_new_version(gated):
     result = gk.release(gated.path, gated.runs)
     assert (result.exit_code, result.tables["disputes"].row(0)[:3]) == (0, ("plain", "deprecate", "policy_change"))
     old = gk.release(gated.read("1.0.1"), gated.runs)
-    assert (old.exit_code, {"old_version", "later_disputes"} <= {found.code for found in old.findings}) == (1, True)
+    assert (old.exit_code, {"later_changes", "later_disputes"} <= {found.code for found in old.findings}) == (1, True)
+    stale = gk.release(gated.path, pl.read_csv(gated.runs).with_columns(version=pl.lit("1.0.1")))
+    assert "old_version" in {found.code for found in stale.findings}
     file(gated, dt.date.today() + dt.timedelta(2))
     assert gk.release(gated.path, gated.runs).tables["disputes"].is_empty()
 
@@ -194,6 +196,14 @@ def test_evidence_of_format_1_still_verifies_and_is_still_written(goldkit_comman
     assert fields(then) <= fields(now)
 
 
+@pytest.mark.parametrize("path", [FROZEN / "release.json", *SIGNED.glob("set/evidence/*.json")])
+def test_stored_evidence_still_renders(path):
+    record = json.loads(path.read_bytes())
+    for page in (markdown(record, simulated=False), printable(record, simulated=False)):
+        assert all(row["case_id"] in page for row in record["tables"]["blocking"])
+        assert record["seal"] in page
+
+
 @pytest.mark.parametrize(
     "name",
     [
@@ -219,7 +229,7 @@ def test_names_stay_text_in_the_markdown_the_page_and_the_chart(write, name):
     for page in (github, printable(record, simulated=False)):
         cells = [html.unescape(cell).replace("\u2060", "") for cell in re.findall(r"<td[^>]*>([^<]*)</td>", page)]
         assert cells.count(name) == 3
-    assert result.chart().to_json().count(json.dumps(f"1. {name}")) >= 1
+    assert json.dumps(f"1. {name};")[1:-1] in result.chart().to_json()
     assert "<b>" not in result.show("blocking")._repr_html_()
 
 

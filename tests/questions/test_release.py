@@ -66,12 +66,11 @@ def test_the_example_s_gate_blocks_the_planted_regression_and_names_its_cases(ex
     runs = gk.read_runs(example / "runs.csv")
     result = gk.release(example / "support", runs, baseline="assistant-2", candidate="assistant-3")
     assert result.table.filter(verdict="fail")["name"].to_list() == ["all", "refunds"]
-    assert (result.exit_code, "refunds" in result.headline) == (1, True)
+    assert (result.exit_code, "“assistant-3”" in result.headline, "refunds" in result.headline) == (1, True, True)
     means = runs.table.group_by("case_id", "system").agg(pl.col("score").mean()).pivot("system", values="score")
     broken = set(means.filter(pl.col("assistant-2") == 1, pl.col("assistant-3") == 0)["case_id"])
     assert len(broken) > 15
     assert broken <= set(finding(result, "rule_failed").case_ids) == set(result.tables["blocking"]["case_id"])
-    assert result.tables["blocking"]["case_id"][0] in result.next_step
     assert ("candidate", "model_version", "m3.0") in result.tables["systems"].rows()
     shuffled = runs.table.sample(fraction=1, shuffle=True, seed=1)
     again = gk.release(example / "support", shuffled, baseline="assistant-2", candidate="assistant-3")
@@ -106,6 +105,14 @@ def test_three_verdicts_and_their_exit_codes(gate, passes, inconclusive, verdict
     assert ("inconclusive" in result.headline) == (verdict == "inconclusive")
 
 
+def test_a_sound_candidate_has_no_warning_though_rules_are_small_and_a_few_calls_errored(gate):
+    cases = {"stratum": ["large"] * 300 + ["small"] * 5 + ["no rule"] * 5}
+    rules = no_worse(0.1, stratum="large"), at_least(0.9, stratum="small")
+    result = gate(["error"] * 2 + [1] * 308, *rules, old=[1] * 309 + [None], cases=cases, inconclusive="allow")
+    assert (verdicts(result), result.exit_code) == (["pass", "inconclusive"], 0)
+    assert {found.severity for found in result.findings} == {"note"}
+
+
 def test_a_policy_that_only_reports_gates_nothing(gate):
     result = gate([0, 0, "error"], REPORT)
     assert (result.table["verdict"].to_list(), result.exit_code) == (["report_only"] * 2, 0)
@@ -119,20 +126,20 @@ def test_the_cases_to_add_do_settle_a_rule_and_far_fewer_do_not(gate, rule, lost
 
     first = judged(1)
     needed = 20 + first.table["cases_to_add"][1]
-    assert f"it will {leaning}" in first.next_step
+    assert first.next_step.startswith({"pass": "Add about", "fail": "Improve"}[leaning])
     assert verdicts(judged(-(-needed // 20))) == [leaning]
     assert verdicts(judged((needed - 1) // 20)) == ["inconclusive"]
 
 
 def test_a_rule_on_its_bar_is_never_settled(gate):
     result = gate([1] * 36 + [0] * 4, at_least(0.9))
-    assert (result.table["cases_to_add"][1], "No practical number" in result.next_step) == (None, True)
+    assert (result.table["cases_to_add"][1], result.next_step.startswith("Improve")) == (None, True)
 
 
-def test_a_rule_that_can_never_pass_draws_a_warning(gate):
-    assert "at least 29 cases" in finding(gate([1] * 28, at_least(0.9)), "cannot_pass").remedy
-    assert "cannot_pass" not in codes(gate([1] * 28 + [0], at_least(0.9)))
-    assert "cannot_pass" in codes(gate([1] * 20, no_worse(0.05), old=[1] * 20))
+def test_a_rule_that_can_never_pass_says_so(gate):
+    assert "at least 29 cases" in finding(gate([1] * 28, at_least(0.9)), "unlikely_to_pass").remedy
+    assert "never pass with" not in str(gate([1] * 28 + [0], at_least(0.9)))
+    assert "never pass with" in str(gate([1] * 20, no_worse(0.05), old=[1] * 20))
 
 
 def test_a_failure_must_survive_holm_and_a_pass_need_not(gate):
@@ -141,7 +148,7 @@ def test_a_failure_must_survive_holm_and_a_pass_need_not(gate):
     assert verdicts(gate(scores, rules[0], cases={"stratum": strata})) == ["fail"]
     result = gate(scores, *rules, cases={"stratum": strata})
     assert verdicts(result) == ["inconclusive", "pass", "pass", "pass"]
-    assert "if this were the only rule" in result.headline
+    assert "if this were the only rule" in result.table["reason"][1]
 
 
 def test_a_candidate_that_errored_is_not_called_no_worse(gate):
@@ -189,8 +196,8 @@ def test_every_case_means_in_every_repeat(gate, worst):
     assert finding(result, "rule_failed").case_ids == ("c49",)
 
 
-def test_results_that_were_cut_short_draw_a_warning(gate):
-    assert finding(gate([[1, 1], [1, 1], [1]], ALL_PASS), "uneven_repeats").case_ids == ("c2",)
+def test_results_that_were_cut_short_are_named(gate):
+    assert finding(gate([[1, 1], [1, 1], [1]], ALL_PASS), "absent").case_ids == ("c2",)
 
 
 def test_tested_rules_use_the_holdout_unless_they_say_otherwise(gate):

@@ -94,9 +94,9 @@ def blank(rows, system, cases):
 def test_one_gate_blocks_a_candidate_for_its_only_fault(fault, expected, named):
     result = pickle.loads(pickle.dumps(gate(wide(**fault), QUALITY, LATENCY, COST)))
     assert (verdicts(result), result.exit_code, named in result.headline) == (expected, int(bool(fault)), True)
-    assert {"no_dataset", "leakage_not_checked"} <= findings(result).keys()
+    assert [found.code for found in result.findings if found.severity == "warning"] == []
     assert "unlikely_to_pass" not in findings(result)
-    assert named == "may ship" or named in repr(result.show("blocking"))
+    assert set(result.tables["blocking"]["metric"]) == ({named.split()[1]} if fault else set())
 
 
 def test_the_report_gates_one_wide_file_with_no_dataset_and_its_evidence_verifies(goldkit_command, write, tmp_path):
@@ -166,7 +166,7 @@ def test_a_baseline_that_lost_its_fast_results_lets_nothing_through():
 @pytest.mark.parametrize("rule", [LATENCY, at_most(3000)])
 def test_too_few_cases_for_a_p95_say_how_many_it_takes_and_can_still_fail(rule):
     result = gate(wide(30), rule)
-    assert (result.exit_code, "59 cases" in findings(result)["cannot_pass"].remedy) == (3, True)
+    assert (result.exit_code, "at least 59 cases" in str(result)) == (3, True)
     assert gate(wide(30, slower=5), rule, inconclusive="allow").exit_code == 1
 
 
@@ -176,23 +176,23 @@ def test_more_cases_are_not_the_advice_when_a_figure_is_on_the_wrong_side():
     assert ("wrong side" in result.next_step, "will pass" in result.next_step) == (True, False)
 
 
-def test_a_rise_in_the_tail_behind_a_steady_mean_is_in_the_headline():
+def test_a_rise_in_the_tail_behind_a_steady_mean_is_a_warning():
     result = gate(wide(tail=3), LATENCY | {"statistic": "mean"})
-    assert ("But the p95 latency_ms" in result.headline, 'statistic = "p95"' in result.next_step) == (True, True)
+    assert 'statistic = "p95"' in findings(result)["hidden_tail"].remedy
     assert "hidden_tail" not in findings(gate(wide(), LATENCY | {"statistic": "mean"}))
 
 
 def test_a_margin_larger_than_the_baseline_offers_the_percentage():
     result = gate(wide(dearer=3), COST | {"margin": 0.1})
-    assert ("larger than the baseline's own" in result.headline, 'margin = "10%"' in result.next_step) == (True, True)
-    assert "loose_margin" not in findings(gate(wide(), COST | {"margin": 0.001}))
+    assert 'margin = "10%"' in findings(result)["doubtful_rule"].remedy
+    assert "doubtful_rule" not in findings(gate(wide(), COST | {"margin": 0.001}))
 
 
 def test_a_policy_that_an_equal_candidate_would_not_pass_says_so_and_sizing_agrees():
     policy = {"metrics": METRICS, "rules": [QUALITY, LATENCY | {"margin": "2%"}]}
     result = gk.release(wide(200), policy=policy, baseline="old")
     plan = gk.sizing(wide(200), policy=policy, baseline="old", candidate="new")
-    assert "An equally good candidate would pass this policy only" in result.headline
+    assert "unlikely_to_pass" in findings(result)
     assert (plan.table["power"].to_list(), "only about" in plan.headline) == (
         result.table["power"].to_list(),
         True,
@@ -225,6 +225,18 @@ def test_a_long_table_and_results_read_beforehand_give_the_same_gate():
     assert figures[1:] == figures[:1] * 3
 
 
+def test_a_measure_in_another_column_keeps_the_checks_of_reading():
+    def gated(safe, **settings):
+        rows = pl.DataFrame({"case_id": ["a", "b", "c"], "score": 1, "safe": safe})
+        policy = {"metrics": {"safe": settings}, "rules": [{"require": "report_only"}]}
+        return gk.release(gk.read_runs(rows), policy=policy).table.select("cases", "estimate", "missing").row(1)
+
+    assert gated(["pass", "FAIL", ""]) == gated([4, 2, None], pass_at=3) == (2, 0.5, 1)
+    for safe, settings, words in ((["pass", "maybe", ""], {}, "“maybe”"), ([1, 7, 2], {"scale": (1, 5)}, "“7”")):
+        with pytest.raises(gk.GoldkitError, match=f"row 2, safe: {words}"):
+            gated(safe, **settings)
+
+
 @pytest.mark.parametrize(
     ("rule", "words"),
     [
@@ -249,7 +261,7 @@ def test_what_is_unknown_or_unfit_is_refused_with_the_choices(rule, words):
 def test_declaring_only_the_latency_does_not_turn_a_rule_on_quality_round_in_silence():
     policy = {"metrics": {"latency_ms": METRICS["latency_ms"]}, "rules": [QUALITY, LATENCY]}
     result = gk.release(wide(slower=0.5), policy=policy, baseline="old")
-    assert "But rule 1 names no metric" in result.headline
+    assert findings(result)["doubtful_rule"].severity == "warning"
 
 
 def test_results_need_only_the_contract_s_measures_that_the_policy_uses():
@@ -272,7 +284,7 @@ def test_leaked_and_clean_cases_are_scored_apart_and_can_fail_the_gate(write, tm
     result = gate(rows, QUALITY, against=train)
     scores = result.tables["leakage"].filter(system="new").select("exposure", "cases", "estimate").rows()
     assert (result.exit_code, scores) == (0, [("leaked", 10, 1.0), ("clean", 90, 0.0)])
-    assert ("But 10 cases" in result.headline, "receipt" in result.to_json()) == (True, False)
+    assert (len(findings(result)["leaked_cases"].case_ids), "receipt" in result.to_json()) == (10, False)
     failed = gate(rows, no_leaks, against=train, inconclusive="allow")
     assert (failed.exit_code, failed.tables["blocking"].height, "10 of 100" in failed.headline) == (1, 10, True)
     clean = write("prompt.txt", "Be brief, and be kind to every customer.")

@@ -47,7 +47,7 @@ def errored(rows, hit):
 def gate(write, monkeypatch):
     """Gate some rows under a policy that allows what is inconclusive."""
     # The search for how many cases to add takes most of the time, and decides no verdict.
-    monkeypatch.setattr("goldkit._questions.release.rules.cases_until", lambda *_: None)
+    monkeypatch.setattr("goldkit._questions.release.verdicts.cases_until", lambda *_: None)
 
     def gate(rows, *rules, cases=None, read=None, policy=None, **options):
         fields = {"id": np.arange(rows["case_id"].max() + 1), **(cases or {})}
@@ -231,10 +231,9 @@ def test_a_baseline_that_errored_lets_nothing_through(gate, errors, broken):
     assert not any('errors="fail"' in finding.remedy for finding in result.findings)
 
 
-def test_a_baseline_that_fails_everything_is_in_the_headline(gate):
+def test_a_baseline_that_fails_everything_is_a_warning(gate):
     result = gate(table(old=passing(0), new=passing(20)), no_worse(0.05))
-    assert "worst score on every case" in result.headline
-    assert "worst_baseline" in {finding.code for finding in result.findings}
+    assert [finding.code for finding in result.findings if finding.severity == "warning"] == ["worst_baseline"]
 
 
 def test_an_error_that_makes_groups_look_independent_does_not_earn_a_pass(gate):

@@ -37,7 +37,7 @@ def test_counts_alone_give_a_plan_and_own_up_to_the_guess():
     assert (found["power"], found["detectable_effect"]) == pytest.approx((0.37415, 0.2065), abs=6e-5)
     assert (found["cases_needed"], found["one_flip"], found["churn_source"]) == (107, 0.025, "guess")
     assert result.next_step == "Add 67 cases to “refunds”."
-    assert "churn_assumed" in codes(result) - codes(gk.sizing(cases=40, churn=0.05))
+    assert "assumed" in codes(result) - codes(gk.sizing(cases=40, churn=0.05))
 
 
 def test_strata_are_planned_as_a_family_and_shown_both_ways():
@@ -82,7 +82,7 @@ def test_repeats_of_cases_that_never_vary_gain_nothing():
         [40, 5, once["power"], once["detectable_effect"]]
     )
     assert result.tables["designs"]["cases_needed"].unique().to_list() == [54]
-    assert "churn_floor" in codes(result)
+    assert "plan_too_hopeful" in codes(result)
 
 
 def test_each_stratum_says_where_its_churn_came_from():
@@ -128,7 +128,7 @@ def test_a_budget_is_spent_as_brute_force_would(options):
     plans = [plan for plan in product(range(budget + 1), repeat=3) if np.dot(plan, cost) <= budget]
     assert result.tables["allocation"]["cost"].sum() <= budget
     assert worst(result.tables["allocation"]["cases_to_add"]) == pytest.approx(min(map(worst, plans)), rel=1e-5)
-    assert "budget_short" in codes(result)
+    assert "out_of_reach" in codes(result)
 
 
 def test_with_no_budget_the_allocation_reaches_each_target():
@@ -167,6 +167,9 @@ def test_small_strata_are_merged_or_filled():
         ({"power": 80}, "power is 80", "fraction"),
         ({"churn": float("nan")}, "not a number", "one number"),
         ({"cases": {"refunds": 4.5}}, "whole number", "count"),
+        ({"costs": {"refunds": 0}}, "costs for “refunds” is 0", "not named has 1"),
+        ({"risks": 2}, "risks is 2", '{"refunds": 2}'),
+        ({"effect": {"refunds": 0.1}}, "not a number", "targets"),
         ({"costs": {"refund": 2}}, "Unknown stratum", "“refunds”"),
         ({"cases": None}, "nothing to plan from", "cases="),
         ({"system": "a"}, "no results", "runs"),
@@ -186,13 +189,13 @@ def test_a_drop_larger_than_the_pass_rate_is_refused():
 def test_one_stratum_out_of_reach_leaves_the_rest_of_the_plan():
     result = gk.sizing(repeated([[0]] * 30 + [[1]] * 30).with_columns(stratum=pl.col("case_id") // 30))
     assert [row(result, name)["cases_needed"] is None for name in "01"] == [True, False]
-    assert {"impossible_target", "nothing_detectable"} <= codes(result)
-    assert "too_many_cases" in codes(gk.sizing(cases=40, effect=0.0001))
+    assert {"out_of_reach", "no_figure"} <= codes(result)
+    assert "out_of_reach" in codes(gk.sizing(cases=40, effect=0.0001))
 
 
 def test_a_system_with_no_scores_is_not_passed_over_in_silence():
-    (finding,) = [f for f in gk.sizing(wide([None] * 30, [1] * 30)).findings if f.code == "systems_chosen"]
-    assert (finding.severity, "“old”" in finding.message) == ("warning", True)
+    (finding,) = [f for f in gk.sizing(wide([None] * 30, [1] * 30)).findings if f.code == "left_out"]
+    assert "“old”" in finding.message
 
 
 def test_where_lower_is_better_the_plan_is_for_a_rise():
@@ -202,10 +205,9 @@ def test_where_lower_is_better_the_plan_is_for_a_rise():
 
 def test_names_stay_text():
     result = gk.sizing(cases={"</script><b>x": 5, "v1.2": 30, "=SUM(A1)": 40, "*a*": 50})
-    for name in ("main", "curves"):
-        page = result.show(name)._repr_html_()
-        assert "<b>x" not in page
-        assert all(f">{text}</text>" in page for text in ("&lt;/script&gt;&lt;b&gt;x", "v1.2", "=SUM(A1)", "*a*"))
+    page = result.show("main")._repr_html_()
+    assert "<b>x" not in page + result.show("curves")._repr_html_()
+    assert all(f">{text}</t" in page for text in ("&lt;/script&gt;&lt;b&gt;x", "v1.2", "=SUM(A1)", "*a*"))
 
 
 @settings(max_examples=10)
@@ -224,7 +226,8 @@ def test_any_small_table_gives_one_plan_in_any_row_order(seed, goal):
         return
     assert_frame_equal(result.table, gk.sizing(frame.sample(fraction=1, shuffle=True, seed=1), **goal).table)
     assert json.loads(result.to_json())["next_step"]
-    assert all(view.grid.cells() for view in map(result._view, result._views) if getattr(view, "grid", None))
+    assert all(str(result.show(name)) for name, table in result.tables.items() if table.height)
+    assert len(result.headline.split()) <= 40
     assert result.table.select((pl.col("cases_to_add") == 0).eq(pl.col("cases") >= pl.col("cases_needed")).all()).item()
 
 

@@ -7,17 +7,21 @@ import polars as pl
 from goldkit._core.ratings import Ratings
 from goldkit._core.runs import Runs
 from goldkit._dataset.dataset import Dataset
-from goldkit._dataset.policy import PolicySource, stated_policy, tagged
+from goldkit._dataset.policy import PolicySource, Rule, stated_policy, tagged
 from goldkit._dataset.read_dataset import as_dataset
 from goldkit._display.result import Result
 from goldkit._files.options import check_number
 from goldkit._files.reading import Source
-from goldkit._findings import GoldkitError
-from goldkit._questions.release import leaks, power, record, views, wording
-from goldkit._questions.release.eligible import choose
-from goldkit._questions.release.labels import read_labels
-from goldkit._questions.release.measures import Measures, read_results
-from goldkit._questions.release.rules import hidden_tails, judge, scoped
+from goldkit._findings import GoldkitError, flag
+from goldkit._gate.eligible import choose
+from goldkit._gate.measures import Measures, read_results
+from goldkit._gate.power import powers, prospects
+from goldkit._gate.rules import scoped
+from goldkit._questions.release import caveats, leaks, record
+from goldkit._questions.release.answer import answer
+from goldkit._questions.release.labels import labelled_cases, read_labels, with_labels
+from goldkit._questions.release.verdicts import judge
+from goldkit._questions.release.views import main_view, ranked_rules
 
 
 def release(
@@ -64,30 +68,8 @@ def release(
     -------
     Result
         `exit_code` is 1 if a rule failed, 3 if one is inconclusive and the policy blocks on that, and otherwise 0.
-
-        The first row of `table` has `rule` = `decision` and the candidate's score on all cases. Row n is the policy's
-        rule n. The columns are `scope, name, rule, cases, estimate, low, high, verdict, requirement, reason, missing,
-        cases_to_add`; `p_pass, p_fail`, unadjusted; and the rule's own `rate, margin, min_cases, split, source,
-        corrected, value, relative_margin`. `estimate` is the candidate's figure; for `no_worse`, candidate minus
-        baseline, as a share of the baseline if the margin is relative; and for `all_pass` and `no_leaks`, the share of
-        cases that never failed or leaked. `metric, statistic, unit, scale, lower_is_better` say what it is of, and
-        `baseline_score, candidate_score` are each system's own, without missing results. `power` is the chance that a
-        candidate as good as the baseline would pass. `tables` holds, in the main measure unless stated:
-
-        - `cases`, those that counted: `case_id, stratum, split, baseline, candidate, repeats, missing`.
-        - `blocking`, those behind each failed rule: `rule, case_id, stratum, baseline, candidate, missing`. The scores
-          are in that rule's measure. For a quantile they are the case's worst result, and otherwise its mean.
-        - `regressed`, those that got worse: `case_id, stratum, baseline, candidate, difference`.
-        - `left_out`: `case_id, status, reason`. The status is `unknown` for a result that the version has no case for.
-        - `disputes`, open or decided since a gate last exited 0: `case_id, outcome, cause, raised, resolved`, and
-          `later` if raised after tagging.
-        - `systems`, the versions of the systems and the instrument: `role, setting, value`.
-        - `not_covered`, scopes with no required rule of their own: `scope, name, cases`, and how many are `gated` by
-          another rule.
-        - `leaks`, each copied case's closest match: `case_id, exposure, kind, other, file`. `exposure` is `leaked`, or
-          `allowed` if the case's controls allow that use.
-        - `leakage`, the scores of those cases beside the `clean` and `unsearched` ones: `exposure, system, cases,
-          estimate, low, high`.
+        The first row of `table` is the decision, and row n is the policy's rule n, with its `verdict` and `reason`.
+        `tables["blocking"]` has the cases behind each failed rule.
 
     Notes
     -----
@@ -114,64 +96,90 @@ def release(
     chosen = choose(given, data, baseline, candidate, version)
     stated, policy_file = stated_policy(policy, given and chosen.dataset)
     measures = Measures(data, stated, chosen, confidence)
-    main, rules = measures.main, measures.rules()
-    labels = read_labels(rules, ratings, sampling)
-    unjudged = scoped(rules, measures, labels)
+    main, rulings = measures.main, scoped(measures)
+    labels = read_labels(rulings, ratings, sampling)
+    if labels:
+        rulings = with_labels(rulings, labels, chosen)
     search = None if against is None else leaks.search_for_copies(chosen, main.table["case_id"], against)
-    rulings = judge(unjudged, search)
-    prospects = power.prospects(rulings)
+    rulings = judge(rulings, search)
+    chances = prospects(rulings)
 
-    table = wording.explained(record.rule_table(rulings, measures, power.powers(prospects)), rulings, stated)
+    table = record.rule_table(rulings, measures, powers(chances))
     standing = record.as_it_stands(given or chosen.dataset)
     tables = {
-        **record.case_tables(rulings, main.table, main.sample.measure),
+        **record.case_tables(rulings, main, table),
         "left_out": record.left_out(chosen.dataset, main, stated.use),
         "disputes": record.disputes(standing, chosen.dataset, main.table),
         "systems": record.systems(main.sample.rows, chosen),
         "not_covered": record.not_covered(rulings, main.table, chosen.dataset),
         "leaks": search.matches if search else pl.DataFrame(schema=leaks.LEAKS),
         "leakage": leaks.scores_by_exposure(search, main),
+        "reasons": ranked_rules(table).select("label", "verdict", "reason"),
     }
     findings = [
-        *wording.rule_findings(rulings, hidden_tails(rulings, measures)),
-        *wording.power_findings(rulings, prospects, chosen),
-        *wording.leak_findings(search, tables["leakage"], main.sample.measure, chosen.candidate),
-        *wording.case_findings(measures),
-        *wording.label_findings(labels, rulings, given=ratings is not None),
-        *wording.record_findings(tables, standing, chosen.dataset),
+        *caveats.of_rules(rulings, measures),
+        *caveats.of_power(rulings, chances, chosen),
+        *caveats.of_leaks(search, tables["leakage"], main),
+        *caveats.of_results(rulings, measures),
+        *caveats.of_dataset(tables, standing, chosen, version_asked=bool(version or (given and given.is_version))),
     ]
     if policy is not None and chosen.dataset.contract.release:
-        findings.append(wording.OTHER_POLICY)
-    unfiled = "the contract's" if policy is None else "given in code"
-    parameters = {
-        "baseline": baseline,
-        "candidate": chosen.candidate,
-        "dataset": given and (chosen.dataset.contract.name or chosen.dataset.path.resolve().name),
-        "version": chosen.dataset.version,
-        **({"results_version": chosen.version} if chosen.version not in (None, chosen.dataset.version) else {}),
-        "dataset_hash": given and chosen.dataset.hash,
-        "policy": policy_file[0].file if policy_file else unfiled,
-        "inconclusive": stated.inconclusive,
-        "use": stated.use,
-        **({"higher_is_better": list(stated.higher_is_better)} if stated.higher_is_better else {}),
-        "confidence": confidence,
-        **({"texts_searched": search.size} if search else {}),
-        **({"sampling": labels.sampling, "humans": labels.ratings.humans} if labels else {}),
-        **data.parameters,
-        **next(iter(measures.runs.values())).parameters,
-    }
-    verdict = table["verdict"][0]
+        message = "The contract has a release policy, but another was used."
+        findings.append(flag("other_policy", message, "Leave policy out to gate on the contract's."))
+    inputs = [*main.inputs, *policy_file]
+    parameters = _parameters(measures, data, policy_file[0].file if policy_file else policy)
+    if labels:
+        findings += labels.ratings.findings
+        inputs += labels.ratings.inputs
+        parameters |= {
+            "sampling": labels.sampling,
+            "humans": labels.ratings.humans,
+            "labelled": labelled_cases(rulings),
+        }
+    elif ratings is not None:
+        message = "No rule uses the ratings, so the scores are taken as they are."
+        findings.append(flag("option_unused", message, "Add corrected = true to a rule."))
+    if search:
+        inputs += search.inputs
+        parameters["texts_searched"] = search.size
+
+    verdict, allowed = table["verdict"][0], stated.inconclusive == "allow"
     return Result(
         "release",
-        *wording.answer(rulings, verdict, stated, chosen.candidate, findings),
+        *answer(rulings, verdict, chosen.candidate, allowed=allowed),
         table,
         tables,
         findings,
         parameters,
-        [*main.inputs, *policy_file, *(labels.ratings.inputs if labels else ()), *(search.inputs if search else ())],
-        {"fail": 1, "inconclusive": 3 if stated.inconclusive == "block" else 0}.get(verdict, 0),
-        _views=views.VIEWS,
+        inputs,
+        exit_code={"fail": 1, "inconclusive": 0 if allowed else 3}.get(verdict, 0),
+        _main=main_view,
+        _measures={name: measures.measure_of(Rule("report_only", metric=name)) for name in measures.runs},
+        _unpublished=["reasons"],
     )
+
+
+def _parameters(measures: Measures, data: Runs, source: PolicySource) -> dict[str, Any]:
+    """`source` is the name of the policy's file, if it has one."""
+    chosen, policy, dataset = measures.chosen, measures.policy, measures.chosen.dataset
+    if not isinstance(source, str):
+        source = "the contract's" if source is None else "given in code"
+    parameters: dict[str, Any] = {
+        "baseline": chosen.baseline,
+        "candidate": chosen.candidate,
+        "dataset": (dataset.contract.name or dataset.path.resolve().name) if chosen.has_dataset else None,
+        "version": dataset.version,
+        "dataset_hash": dataset.hash if chosen.has_dataset else None,
+        "policy": source,
+        "inconclusive": policy.inconclusive,
+        "use": policy.use,
+        "confidence": measures.confidence,
+    }
+    if chosen.version not in (None, dataset.version):
+        parameters["results_version"] = chosen.version
+    if policy.higher_is_better:
+        parameters["higher_is_better"] = list(policy.higher_is_better)
+    return {**parameters, **data.parameters, **next(iter(measures.runs.values())).parameters}
 
 
 def _read(dataset: Any, runs: Any, policy: PolicySource, version: str | None) -> tuple[Dataset | None, Runs]:

@@ -12,10 +12,9 @@ from goldkit._dataset.policy import Rule
 from goldkit._files.names import names
 from goldkit._files.reading import Source
 from goldkit._findings import GoldkitError, listing, one_of, quoted
-from goldkit._questions.release.eligible import Choice, EligibleCases
+from goldkit._gate.eligible import Choice
+from goldkit._gate.rules import Ruling
 from goldkit._read.read_ratings import as_ratings
-
-DRAWN = {"random": "at random", "by_verdict": "at random within each of the judge's verdicts"}
 
 
 class Labels(NamedTuple):
@@ -25,9 +24,9 @@ class Labels(NamedTuple):
     sampling: str
 
 
-def read_labels(rules: Sequence[Rule], ratings: "Ratings | Source | None", sampling: str | None) -> Labels | None:
+def read_labels(rulings: Sequence[Ruling], ratings: "Ratings | Source | None", sampling: str | None) -> Labels | None:
     """The labels, if any rule asks for them."""
-    metrics = list(dict.fromkeys(rule.metric for rule in rules if rule.corrected))
+    metrics = list(dict.fromkeys(each.measure.name for each in rulings if each.rule.corrected))
     if not metrics:
         return None
     if ratings is None:
@@ -48,15 +47,35 @@ def read_labels(rules: Sequence[Rule], ratings: "Ratings | Source | None", sampl
     )
 
 
-def with_labels(rule: Rule, eligible: EligibleCases, labels: Labels, chosen: Choice) -> tuple[pl.DataFrame, Measure]:
-    """`EligibleCases.table` with `label`, the people's figure for each case, and the scale of that figure."""
-    ratings, scale = labels.ratings, eligible.sample.measure
+def with_labels(rulings: Sequence[Ruling], labels: Labels, chosen: Choice) -> list[Ruling]:
+    """Give the cases of corrected rules a `label`, the people's figure, and those rules the bounds of that figure."""
+    tables, found = {}, []
+    for each in rulings:
+        if each.rule.corrected:
+            key = (each.eligible.sample, each.rule.require)
+            if key not in tables:
+                tables[key] = _labelled(each, labels, chosen)
+            table, measure = tables[key]
+            each = replace(each, part=table[each.part["row"]], measure=measure)
+        found.append(each)
+    return found
+
+
+def labelled_cases(rulings: Sequence[Ruling]) -> int:
+    return len({name for each in rulings if each.rule.corrected for name in each.part.drop_nulls("label")["case_id"]})
+
+
+def _labelled(ruling: Ruling, labels: Labels, chosen: Choice) -> tuple[pl.DataFrame, Measure]:
+    rule, eligible, measure, ratings = ruling.rule, ruling.eligible, ruling.measure, labels.ratings
     if len(ratings.labels) > 1:
-        own = {name: kind for name, kind in ratings.labels.items() if name == rule.metric}
-        ratings = replace(ratings, table=ratings.table.filter(criterion=rule.metric), labels=own)
+        ratings = replace(
+            ratings,
+            table=ratings.table.filter(criterion=measure.name),
+            labels={measure.name: ratings.labels[measure.name]},
+        )
     (kind,) = ratings.labels.values()
     if rule.require == "min_rate":
-        if (scale.kind, scale.lower_is_better, kind.level) != ("pass/fail", False, "binary"):
+        if (measure.kind, measure.lower_is_better, kind.level) != ("pass/fail", False, "binary"):
             raise GoldkitError(
                 "A corrected rate needs scores and labels that are pass or fail.",
                 "Read each with pass_at, so that 1 is a pass and 0 a failure in both. "
@@ -66,8 +85,8 @@ def with_labels(rule: Rule, eligible: EligibleCases, labels: Labels, chosen: Cho
     else:
         _refuse_unfit_for_mean(rule, ratings, labels.sampling)
         bounds = kind.bounds if kind.ordered else RATE.bounds
-        scale = replace(scale, kind="graded" if bounds else "measurement", bounds=bounds)
-        means = mean_labels(ratings).with_columns(scale.sign * pl.col("value"))
+        measure = replace(measure, kind="graded" if bounds else "measurement", bounds=bounds)
+        means = mean_labels(ratings).with_columns(measure.sign * pl.col("value"))
         table = _joined(eligible.table, means, chosen.candidate, "label")
         if rule.require == "no_worse":
             table = _joined(table, means, str(chosen.baseline), "old").with_columns(pl.col("label") - pl.col("old"))
@@ -78,7 +97,7 @@ def with_labels(rule: Rule, eligible: EligibleCases, labels: Labels, chosen: Cho
             "Label the outputs for a random sample of cases. Labels of another system cannot gate it, since a judge "
             "errs differently on each.",
         )
-    return table, scale
+    return table, measure
 
 
 def _refuse_unfit_for_mean(rule: Rule, ratings: Ratings, sampling: str) -> None:
@@ -135,7 +154,7 @@ def _design(ratings: Ratings, sampling: str | None) -> str:
                 f"sampling is {sampling}, but the label sheets were drawn as {ratings.sampling}.", "Leave sampling out."
             )
     sampling = sampling or ratings.sampling
-    if sampling is None or sampling not in DRAWN:
+    if sampling is None or sampling not in ("random", "by_verdict"):
         raise GoldkitError(
             "A corrected rate can gate only on labels of a sample of the candidate's own outputs.",
             'Say how they were drawn: sampling="random", or "by_verdict" if at random within each of the judge\'s '

@@ -8,7 +8,7 @@ from goldkit._core.scopes import INTERVAL
 from goldkit._files.inputs import Input
 from goldkit._files.reading import Source
 from goldkit._findings import Finding, GoldkitError
-from goldkit._questions.release.eligible import Choice, EligibleCases
+from goldkit._gate.eligible import Choice, EligibleCases
 
 LEAKS: dict[str, Any] = dict.fromkeys(("case_id", "exposure", "kind", "other", "file"), pl.String)
 LEAKAGE: dict[str, Any] = {**dict.fromkeys(("exposure", "system"), pl.String), "cases": pl.Int64, **INTERVAL}

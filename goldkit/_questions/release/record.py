@@ -8,18 +8,21 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from goldkit._core.measure import RATE, Measure
+from goldkit._core.measure import Measure
 from goldkit._core.runs import CONFIGURATION, INSTRUMENT
-from goldkit._core.scopes import INTERVAL, Row, by_scope
+from goldkit._core.scopes import INTERVAL, by_scope
 from goldkit._dataset.case import Case
 from goldkit._dataset.dataset import Dataset
-from goldkit._dataset.policy import BARS, Rule
+from goldkit._dataset.policy import BARS
 from goldkit._dataset.read_dataset import read_leniently
 from goldkit._files.names import names, natural
-from goldkit._questions.release.eligible import Choice, EligibleCases
+from goldkit._findings import count
+from goldkit._gate.eligible import Choice, EligibleCases
+from goldkit._gate.measures import Measures
+from goldkit._gate.rules import VERDICTS, Ruling, requirement
+from goldkit._questions.release.answer import reason
 from goldkit._questions.release.leaks import LEAKAGE, LEAKS
-from goldkit._questions.release.measures import Measures
-from goldkit._questions.release.rules import VERDICTS, Ruling, reported
+from goldkit._questions.release.verdicts import reported
 
 RULES: dict[str, Any] = {
     **dict.fromkeys(("scope", "name", "rule"), pl.String),
@@ -40,7 +43,7 @@ _SCORES = dict.fromkeys(("baseline", "candidate"), pl.Float64)
 # Evidence is kept for good: columns may be added, and never renamed or dropped.
 TABLES: dict[str, dict[str, Any]] = {
     "cases": {**_CASE, "split": pl.String, **_SCORES, "repeats": pl.Int64, "missing": pl.Int64},
-    "blocking": {"rule": pl.Int64, **_CASE, **_SCORES, "missing": pl.Int64},
+    "blocking": {"rule": pl.Int64, **_CASE, **_SCORES, "missing": pl.Int64, "metric": pl.String},
     "regressed": {**_CASE, **_SCORES, "difference": pl.Float64},
     "left_out": dict.fromkeys(("case_id", "status", "reason"), pl.String),
     "disputes": {
@@ -66,76 +69,74 @@ def rule_table(rulings: Sequence[Ruling], measures: Measures, powers: Sequence[f
 
     `powers` has an entry for each of those rows.
     """
-    eligible, main = measures.main, measures.resolved(Rule("report_only"))
-    whole = {
-        **{"scope": "overall", "name": "all", "rule": "decision", "cases": eligible.table["candidate"].count()},
-        **reported(eligible.table, eligible)._asdict(),
-        **measure_columns(main, eligible.sample.measure),
-        "verdict": min((each.verdict for each in rulings), key=VERDICTS.index),
-        "missing": eligible.table["missing"].sum(),
+    main, verdicts = measures.main, [each.verdict for each in rulings]
+    tally = ", ".join(f"{verdicts.count(word):,} {word.replace('_', ' ')}" for word in VERDICTS if word in verdicts)
+    decision = {
+        **reported(main.table, main)._asdict(),
+        **_measure_columns(main.sample.measure, measures),
+        "scope": "overall",
+        "name": "all",
+        "rule": "decision",
+        "cases": main.table["candidate"].count(),
+        "verdict": min(verdicts, key=VERDICTS.index),
+        "requirement": "no rule fails" + (" or is inconclusive" if measures.policy.inconclusive == "block" else ""),
+        "reason": f"Of {count(len(rulings), 'rule')}: {tally}.",
+        "missing": main.table["missing"].sum(),
     }
-    table = pl.DataFrame([whole, *map(_row, rulings)], schema=RULES)
+    table = pl.DataFrame([decision, *(_row(each, measures) for each in rulings)], schema=RULES)
     return table.with_columns(power=pl.Series(powers, dtype=pl.Float64))
 
 
-def measure_columns(rule: Rule, scale: Measure) -> dict[str, Any]:
-    """What a row's figures are of. `scale_of` reads them back."""
-    if rule.require == "no_leaks":
-        return {}
+def _measure_columns(measure: Measure, measures: Measures) -> dict[str, Any]:
     return {
-        "metric": rule.metric,
-        "statistic": rule.statistic,
-        "unit": scale.unit or None,
-        "scale": "rate" if scale.is_rate else scale.kind,
-        "lower_is_better": scale.lower_is_better,
+        "metric": measures.recorded_name(measure),
+        "statistic": measure.statistic,
+        "unit": measure.unit or None,
+        "scale": "rate" if measure.is_rate else measure.kind,
+        "lower_is_better": measure.lower_is_better,
     }
 
 
-def scale_of(row: Row) -> Measure:
-    """As much of a row's scale as it takes to write its figures."""
-    bounds = RATE.bounds if row["scale"] in ("rate", None) else None
-    return Measure("graded", bounds, bool(row["lower_is_better"]), row["unit"] or "", row["statistic"] or "mean")
-
-
-def _row(ruling: Ruling) -> dict[str, Any]:
+def _row(ruling: Ruling, measures: Measures) -> dict[str, Any]:
     rule = ruling.rule
     estimate, low, high = (figure if figure is not None and isfinite(figure) else None for figure in ruling.gate[:3])
     if rule.require in BARS and rule.require != "min_rate" and ruling.measure.lower_is_better:
         estimate, high, low = (None if figure is None else 0.0 - figure for figure in (estimate, low, high))
-    return {
-        **rule._asdict(),
-        **dict(zip(("scope", "name"), rule.scope, strict=True)),
-        **ruling.gate._replace(estimate=estimate, low=low, high=high)._asdict(),
-        **{"metric": None, "statistic": None, **measure_columns(rule, ruling.measure)},
-        **({} if rule.corrected else dict(zip(("baseline_score", "candidate_score"), ruling.levels, strict=True))),
+    row = rule._asdict() | ruling.gate._replace(estimate=estimate, low=low, high=high)._asdict()
+    row["scope"], row["name"] = rule.scope
+    if rule.require != "no_leaks":
+        row |= _measure_columns(ruling.measure, measures)
+    if not rule.corrected:
+        row["baseline_score"], row["candidate_score"] = ruling.levels
+    return row | {
         "rule": rule.require,
         "cases": ruling.cases,
         "verdict": ruling.verdict,
+        "requirement": requirement(ruling),
+        "reason": reason(ruling),
         "missing": ruling.missing,
         "cases_to_add": ruling.to_add,
     }
 
 
-def case_tables(rulings: Sequence[Ruling], table: pl.DataFrame, scale: Measure) -> dict[str, pl.DataFrame]:
-    """The cases used and those that got worse, in the main measure, and those behind each failed rule, in its own."""
-    table = _with_baseline(table)
-    worse = table.filter(pl.col("gain") < 0).sort("gain", maintain_order=True)
+def case_tables(rulings: Sequence[Ruling], main: EligibleCases, table: pl.DataFrame) -> dict[str, pl.DataFrame]:
+    """`table` is the `rule_table`."""
+    worse = main.table.filter(pl.col("gain") < 0).sort("gain", maintain_order=True)
+    blocking = pl.concat([_blocking(each) for each in rulings if each.at_fault or each is rulings[0]])
     return {
-        "cases": table.select("case_id", "stratum", "split", *_SCORES, "repeats", missing="unpaired"),
-        "blocking": pl.concat([_blocking(each) for each in rulings if each.at_fault or each.number == 1]),
-        "regressed": worse.select("case_id", "stratum", *_SCORES, difference=scale.sign * pl.col("gain")),
+        "cases": main.table.select("case_id", "stratum", "split", *_SCORES, "repeats", missing="unpaired"),
+        "blocking": with_metric(blocking, table),
+        "regressed": worse.select("case_id", "stratum", *_SCORES, difference=main.sample.measure.sign * pl.col("gain")),
     }
 
 
-def _with_baseline(table: pl.DataFrame) -> pl.DataFrame:
-    if "baseline" in table.columns:
-        return table
-    return table.with_columns(baseline=pl.lit(None, pl.Float64), gain=pl.lit(None, pl.Float64), unpaired="missing")
+def with_metric(blocking: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
+    return blocking.with_columns(metric=table["metric"].gather(blocking["rule"]))
 
 
 def _blocking(ruling: Ruling) -> pl.DataFrame:
     """A rule on a quantile shows each case's worst result, which a mean over repeats would hide."""
-    part = _with_baseline(ruling.part)
+    part = ruling.part
     if ruling.of_quantile and ruling.cause is None:
         worst = [ruling.measure.sign * np.nanmin(side, axis=1) for side in ruling.calls.sides]
         part = part[ruling.calls.rows].with_columns(map(pl.Series, [*_SCORES][-len(worst) :], worst))

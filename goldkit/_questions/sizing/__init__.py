@@ -3,19 +3,24 @@
 from collections.abc import Mapping
 from contextlib import suppress
 
+import polars as pl
+
 from goldkit._core.measure import RATE
+from goldkit._core.planning import GUESSED_CHURN
 from goldkit._core.runs import Runs
+from goldkit._core.scopes import worst_first
 from goldkit._dataset.policy import PolicySource, stated_policy
 from goldkit._display.result import Result
+from goldkit._display.tables import show
+from goldkit._display.views import View
 from goldkit._files.reading import Source
 from goldkit._findings import GoldkitError
-from goldkit._questions.sizing import plan as tables
-from goldkit._questions.sizing import views, wording
-from goldkit._questions.sizing.caveats import caveats, refuse_impossible
-from goldkit._questions.sizing.parts import parts_of
-from goldkit._questions.sizing.pilot import Pilot, read_pilot
-from goldkit._questions.sizing.request import DEFAULT_EFFECT, PerStratum, Request, check
+from goldkit._questions.sizing import answer, plan
+from goldkit._questions.sizing.pilot import Evidence, evidence_in, parts_of
+from goldkit._questions.sizing.request import DEFAULT_EFFECT, Request, check_against, request_of
 from goldkit._read.read_runs import as_runs, read_runs
+
+PerStratum = float | Mapping[str, float] | None
 
 
 def sizing(
@@ -107,31 +112,9 @@ def sizing(
     Returns
     -------
     Result
-        Every table starts with `scope` and `name`. `table` has a row per scope:
-
-        - Today: `cases`, `score`, `repeats`, and `one_flip`, which is what one case is worth. `detectable_effect` is
-          the minimum detectable effect, always a change for the worse.
-        - For the goal: its `target`, today's `power`, `cases_needed`, `cases_to_add`, and `attainable`, the hardest
-          target that today's size can meet.
-        - Either way of planning: `power_alone`, `cases_needed_alone`, `power_adjusted`, `cases_needed_adjusted`, and
-          `power_if_sized_alone`, the power within the family at the size that would do alone.
-        - The variation: `churn`, `churn_source`, and `planned_churn`, which allows for a small pilot. Scores that are
-          not pass/fail have the `spread` (standard deviation) of changes instead.
-
-        `tables` has:
-
-        - `allocation`, the plan for each stratum: `cases`, `cases_to_add`, `cases_after`, `cost`, `risk`; and at the
-          new size `detectable_effect`, `power`, `target`, `attainable`.
-        - `designs`, cases against repeats at equal cost: `repeats`, `cases`, `calls`, `cost`, `power`, `cases_needed`.
-        - `curves`: `plan` (`adjusted` or `alone`), `cases`, `power`.
-        - `sensitivity`, if the variation is not as planned: `scenario`, `planned_churn`, `spread`, `score`,
-          `cases_needed`, and `power` at the advised size.
-        - `small`, the strata under twenty cases: `cases`, `cases_to_add`, `advice` (`fill` or `merge`), `merge_with`,
-          `cases_saved`.
-
-        For a policy, a percentage or a quantile, `table` has a row per rule: `rule`, `metric`, `statistic`, `split`,
-        `requirement`, `cases`, `power`, `cases_needed`, `cases_to_add` and `target`. A policy's first row has `rule` =
-        `decision`, and is of the whole gate. `allocation`, the only other table, has each scope's `cases_to_add`.
+        `table` has a row per place, with today's `power`, the minimum `detectable_effect`, `cases_needed` and
+        `cases_to_add`. For a policy, a percentage or a quantile it has a row per rule. `tables["allocation"]` is the
+        plan for each stratum.
 
     Notes
     -----
@@ -153,51 +136,81 @@ def sizing(
         # A command line gives every margin as text.
         with suppress(ValueError):
             margin = float(margin)
-    asked = Request(**{name: value for name, value in locals().items() if name in Request._fields})
+    options = {name: value for name, value in locals().items() if name in Request.model_fields}
     if system is not None and (baseline is not None or candidate is not None):
         raise GoldkitError("Both system and a baseline or candidate are set.", "Name one system, or a pair.")
-    # A drop starts from the baseline's score, but it is the candidate's that a gate or an interval is about.
-    order = (system, candidate, baseline) if asked.of_scores else (system, baseline, candidate)
-    named = [name for name in order if name is not None]
+    named = [name for name in (system, baseline, candidate) if name is not None]
     if runs is None and (named or version is not None):
         raise GoldkitError("A system or version is named, but there are no results.", "Give runs, or leave it out.")
     data = None if runs is None else read_for_plan(runs, policy)
-    of_quantile = data is not None and data.measure.quantile is not None and margin is not None
-    if policy is not None or of_quantile or isinstance(margin, str):
+    measure = data.measure if data else RATE
+    if policy is not None or isinstance(margin, str) or (margin is not None and measure.quantile is not None):
         if data is None:
             raise GoldkitError("The plan for a policy or a percentage is measured from results.", "Give runs.")
-        # Imported here, since a gate imports the parts of a plan.
-        from goldkit._questions.sizing.gate_plan import plan_for_rules
+        # Imported here, since most plans need nothing of a gate.
+        from goldkit._questions.sizing.policy_plan import plan_for_rules
 
-        check(asked._replace(margin=None))
-        return plan_for_rules(data, policy, asked, [name for name in (system, baseline, candidate) if name], version)
-    options = asked._asdict()
-    del options["scale"]
-    asked = asked._replace(measure=data.measure if data else RATE)
-    check(asked)
-    pilot = read_pilot(data, named, version) if data else Pilot([])
-    plan = tables.Planner(parts_of(pilot, asked), pilot, asked)
-    refuse_impossible(plan)
-    table = tables.main_table(plan)
-    details = {
-        "allocation": tables.allocation(plan),
-        "designs": tables.designs(plan),
-        "curves": tables.curves(plan),
-        "sensitivity": tables.sensitivity(plan),
-        "small": tables.small_strata(plan),
+        return plan_for_rules(data, policy, options, named, version)
+
+    asked = request_of(options)
+    check_against(asked, measure)
+    # A drop starts from the baseline's score, but it is the candidate's that a gate or an interval is about.
+    evidence = evidence_in(data, named[::-1] if asked.of_scores else named, version) if data else Evidence()
+    planner = plan.Planner(parts_of(evidence, asked), evidence.pilot, asked)
+    if not any(part.possible for part in planner.parts):
+        raise GoldkitError(*answer.why_impossible(planner, planner.parts[:1]))
+    table = plan.main_table(planner)
+    tables = {
+        "allocation": plan.allocation(planner),
+        "designs": plan.designs(planner),
+        "curves": plan.curves(planner),
+        "sensitivity": plan.sensitivity(planner),
+        "small": plan.small_strata(planner),
+        "adjustment": plan.adjustment(planner, table),
     }
-    options |= {"measured_from": list(pilot.systems) or None, "version": pilot.version}
-    findings = caveats(plan, table, details)
+    options |= {"goal": asked.goal, "version": evidence.version}
+    options |= {"measured_from": list(evidence.pilot.systems) or None, "measured_icc": planner.measured_icc}
     return Result(
         "sizing",
-        *wording.answer(plan, table, details["allocation"], findings),
+        answer.headline(planner, table),
+        answer.next_step(planner, table, tables["allocation"], evidence.unscored),
         table,
-        details,
-        findings,
+        tables,
+        [*evidence.findings, *answer.out_of_reach(planner, table), *answer.assumptions(planner)],
         {name: value for name, value in options.items() if value is not None} | dict(data.parameters if data else {}),
         data.inputs if data else (),
-        _views=views.VIEWS,
+        _main=_main_view,
+        _unpublished=["adjustment"],
     )
+
+
+def _main_view(result: Result) -> View:
+    """Each place's power, the weakest first, beside what any budget would make of it."""
+    from goldkit._display.marks import bars
+
+    options, rows = result.parameters, worst_first(result.table, "power", "cases")
+    figures = ["power"]
+    if "budget" in options:
+        after = result.tables["allocation"].select("scope", "name", power_after="power")
+        rows = rows.join(after, on=["scope", "name"], how="left", maintain_order="left")
+        figures.append("power_after")
+    line = (result.table["power_wanted"][-1], "target")
+    chart = bars(result, rows, *figures, line=line, title="Power: the chance of meeting the goal")
+    reach = {"effect": "detectable_effect", "min_rate": "highest_rate"}.get(options["goal"], "attainable")
+    columns = [
+        "where",
+        "cases",
+        "power",
+        reach,
+        "cases_needed",
+        "cases_to_add",
+        "target" if "targets" in options else "",
+    ]
+    note = ""
+    if (rows["churn_source"] == "guess").any():
+        note = f"This rests on a guess that {GUESSED_CHURN:.0%} of cases flip with no real change."
+    rows = rows.with_columns(highest_rate=pl.col("attainable"))
+    return show(result, rows, list(filter(None, columns)), chart=chart, note=note, most=12)
 
 
 def read_for_plan(runs: "Runs | Source", policy: PolicySource) -> Runs:

@@ -1,26 +1,40 @@
 """The tables of a plan."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import floor, sqrt
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from goldkit._core.scopes import SMALL
-from goldkit._questions.sizing.parts import Part
-from goldkit._questions.sizing.pilot import Pilot
+from goldkit._core.planning import Part, Pilot
+from goldkit._core.scopes import SMALL, worst_first
 from goldkit._questions.sizing.request import Request, pick
 from goldkit._stats.allocation import allocate
+from goldkit._stats.assurance import gate_power, margin_power, width_power
 from goldkit._stats.design import Design
+from goldkit._stats.power import drop_power
 from goldkit._stats.power_target import MOST_CASES, PowerTarget
 
+_CHANCES = {"effect": drop_power, "margin": margin_power, "width": width_power, "min_rate": gate_power}
 # Curves, what-ifs and designs take most of the time, so they stop at this many rows, the weakest first.
 MOST_DETAILED = 70
 _REPEATS = (1, 2, 3, 5, 10)
 _CURVE = (0.1, 0.25, 0.45, 0.7, 1.0, 1.35, 1.8)
 _COUNTS = ("cases", "cases_needed", "cases_to_add", "cases_after", "repeats", "calls", "cases_saved")
-_TEXT = ("scope", "name", "churn_source", "plan", "scenario", "advice", "merge_with")
+_TEXT = (
+    *("scope", "name", "churn_source", "plan", "scenario", "advice", "merge_with"),
+    *("rule", "metric", "statistic", "split", "requirement"),
+)
+_WAYS = ("cases_needed_adjusted", "cases_needed_alone", "power_adjusted", "power_alone", "power_if_sized_alone")
+# The columns of the tables that may have no rows.
+DETAILS = {
+    "designs": ("scope", "name", "repeats", "cases", "calls", "cost", "power", "cases_needed"),
+    "curves": ("scope", "name", "plan", "cases", "power"),
+    "sensitivity": ("scope", "name", "scenario", "planned_churn", "spread", "score", "cases_needed", "power"),
+    "small": ("scope", "name", "cases", "cases_to_add", "advice", "merge_with", "cases_saved"),
+    "adjustment": ("scope", "name", *_WAYS),
+}
 
 
 class Planner:
@@ -29,10 +43,20 @@ class Planner:
     def __init__(self, parts: list[Part], pilot: Pilot, asked: Request) -> None:
         self.parts, self.pilot, self.asked = parts, pilot, asked
         self.strata = [part for part in parts if part.scope == "stratum"] or parts[:1]
+        self.measured_icc = pilot.score_icc if asked.of_scores else pilot.change_icc
         self.weakest = sorted(parts, key=lambda part: (not part.possible, self.power(part, part.cases) or 0.0))
 
     def power_target(self, part: Part, adjust: bool | None = None, goal: str = "") -> PowerTarget:
-        return self.asked.power_target(part.scope, len(self.parts), adjust, goal)
+        """What a part has to meet. Those other than the whole set are a family, if `adjust` is on.
+
+        `compare` shares its false alarms among them. A gate does not, but all of its rows have to pass.
+        """
+        asked = self.asked
+        adjust, goal = asked.adjust if adjust is None else adjust, goal or asked.goal
+        family = max(len(self.parts) - 1, 1) if adjust and part.scope != "overall" else 1
+        alpha = (1 - asked.confidence) / (family if goal == "effect" else 1)
+        power = asked.power ** (1 / family) if goal in ("margin", "min_rate") else asked.power
+        return PowerTarget(_CHANCES[goal], alpha, power, non_monotonic=goal in ("width", "min_rate"))
 
     def power(self, part: Part, cases: int, adjust: bool | None = None) -> float | None:
         return self.power_target(part, adjust).at(part.design, cases, part.target) if part.possible else None
@@ -59,7 +83,7 @@ class Planner:
         return {
             "detectable_effect": None if drop is None else drop * self.pilot.span,
             "power": self.power(part, cases),
-            "target": pick(self.asked.targets, part.name) or self.asked.target,
+            "target": self.asked.target(part.name),
             "attainable": None if reach is None else self._as_target(part, reach),
         }
 
@@ -70,8 +94,8 @@ class Planner:
         return {"planned_churn": None, "spread": sqrt(design.lasting + design.noise) * self.pilot.span}
 
     def score(self, value: float | None) -> float | None:
-        scale = self.pilot.measure
-        return None if value is None else (scale.worst or 0.0) + scale.sign * value * self.pilot.span
+        measure = self.pilot.measure
+        return None if value is None else (measure.worst or 0.0) + measure.sign * value * self.pilot.span
 
     def _as_target(self, part: Part, reach: float) -> float:
         return max(part.design.score - reach, 0.0) if self.asked.goal == "min_rate" else reach * self.pilot.span
@@ -85,7 +109,7 @@ def main_table(plan: Planner) -> pl.DataFrame:
             _row(
                 part,
                 cases=part.cases,
-                churn=part.churn if plan.pilot.measure.kind == "pass/fail" else None,
+                churn=part.variation.seen if plan.pilot.measure.kind == "pass/fail" else None,
                 detectable_effect=now.pop("detectable_effect"),
                 power=now.pop("power"),
                 cases_needed=plan.needed(part),
@@ -95,15 +119,16 @@ def main_table(plan: Planner) -> pl.DataFrame:
                 cases_needed_alone=alone,
                 power_adjusted=plan.power(part, part.cases, adjust=True),
                 cases_needed_adjusted=plan.needed(part, adjust=True),
-                churn_source=part.source,
+                churn_source=part.variation.source,
                 **plan.noise(part.change),
                 score=plan.score(part.score),
                 repeats=part.design.repeats,
                 one_flip=plan.pilot.span / part.cases if part.cases and plan.pilot.measure.bounds else None,
                 power_if_sized_alone=plan.power(part, alone, adjust=True) if alone else None,
+                power_wanted=plan.power_target(part).power,
             )
         )
-    return _frame(rows)
+    return frame(rows)
 
 
 def allocation(plan: Planner) -> pl.DataFrame:
@@ -122,7 +147,7 @@ def allocation(plan: Planner) -> pl.DataFrame:
         bought = allocate(excess, [part.cases for part in parts], [plan.price(part) for part in parts], asked.budget)
         for place, more in zip(places, bought, strict=True):
             added[place] = more
-    return _frame(
+    return frame(
         [
             _row(
                 part,
@@ -155,7 +180,7 @@ def designs(plan: Planner) -> pl.DataFrame:
             other = part._replace(design=part.design._replace(repeats=repeats))
             figures = {"cost": cost, "power": plan.power(other, cases), "cases_needed": plan.needed(other)}
             rows.append(_row(part, repeats=repeats, cases=cases, calls=cases * repeats, **figures))
-    return _frame(rows)
+    return frame(rows)
 
 
 def curves(plan: Planner) -> pl.DataFrame:
@@ -166,7 +191,7 @@ def curves(plan: Planner) -> pl.DataFrame:
         sizes = {round(needed * share) for share in _CURVE} | {0, part.cases}
         for name, adjust in (("adjusted", True), ("alone", False)):
             rows += [_row(part, plan=name, cases=n, power=plan.power(part, n, adjust)) for n in sorted(sizes)]
-    return _frame(rows)
+    return frame(rows)
 
 
 def sensitivity(plan: Planner) -> pl.DataFrame:
@@ -186,7 +211,7 @@ def sensitivity(plan: Planner) -> pl.DataFrame:
                     power=plan.power(other, advised),
                 )
             )
-    return _frame(rows)
+    return frame(rows)
 
 
 def small_strata(plan: Planner) -> pl.DataFrame:
@@ -208,7 +233,13 @@ def small_strata(plan: Planner) -> pl.DataFrame:
                 saved = apart - max(max(own, other) - part.cases - partner.cases, 0)
         advice = {"advice": "merge" if partner else "fill", "merge_with": partner and partner.name}
         rows.append(_row(part, cases=part.cases, cases_to_add=SMALL - part.cases, **advice, cases_saved=saved))
-    return _frame(rows, ["scope", "name", "cases", "cases_to_add", "advice", "merge_with", "cases_saved"])
+    return frame(rows, DETAILS["small"])
+
+
+def adjustment(plan: Planner, table: pl.DataFrame) -> pl.DataFrame:
+    """What being one of a family costs each stratum and slice. Intervals are not adjusted, so a width costs nothing."""
+    rows = worst_first(table, "power", "cases").slice(1).drop_nulls("cases_needed_alone").select(DETAILS["adjustment"])
+    return rows.clear() if len(plan.parts) <= 2 or plan.asked.goal == "width" else rows
 
 
 def _detailed(plan: Planner) -> list[Part]:
@@ -240,7 +271,7 @@ def _row(part: Part, **values: object) -> dict[str, object]:
     return {"scope": part.scope, "name": part.name, **values}
 
 
-def _frame(rows: list[dict[str, object]], columns: Sequence[str] = ()) -> pl.DataFrame:
+def frame(rows: Sequence[Mapping[str, object]], columns: Sequence[str] = ()) -> pl.DataFrame:
     def kind(name: str) -> type[pl.DataType]:
         if name in _TEXT:
             return pl.String

@@ -1,130 +1,124 @@
 """What was asked of `sizing`, checked."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Annotated, Any
 
-from goldkit._core.measure import RATE, Measure
-from goldkit._files.options import check_fraction, check_number
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from goldkit._core.measure import Measure
+from goldkit._files.options import check_number
 from goldkit._findings import GoldkitError, listing, quoted
-from goldkit._stats.assurance import gate_power, margin_power, width_power
-from goldkit._stats.power import drop_power
-from goldkit._stats.power_target import MOST_CASES, PowerTarget
+from goldkit._stats.power_target import MOST_CASES
 
-PerStratum = float | Mapping[str, float] | None
 DEFAULT_EFFECT = 0.1
-MOST_REPEATS = 1000
+_OTHER_GOALS = ("margin", "width", "min_rate")
 _AS_PASSES = "make passes of the scores with pass_at, and lower_is_better if less is better"
-_CHANCES = {"effect": drop_power, "margin": margin_power, "width": width_power, "min_rate": gate_power}
+
+_Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
+_Positive = Annotated[_Number, Field(gt=0)]
+_NotNegative = Annotated[_Number, Field(ge=0)]
+_Churn = Annotated[_Number, Field(ge=0, le=1 - 1e-9)]
+_Cases = Annotated[_Number, Field(ge=0, le=MOST_CASES, multiple_of=1)]
 
 
-class Request(NamedTuple):
-    """The options of `sizing`, under the same names, and the scale of the scores that they are about."""
+def _option(must: str, remedy: str) -> Any:
+    """What a refusal says of an option's limits."""
+    return Field(None, title=must, description=remedy)
 
-    cases: int | Mapping[str, int] | None = None
-    effect: float = DEFAULT_EFFECT
-    churn: PerStratum = None
-    adjust: bool = True
-    power: float = 0.8
-    confidence: float = 0.95
-    margin: float | None = None
-    width: float | None = None
-    min_rate: float | None = None
-    targets: Mapping[str, float] | None = None
-    budget: float | None = None
-    costs: PerStratum = None
-    risks: Mapping[str, float] | None = None
-    run_cost: float | None = None
-    repeats: int | None = None
-    group_size: int | None = None
-    icc: float | None = None
-    score: float | None = None
-    measure: Measure = RATE
+
+class Request(BaseModel):
+    """The options of `sizing`, under the same names. Limits that depend on the measure are in `check_against`."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    cases: _Cases | Mapping[Any, _Cases] | None = _option(
+        f"a whole number from 0 to {MOST_CASES:,}", "Correct the count."
+    )
+    effect: _Number | None = _option("a number", "Set one stratum's own with targets.")
+    margin: _Number | None = _option("a number", "Set one stratum's own with targets.")
+    width: _Number | None = _option("a number", "Set one stratum's own with targets.")
+    min_rate: _Number | None = _option("a number", "Set one stratum's own with targets.")
+    targets: Mapping[Any, _Number] | None = _option("a number for each stratum", 'Write targets={"refunds": 0.05}.')
+    churn: _Churn | Mapping[Any, _Churn] | None = _option("at least 0 and below 1", "It is a fraction: 0.05 for 5%.")
+    adjust: bool = _option("True or False", "False plans each stratum alone.")
+    power: Annotated[_Number, Field(gt=0, lt=1)] = _option("between 0 and 1", "It is a fraction: 0.8 for 80%.")
+    confidence: Annotated[_Number, Field(gt=0.5, lt=1)] = _option("between 0.5 and 1", "The usual value is 0.95.")
+    budget: _NotNegative | None = _option("0 or more", "It is in the same unit as costs, or counts cases.")
+    run_cost: _NotNegative | None = _option("0 or more", "It is in the same unit as costs.")
+    costs: _Positive | Mapping[Any, _Positive] | None = _option("above 0", "A stratum that is not named has 1.")
+    risks: Mapping[Any, _Positive] | None = _option("above 0, and by stratum", 'Write risks={"refunds": 2}.')
+    repeats: Annotated[_Cases, Field(ge=1, le=1000)] | None = _option(
+        "a whole number from 1 to 1,000", "Correct the count."
+    )
+    group_size: Annotated[_Cases, Field(ge=1)] | None = _option(
+        f"a whole number from 1 to {MOST_CASES:,}", "Correct the count."
+    )
+    icc: Annotated[_Number, Field(ge=0, le=1)] | None = _option("from 0 to 1", "0.05 is a common guess.")
+    score: _Number | None = _option("a number", "It is on the scale of the scores.")
 
     @property
     def goal(self) -> str:
         """The option that holds the target."""
-        return next((name for name in ("margin", "width", "min_rate") if getattr(self, name) is not None), "effect")
-
-    @property
-    def target(self) -> float:
-        return float(getattr(self, self.goal))
+        return next((name for name in _OTHER_GOALS if getattr(self, name) is not None), "effect")
 
     @property
     def of_scores(self) -> bool:
         """Whether the goal is about one system's score, and not about a change."""
         return self.goal in ("width", "min_rate")
 
-    def power_target(self, scope: str, rows: int, adjust: bool | None = None, goal: str = "") -> PowerTarget:
-        """What one of a plan's `rows` has to meet. Those other than the overall row are a family, if `adjust` is on.
-
-        `compare` shares its false alarms among them. A gate does not, but all of its rows have to pass.
-        """
-        adjust = self.adjust if adjust is None else adjust
-        family = max(rows - 1, 1) if adjust and scope != "overall" else 1
-        goal = goal or self.goal
-        alpha = (1 - self.confidence) / (family if goal == "effect" else 1)
-        power = self.power ** (1 / family) if goal in ("margin", "min_rate") else self.power
-        return PowerTarget(_CHANCES[goal], alpha, power, non_monotonic=goal in ("width", "min_rate"))
+    def target(self, name: str) -> float:
+        """That of one stratum or slice."""
+        return pick(self.targets, name) or float(getattr(self, self.goal))
 
 
-def pick(option: PerStratum, name: str) -> float | None:
+def pick(option: float | Mapping[Any, float] | None, name: str) -> float | None:
     """An option's value for one stratum."""
     return option.get(name) if isinstance(option, Mapping) else option
 
 
-def check(asked: Request) -> None:
-    """Refuse options that ask for something impossible or that do not fit these scores."""
-    scale = asked.measure
-    goals = [name for name in ("margin", "width", "min_rate") if getattr(asked, name) is not None]
+def request_of(options: Mapping[str, Any]) -> Request:
+    try:
+        asked = Request(**options)
+    except ValidationError as error:
+        name = str(error.errors()[0]["loc"][0])
+        faults = [each for each in error.errors() if each["loc"][0] == name]
+        # Of an option that may be one number or a mapping, the deepest fault is the one that fits what was given.
+        fault, field = max(faults, key=lambda each: len(each["loc"])), Request.model_fields[name]
+        value, what = fault["input"], name
+        if value is not options[name] and isinstance(options[name], Mapping):
+            what = f"{name} for {quoted(fault['loc'][-1])}"
+        if fault["type"] in ("float_type", "finite_number"):
+            message = f"{what} is {quoted(value)}, which is not a number."
+            raise GoldkitError(message, f"Give one number. {field.description}") from None
+        written = f"{value:,.10g}" if isinstance(value, int | float) else quoted(value)
+        raise GoldkitError(f"{what} is {written}, but must be {field.title}.", str(field.description)) from None
+    goals = [name for name in _OTHER_GOALS if getattr(asked, name) is not None]
     if len(goals) > 1:
         raise GoldkitError(f"A plan has one goal, but {listing(goals)} are set.", "Size for each of them in turn.")
     if getattr(asked, asked.goal) is None:
         raise GoldkitError("The plan has no goal.", "Set effect, margin, width or min_rate.")
-    low, high = scale.bounds or (-float("inf"), float("inf"))
-    points = " Give it as a fraction: 0.1 for 10 points." if scale.is_rate else ""
-    for name in ("power", "confidence"):
-        check_fraction(name, getattr(asked, name))
-    _each(asked, "confidence", "above 0.5", "The usual value is 0.95.", gt=0.5)
-    sized = "above 0" + (f" and at most {high - low:g}, the whole scale" if scale.bounds else "")
-    remedy = f"No number of cases can show a difference of 0: name the smallest that would matter.{points}"
-    for name in ("effect", "margin", "width"):
-        _each(asked, name, sized, remedy, gt=0, le=scale.width)
-    if asked.goal == "min_rate":
-        remedy = "No sample proves a rate of 1: a rule that every case must pass needs no sizing."
-        for name in ("min_rate", "targets"):
-            _each(asked, name, "a fraction above 0 and below 1", remedy, gt=0, lt=1)
-    else:
-        _each(asked, "targets", sized, remedy, gt=0, le=scale.width)
-    _each(asked, "churn", "at least 0 and below 1", "Give it as a fraction: 0.05 for 5%.", ge=0, le=1 - 1e-9)
-    _each(asked, "icc", "from 0 to 1", "It is a correlation; 0.05 is a common guess.", ge=0, le=1)
-    _each(asked, "score", "on the scale", f"Scores run from {low:g} to {high:g}.", ge=low, le=high)
-    for name in ("budget", "run_cost"):
-        _each(asked, name, "0 or more", "It is in the same unit as costs, or counts cases.", ge=0)
-    for name in ("costs", "risks"):
-        _each(asked, name, "above 0", "A stratum that is not named has 1.", gt=0)
-    for name, least, most in (("cases", 0, MOST_CASES), ("repeats", 1, MOST_REPEATS), ("group_size", 1, MOST_CASES)):
-        must = f"a whole number from {least} to {most:,}"
-        _each(asked, name, must, "Correct the count.", ge=least, le=most, multiple_of=1)
-    if asked.churn is not None and scale.kind != "pass/fail":
+    return asked
+
+
+def check_against(asked: Request, measure: Measure) -> None:
+    """Refuse options that do not fit these scores."""
+    targets = {f"targets for {quoted(name)}": value for name, value in (asked.targets or {}).items()}
+    for name, value in {asked.goal: getattr(asked, asked.goal), **targets}.items():
+        if asked.goal == "min_rate":
+            remedy = "No sample proves a rate of 1: a rule that every case must pass needs no sizing."
+            check_number(name, value, "be a fraction above 0 and below 1", remedy, gt=0, lt=1)
+        else:
+            must = "be above 0" + (f" and at most {measure.width:g}, the whole scale" if measure.bounds else "")
+            remedy = "No number of cases can show a difference of 0: name the smallest that would matter."
+            remedy += " Give it as a fraction: 0.1 for 10 points." if measure.is_rate else ""
+            check_number(name, value, must, remedy, gt=0, le=measure.width)
+    if asked.score is not None and measure.bounds:
+        low, high = measure.bounds
+        check_number("score", asked.score, "be on the scale", f"Scores run from {low:g} to {high:g}.", ge=low, le=high)
+    if asked.churn is not None and measure.kind != "pass/fail":
         raise GoldkitError(
             "churn counts pass/fail flips, but these scores are not pass/fail.",
             f"Leave churn out to size from the results' own spread, or {_AS_PASSES}.",
         )
-    if asked.min_rate is not None and not scale.bounds:
+    if asked.min_rate is not None and not measure.bounds:
         raise GoldkitError("A measurement has no rate to hold to min_rate.", f"Size for a margin, or {_AS_PASSES}.")
-
-
-def _each(asked: Request, name: str, must: str, remedy: str, **limits: float) -> None:
-    """Check an option that is one number, or one for each stratum."""
-    option = getattr(asked, name)
-    if option is None:
-        return
-    if isinstance(option, Mapping) and name in ("cases", "churn", "costs", "risks", "targets"):
-        for stratum, value in option.items():
-            check_number(f"{name} for {quoted(stratum)}", value, f"be {must}", remedy, **limits)
-    elif name in ("risks", "targets"):
-        raise GoldkitError(f"{name} is {quoted(option)}.", f'Give it by stratum, as in {name}={{"refunds": …}}.')
-    elif isinstance(option, Mapping) and name in _CHANCES:
-        raise GoldkitError(f"{name} is {quoted(option)}, which is not a number.", "Set one stratum's own with targets.")
-    else:
-        check_number(name, option, f"be {must}", remedy, **limits)

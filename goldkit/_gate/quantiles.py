@@ -13,8 +13,8 @@ from goldkit._core.measure import RATE, Measure
 from goldkit._core.sample import Sample
 from goldkit._core.scopes import group_codes
 from goldkit._dataset.policy import Rule
-from goldkit._questions.release.eligible import EligibleCases
-from goldkit._questions.release.rule_gate import CaseValues, gate_of, may_be_rescued, run_pairs
+from goldkit._gate.eligible import EligibleCases
+from goldkit._gate.means import CaseValues, gate_of, may_be_rescued, run_pairs
 from goldkit._stats.gates import Gate, gate_over_runs, unless_all_fail
 from goldkit._stats.quantile import cases_needed, effective_calls
 from goldkit._stats.quantile_gate import allowed_scores, as_calls, level_of, quantile_margin_gate, reaching
@@ -41,18 +41,18 @@ class Calls(NamedTuple):
         return self.of(np.all([~np.isnan(side).all(axis=1) for side in self.sides], axis=0))
 
 
-def share_below(scale: Measure) -> float:
+def share_below(measure: Measure) -> float:
     """The quantile of scores in which more is better: 0.05 for the p95 of a latency."""
-    q = scale.quantile or 0.5
-    return 1 - q if scale.lower_is_better else q
+    q = measure.quantile or 0.5
+    return 1 - q if measure.lower_is_better else q
 
 
 def calls_of(rule: Rule, part: pl.DataFrame, eligible: EligibleCases, *, gaps: bool = False) -> Calls:
     """A rule's results. With `gaps`, missing ones are the worst for the candidate, and the best for the baseline."""
-    scale, rows = eligible.sample.measure, part["row"].to_numpy()
+    measure, rows = eligible.sample.measure, part["row"].to_numpy()
     ends = [inf, -inf]
-    if scale.best is not None and scale.worst is not None:
-        ends = [scale.sign * scale.best, scale.sign * scale.worst]
+    if measure.best is not None and measure.worst is not None:
+        ends = [measure.sign * measure.best, measure.sign * measure.worst]
     count = 2 if rule.require == "no_worse" else 1
     sides = [
         _scores(replace(side, cases=side.cases[rows]), end if gaps else np.nan)
@@ -61,18 +61,18 @@ def calls_of(rule: Rule, part: pl.DataFrame, eligible: EligibleCases, *, gaps: b
     return Calls(sides, group_codes(part), np.arange(part.height)).scored()
 
 
-def quantile_gate(rule: Rule, calls: Calls, scale: Measure, confidence: float) -> Gate:
+def quantile_gate(rule: Rule, calls: Calls, measure: Measure, confidence: float) -> Gate:
     """The rule's gate. Its figures may be infinite."""
     if not len(calls.rows):
         return Gate()
     if rule.require == "no_worse":
-        return _margin_gate(rule, calls, scale, confidence)
+        return _margin_gate(rule, calls, measure, confidence)
     (scores,) = calls.sides
     seen = np.unique(scores[~np.isnan(scores)])
-    tested = share_gate(rule.bar, calls, scale, confidence)
+    tested = share_gate(rule.bar, calls, measure, confidence)
 
     def rejected(bar: float, verdict: str) -> bool:
-        p = getattr(share_gate(bar, calls, scale, confidence), f"p_{verdict}")
+        p = getattr(share_gate(bar, calls, measure, confidence), f"p_{verdict}")
         return p is not None and p < 1 - confidence
 
     # The limits are the last result that would pass as a bar, and the first beyond which a bar would fail.
@@ -80,29 +80,29 @@ def quantile_gate(rule: Rule, calls: Calls, scale: Measure, confidence: float) -
     failed = bisect_left(seen, True, key=lambda bar: rejected(np.nextafter(bar, inf), "fail"))
     low = float(seen[passed - 1]) if passed else None
     high = float(seen[failed]) if failed < len(seen) else None
-    return Gate(level_of(scores, share_below(scale)), low, high, tested.p_pass, tested.p_fail)
+    return Gate(level_of(scores, share_below(measure)), low, high, tested.p_pass, tested.p_fail)
 
 
-def share_gate(bar: float, calls: Calls, scale: Measure, confidence: float, times: float = 1.0) -> Gate:
+def share_gate(bar: float, calls: Calls, measure: Measure, confidence: float, times: float = 1.0) -> Gate:
     """A quantile reaches a bar if enough of the results do, which is a test of a rate."""
     within = reaching(calls.sides[-1], bar)
     cases = CaseValues(np.nanmean(within, axis=1), calls.groups, [within] if moves_as_whole([within]) else [])
-    return gate_of(Rule("min_rate", rate=1 - share_below(scale)), cases, RATE, confidence, times)
+    return gate_of(Rule("min_rate", rate=1 - share_below(measure)), cases, RATE, confidence, times)
 
 
-def fewest_cases(calls: Calls, scale: Measure, confidence: float) -> int:
+def fewest_cases(calls: Calls, measure: Measure, confidence: float) -> int:
     """About how many cases like these it takes to compare two quantiles at all."""
-    q = share_below(scale)
+    q = share_below(measure)
     fewest = cases_needed(q, confidence)
     size = min(effective_calls(as_calls(side, calls.groups), q, confidence) for side in calls.sides)
     return max(ceil(fewest * len(calls.rows) / max(size, 1) - 1e-9), fewest if size < fewest else 1)
 
 
-def beyond_bar(rule: Rule, calls: Calls, scale: Measure) -> Codes:
+def beyond_bar(rule: Rule, calls: Calls, measure: Measure) -> Codes:
     """The rows with a result on the wrong side of the rule's bar, worst first."""
     bar = rule.bar
     if rule.require == "no_worse":
-        bar = level_of(_allowed(rule, calls.sides[0], scale), share_below(scale))
+        bar = level_of(_allowed(rule, calls.sides[0], measure), share_below(measure))
     worst = np.nanmin(calls.sides[-1], axis=1)
     order = np.argsort(worst, kind="stable")
     return np.asarray(calls.rows[order[worst[order] < bar]])
@@ -117,13 +117,13 @@ def _scores(side: Sample, gap: float) -> Floats:
     return np.where(empty & (empty.cumsum(axis=1) <= side.cases["missing"].to_numpy()[:, None]), gap, scores)
 
 
-def _allowed(rule: Rule, baseline: Floats, scale: Measure) -> Floats:
-    return allowed_scores(baseline, rule.margin or 0.0, scale.sign if rule.relative_margin else None)
+def _allowed(rule: Rule, baseline: Floats, measure: Measure) -> Floats:
+    return allowed_scores(baseline, rule.margin or 0.0, measure.sign if rule.relative_margin else None)
 
 
-def _margin_gate(rule: Rule, calls: Calls, scale: Measure, confidence: float) -> Gate:
+def _margin_gate(rule: Rule, calls: Calls, measure: Measure, confidence: float) -> Gate:
     """As for a mean, widening for runs or groups never rescues what each one fails."""
-    q, sign = share_below(scale), scale.sign if rule.relative_margin else None
+    q, sign = share_below(measure), measure.sign if rule.relative_margin else None
     old, new = calls.sides
     gate = quantile_margin_gate(
         old, new, calls.groups, q=q, margin=rule.margin or 0.0, sign=sign, confidence=confidence
@@ -133,16 +133,16 @@ def _margin_gate(rule: Rule, calls: Calls, scale: Measure, confidence: float) ->
         plain = gate
         if all(figure is not None and isfinite(figure) for figure in gate[:3]):
             level = sign * level_of(old, q) if sign else 1.0
-            each = [_run_levels(side, q) / level for side in (_allowed(rule, finite[0], scale), finite[1])]
+            each = [_run_levels(side, q) / level for side in (_allowed(rule, finite[0], measure), finite[1])]
             gate = gate_over_runs(gate, each, rule.bar, (-inf, inf), confidence)
         if may_be_rescued(gate, rule):
             runs = (calls._replace(sides=[a[:, None], b[:, None]]).scored() for a, b in run_pairs(calls.sides))
             gate = unless_all_fail(
-                gate, plain, (_margin_gate(rule, run, scale, confidence) for run in runs), confidence
+                gate, plain, (_margin_gate(rule, run, measure, confidence) for run in runs), confidence
             )
     if calls.groups is not None and may_be_rescued(gate, rule):
-        plain = _margin_gate(rule, calls._replace(groups=None), scale, confidence)
-        groups = (_margin_gate(rule, group, scale, confidence) for group in _each_group(calls))
+        plain = _margin_gate(rule, calls._replace(groups=None), measure, confidence)
+        groups = (_margin_gate(rule, group, measure, confidence) for group in _each_group(calls))
         gate = unless_all_fail(gate, plain, groups, confidence)
     return gate
 

@@ -11,7 +11,7 @@ import polars as pl
 from goldkit._core.measure import Measure
 from goldkit._core.scopes import group_codes
 from goldkit._dataset.policy import Rule
-from goldkit._questions.release.eligible import EligibleCases, RunScores
+from goldkit._gate.eligible import EligibleCases, RunScores
 from goldkit._stats.gates import (
     Gate,
     corrected_gate,
@@ -84,7 +84,7 @@ def observed(rule: Rule, part: pl.DataFrame, eligible: EligibleCases) -> CaseVal
 
 
 def completions(
-    rule: Rule, part: pl.DataFrame, eligible: EligibleCases, scale: Measure
+    rule: Rule, part: pl.DataFrame, eligible: EligibleCases, measure: Measure
 ) -> tuple[list[CaseValues], CaseValues]:
     """The ways in which lost results could go badly for the candidate, and the way in which missing ones go best.
 
@@ -93,7 +93,7 @@ def completions(
     unlike as they can be.
     """
     if rule.corrected and rule.require != "min_rate":
-        least, most = _reach(rule, scale)
+        least, most = _reach(rule, measure)
         return [_corrected_mean(rule, part, least)], _corrected_mean(rule, part, most)
     if rule.corrected:
         people_failed = (part["label"] < 0.5).fill_null(False).to_numpy()
@@ -107,25 +107,25 @@ def completions(
     bad = [_case_values(rule, part, low, sides) for sides in (runs.observed, *runs.filled[:2])]
     bad += [_case_values(rule, part, top, sides) for sides in runs.filled[2:] or [[]]]
     groups = group_codes(part)
-    if groups is not None or scale.kind != "pass/fail" or runs.filled:
+    if groups is not None or measure.kind != "pass/fail" or runs.filled:
         # Lost results could hide a run effect, or make one up: so each is tried with the runs as they were seen.
         seen = runs.filled[0] if runs.filled else []
         bad += [_case_values(rule, part, values, seen) for values in _between(low, top, groups)]
     return bad, _case_values(rule, part, best, runs.observed)
 
 
-def gate_of(rule: Rule, cases: CaseValues, scale: Measure, confidence: float, times: float = 1.0) -> Gate:
+def gate_of(rule: Rule, cases: CaseValues, measure: Measure, confidence: float, times: float = 1.0) -> Gate:
     """The rule's gate for a set some times as large. Widening for runs or groups never rescues what each one fails."""
     values, groups, sides = cases[:3]
-    gate = _by_cases(rule, cases, scale, confidence, times)
+    gate = _by_cases(rule, cases, measure, confidence, times)
     if sides and gate.estimate is not None:
-        gate = gate_over_runs(gate, _in_units_of_bar(rule, cases, scale), rule.bar, _reach(rule, scale), confidence)
+        gate = gate_over_runs(gate, _in_units_of_bar(rule, cases, measure), rule.bar, _reach(rule, measure), confidence)
 
     def alone(part: CaseValues, grown: float = 1.0) -> Gate:
-        return gate_of(rule, part, scale, confidence, times * grown)
+        return gate_of(rule, part, measure, confidence, times * grown)
 
     if sides and may_be_rescued(gate, rule):
-        runs = map(alone, _each_run(rule, cases, scale))
+        runs = map(alone, _each_run(rule, cases, measure))
         gate = unless_all_fail(gate, alone(cases._replace(sides=())), runs, confidence)
     if groups is not None and may_be_rescued(gate, rule):
         # Each group stands for the whole set, so that one too small to fail a test cannot save the rest.
@@ -145,28 +145,28 @@ def run_pairs(sides: Sequence[Floats]) -> Iterator[tuple[Floats, ...]]:
     return zip(old, new, strict=True) if len(old) == len(new) else product(old, new)
 
 
-def _reach(rule: Rule, scale: Measure) -> tuple[float, float]:
+def _reach(rule: Rule, measure: Measure) -> tuple[float, float]:
     """The worst and the best that the rule's figure could be."""
     if rule.require == "min_rate":
         return 0.0, 1.0
-    if rule.relative_margin or scale.worst is None or scale.best is None:
+    if rule.relative_margin or measure.worst is None or measure.best is None:
         return -np.inf, np.inf
     if rule.margin is not None:
-        return -scale.width, scale.width
-    return scale.sign * scale.worst, scale.sign * scale.best
+        return -measure.width, measure.width
+    return measure.sign * measure.worst, measure.sign * measure.best
 
 
-def _in_units_of_bar(rule: Rule, cases: CaseValues, scale: Measure) -> Sequence[Floats]:
+def _in_units_of_bar(rule: Rule, cases: CaseValues, measure: Measure) -> Sequence[Floats]:
     if cases.baseline is None:
         return cases.sides
     old, new = (side / cases.baseline.mean() for side in cases.sides)
-    return [old * (1 + scale.sign * rule.bar), new]
+    return [old * (1 + measure.sign * rule.bar), new]
 
 
-def _by_cases(rule: Rule, cases: CaseValues, scale: Measure, confidence: float, times: float) -> Gate:
+def _by_cases(rule: Rule, cases: CaseValues, measure: Measure, confidence: float, times: float) -> Gate:
     values, groups, _, labels, known, rest, baseline = cases
     level = {"confidence": confidence, "times": times}
-    bounds = scale.bounds if rule.margin is not None or scale.bounds is None else _reach(rule, scale)
+    bounds = measure.bounds if rule.margin is not None or measure.bounds is None else _reach(rule, measure)
     if labels is not None:
         if not known:
             return Gate()
@@ -239,14 +239,14 @@ def _between(low: Floats, top: Floats, groups: Codes | None) -> Iterator[Floats]
         yield np.where(middle[index] > level, top, low)
 
 
-def _each_run(rule: Rule, cases: CaseValues, scale: Measure) -> Iterator[CaseValues]:
+def _each_run(rule: Rule, cases: CaseValues, measure: Measure) -> Iterator[CaseValues]:
     if len(cases.sides) == 1:
         # The share of a rate that passes is one minus the rate, where a lower one is better.
-        shift = scale.lower_is_better and rule.require == "min_rate"
+        shift = measure.lower_is_better and rule.require == "min_rate"
         each = (CaseValues(run + shift, cases.groups) for run in cases.sides[0].T)
     else:
         each = (
-            CaseValues(new - old, cases.groups, baseline=scale.sign * old if rule.relative_margin else None)
+            CaseValues(new - old, cases.groups, baseline=measure.sign * old if rule.relative_margin else None)
             for old, new in run_pairs(cases.sides)
         )
     return (run.of(~np.isnan(run.values)) for run in each)

@@ -1,5 +1,6 @@
 """What a gate looks at: one version of the dataset, the cases that may count, and the systems' results on them."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -16,7 +17,7 @@ from goldkit._dataset.dataset import Dataset
 from goldkit._dataset.versions import order
 from goldkit._files.inputs import Input
 from goldkit._files.names import names
-from goldkit._findings import Finding, GoldkitError, listing, one_of, quoted
+from goldkit._findings import Finding, GoldkitError, count, flag, listing, one_of, quoted
 from goldkit._read.roster import is_stated, with_dataset
 from goldkit._stats.run_effect import moves_as_whole
 from goldkit._stats.spread import Floats
@@ -35,8 +36,7 @@ class Choice(NamedTuple):
     candidate: str
     version: str | None
     dataset: Dataset
-    findings: list[Finding]
-    has_dataset: bool = True
+    has_dataset: bool
 
     @property
     def systems(self) -> list[str]:
@@ -55,32 +55,27 @@ class RunScores(NamedTuple):
 
 
 class EligibleCases(NamedTuple):
-    """The cases that may count.
+    """The cases that may count, in one measure.
 
     Attributes:
-        table: A row per case with its `row` number, traits, `source` and what it is `untagged` with,
-            and the `baseline` and `candidate` scores.
-            `missing` counts the candidate's results that have no score, `unpaired` both systems', and `counted` the
-            candidate's errored results that were given the worst score. In `share`, the candidate's rate, `level`,
-            its score, and `gain`, its lead, more is always better. With the prefix `worst_` or `best_` they take
-            missing results at that end, and with `top_` the counted ones at their best too. `least_baseline` takes
-            the baseline's at the lowest score.
+        table: A row per case with its `row` number, traits, `source`, what it is `untagged` with, and the `baseline`
+            and `candidate` scores. `missing` counts the candidate's results that have no score, `unpaired` both
+            systems', and `counted` the candidate's errors that were given the worst score.
+            In `share`, the candidate's rate, `level`, its score, and `gain`, its lead, more is always better. With the
+            prefix `worst_` or `best_` they take missing results at that end, and with `top_` the counted ones at their
+            best too. `least_baseline` takes the baseline's at the lowest score.
         runs: Each run's scores behind `share`, `level` and `gain`.
-        sides: The sample of the candidate, after that of any baseline.
-        sample: The results behind it.
+        sides: The candidate's part of `sample`, after that of any baseline.
+        pairs: Their pairing, if there is a baseline.
         ran: The ids in the results, whether or not they count.
-        barred: The accepted cases that do not allow this use.
-        short: The cases that a system was run on fewer times than on most.
-        findings: The caveats of the sample and of its pairing.
     """
 
     table: pl.DataFrame
     runs: dict[str, RunScores]
     sides: list[Sample]
     sample: Sample
+    pairs: pl.DataFrame | None
     ran: list[str]
-    barred: list[str]
-    short: pl.DataFrame
     findings: list[Finding]
     inputs: tuple[Input, ...]
 
@@ -94,16 +89,17 @@ def choose(
     others = [system for system in runs.systems if system != baseline]
     if candidate is None and len(others) != 1:
         raise GoldkitError("release needs a candidate.", f"Name it. The systems are {listing(runs.systems, 30)}.")
-    chosen = Choice(baseline, others[0] if candidate is None else candidate, None, Dataset({}), [], dataset is not None)
-    wanted = version or (dataset.version if dataset and dataset.is_version else None)
+    candidate = others[0] if candidate is None else candidate
+    if not version and dataset and dataset.is_version:
+        version = dataset.version
     # A version that was asked for also says what unnamed results are of.
-    named = pick_version(runs, _as_named(wanted, runs) if runs.versions else None, chosen.systems)
-    findings: list[Finding] = []
+    asked = _as_named(version, runs) if runs.versions else None
+    named = pick_version(runs, asked, [candidate] if baseline is None else [baseline, candidate])
     if dataset is None:
-        then = replace(_cases_in(runs, named), version=named or wanted)
+        then = replace(_cases_in(runs, named), version=named or version)
     else:
-        then = dataset.at(named or wanted or dataset.version)
-    return chosen._replace(version=named, dataset=then, findings=findings)
+        then = dataset.at(named or version or dataset.version)
+    return Choice(baseline, candidate, named, then, has_dataset=dataset is not None)
 
 
 def _cases_in(runs: Runs, version: str | None) -> Dataset:
@@ -122,7 +118,7 @@ def eligible_cases(runs: Runs, chosen: Choice, use: str, confidence: float) -> E
     then, in_version = chosen.dataset, pl.col("version").eq_missing(chosen.version)
     rows = runs.rows.filter(in_version, pl.col("system").is_in(chosen.systems))
     # Results that were read with a dataset have already lost the cases that it turned away.
-    turned_away = [name for f in runs.findings if f.code in ("unknown_cases", "not_accepted") for name in f.case_ids]
+    turned_away = [name for finding in runs.findings if finding.code == "unknown_cases" for name in finding.case_ids]
     ran = [*names(rows["case_id"]), *turned_away]
     runs = replace(runs, rows=rows, roster=runs.roster.filter(in_version))
     if chosen.has_dataset:
@@ -141,30 +137,47 @@ def eligible_cases(runs: Runs, chosen: Choice, use: str, confidence: float) -> E
     if chosen.baseline is not None:
         # The worst score for a baseline's error would count for the candidate.
         runs = replace(runs, rows=without_errors(runs.rows, pl.col("system") == chosen.baseline))
-    sample, short = _with_short_runs(sample_of(runs, confidence, quantiles=True))
+    sample, uneven = _with_dropped_runs(sample_of(runs, confidence, quantiles=True))
     sides = [sample.of(system) for system in chosen.systems]
     table = _own(sides[-1].cases, then, sample.measure)
     by_run = dict.fromkeys(("share", "level"), _run_scores(sides[-1:]))
     if chosen.baseline is None:
-        caveats = same_instrument(sample.rows)
+        pairs, findings = None, same_instrument(sample.rows)
+        table = table.with_columns(baseline=pl.lit(None, pl.Float64), gain=pl.lit(None, pl.Float64), unpaired="missing")
     else:
-        pairs, caveats = pair_systems(sample, chosen.baseline, chosen.candidate)
-        unpaired = sides[0].cases["missing"] + sides[1].cases["missing"]
-        table = table.hstack(_against(pairs, sample.measure)).with_columns(unpaired=unpaired)
+        pairs, findings = pair_systems(sample, chosen.baseline, chosen.candidate)
+        table = _with_gain(table, pairs, sides[0])
         by_run["gain"] = _run_scores(sides)
-        if sample.measure.bounds:
-            table = table.with_columns(top_gain=pl.col("best_gain") + sample.measure.width * _COUNTED_SHARE)
-            table = table.hstack(sides[0].cases.select(least_baseline=extremes(sample.measure.bounds[0])))
     # Each rule picks its own split, and a gate has its own words for errors.
-    findings = [finding for finding in (*sample.findings, *caveats) if finding.code not in ("pooled_splits", "errored")]
-    return EligibleCases(table, by_run, sides, sample, ran, barred, short, findings, runs.inputs)
+    findings += [each for each in sample.findings if each in runs.findings or each.code not in ("pooled", "errored")]
+    findings += [*_errors(sides, table), *uneven]
+    if barred:
+        message = f"Left out {count(len(barred), 'accepted case')} whose allowed_uses lack {quoted(use)}."
+        findings.append(flag("left_out", message, "", sorted(barred)))
+    return EligibleCases(table, by_run, sides, sample, pairs, ran, findings, runs.inputs)
+
+
+def _errors(sides: list[Sample], table: pl.DataFrame) -> Iterator[Finding]:
+    for side in sides:
+        hit = side.cases.filter(pl.col("errored") > 0)
+        if hit.is_empty():
+            continue
+        fate, remedy = "left out, and not counted as failed.", "Run them again."
+        if side is not sides[-1]:
+            fate = "left out. A baseline's errors never count as failures, as that would help the candidate."
+        elif table["counted"].sum():
+            fate, remedy = "counted as failed.", ""
+        elif side.measure.bounds:
+            remedy = 'Run them again, or set errors="fail" to count them as failures.'
+        errors = count(int(hit["errored"].sum()), "errored result")
+        yield flag("errored", f"{errors} of {quoted(side.system)} {fate}", remedy, hit["case_id"])
 
 
 def without_errors(rows: pl.DataFrame, among: pl.Expr) -> pl.DataFrame:
     return rows.with_columns(score=pl.when(~among | (pl.col("status") != "errored")).then("score"))
 
 
-def _with_short_runs(sample: Sample) -> tuple[Sample, pl.DataFrame]:
+def _with_dropped_runs(sample: Sample) -> tuple[Sample, list[Finding]]:
     """A result that was dropped from the file has no row, so it shows only as a case with fewer runs than its peers.
 
     It is missing if more than half of the cases of its stratum and split, or else of all, share a larger number.
@@ -178,20 +191,26 @@ def _with_short_runs(sample: Sample) -> tuple[Sample, pl.DataFrame]:
     cases = cases.with_columns(dropped=dropped, few=tried < ran.mode().max().over("system"))
     short = cases.filter(pl.col("repeats") > 0, pl.col("few") | (pl.col("dropped") > 0))
     whole = cases.with_columns(pl.col("absent", "missing") + pl.col("dropped")).select(sample.cases.columns)
-    return replace(sample, cases=whole), short.select("system", "case_id", "dropped")
+    findings = []
+    for (system,), own in short.group_by("system", maintain_order=True):
+        message = f"{quoted(system)} was run fewer times on {count(own.height, 'case')} than on most."
+        if lost := int(own["dropped"].sum()):
+            message += f" The gate counts {count(lost, 'result')} as missing."
+        findings.append(flag("absent", message, "Check that the results are whole.", own["case_id"]))
+    return replace(sample, cases=whole), findings
 
 
 def _run_scores(sides: list[Sample]) -> RunScores:
     if not any(side.rows.height > side.rows["case_id"].n_unique() for side in sides):
         return RunScores([], [])
-    scale = sides[0].measure
+    measure = sides[0].measure
 
     def heeded(matrices: list[Floats]) -> list[Floats]:
-        return [scale.sign * matrix for matrix in matrices] if moves_as_whole(matrices) else []
+        return [measure.sign * matrix for matrix in matrices] if moves_as_whole(matrices) else []
 
     observed = heeded([side.run_matrix() for side in sides])
     lost = [(side.cases["missing"] + side.cases["errored"]).to_numpy()[:, None] > 0 for side in sides]
-    if scale.worst is None or scale.best is None or not np.any(lost):
+    if measure.worst is None or measure.best is None or not np.any(lost):
         return RunScores(observed, [])
     gaps = [replace(side, rows=without_errors(side.rows, pl.lit(True))).run_matrix() for side in sides]
 
@@ -200,7 +219,7 @@ def _run_scores(sides: list[Sample]) -> RunScores:
         each = zip(gaps, lost, ends[-len(sides) :], strict=True)
         return heeded([np.where(np.isnan(matrix) & where, end, matrix) for matrix, where, end in each])
 
-    return RunScores(observed, [heeded(gaps), filled(scale.best, scale.worst), filled(scale.worst, scale.best)])
+    return RunScores(observed, [heeded(gaps), filled(measure.best, measure.worst), filled(measure.worst, measure.best)])
 
 
 def _as_named(version: str | None, runs: Runs) -> str | None:
@@ -210,9 +229,9 @@ def _as_named(version: str | None, runs: Runs) -> str | None:
     return next((name for name in runs.versions if order(name) == order(version)), version)
 
 
-def _own(own: pl.DataFrame, dataset: Dataset, scale: Measure) -> pl.DataFrame:
+def _own(own: pl.DataFrame, dataset: Dataset, measure: Measure) -> pl.DataFrame:
     def share(score: pl.Expr) -> pl.Expr:
-        return 1 - score if scale.lower_is_better else score
+        return 1 - score if measure.lower_is_better else score
 
     table = own.select(
         pl.col("case_id").cast(pl.String),
@@ -223,14 +242,14 @@ def _own(own: pl.DataFrame, dataset: Dataset, scale: Measure) -> pl.DataFrame:
         counted=pl.col("errored") + pl.col("unscored") + pl.col("absent") - pl.col("missing"),
         candidate="score",
         share=share(pl.col("score")),
-        worst_share=share(extremes(scale.worst or 0.0)),
-        best_share=share(extremes(scale.best or 0.0)),
-        level=scale.sign * pl.col("score"),
-        worst_level=scale.sign * extremes(scale.worst or 0.0),
-        best_level=scale.sign * extremes(scale.best or 0.0),
+        worst_share=share(extremes(measure.worst or 0.0)),
+        best_share=share(extremes(measure.best or 0.0)),
+        level=measure.sign * pl.col("score"),
+        worst_level=measure.sign * extremes(measure.worst or 0.0),
+        best_level=measure.sign * extremes(measure.best or 0.0),
     )
-    if scale.bounds:
-        table = table.with_columns(top_level=pl.col("best_level") + scale.width * _COUNTED_SHARE)
+    if measure.bounds:
+        table = table.with_columns(top_level=pl.col("best_level") + measure.width * _COUNTED_SHARE)
     table = table.with_columns(_untagged(own, dataset))
     table = table.with_row_index("row").with_columns(top_share=pl.col("best_share") + _COUNTED_SHARE)
     return table.join(dataset.table.select("case_id", "source"), on="case_id", how="left", maintain_order="left")
@@ -246,6 +265,15 @@ def _untagged(own: pl.DataFrame, dataset: Dataset) -> pl.Series:
     return own.select(untagged=pl.concat_list(none, *lacking).list.drop_nulls()).to_series()
 
 
-def _against(paired: pl.DataFrame, scale: Measure) -> pl.DataFrame:
-    ends = {f"{end}_gain": scale.sign * pl.col(f"{end}_case") for end in ("worst", "best") if scale.bounds}
-    return paired.select("baseline", gain=scale.sign * pl.col("difference"), **ends)
+def _with_gain(table: pl.DataFrame, pairs: pl.DataFrame, baseline: Sample) -> pl.DataFrame:
+    measure = baseline.measure
+    unpaired = pl.col("missing") + baseline.cases["missing"]
+    table = table.with_columns(pairs["baseline"], gain=measure.sign * pairs["difference"], unpaired=unpaired)
+    if measure.bounds is None:
+        return table
+    table = table.with_columns(
+        worst_gain=measure.sign * pairs["worst_case"],
+        best_gain=measure.sign * pairs["best_case"],
+        least_baseline=baseline.cases.select(extremes(measure.bounds[0])).to_series(),
+    )
+    return table.with_columns(top_gain=pl.col("best_gain") + measure.width * _COUNTED_SHARE)

@@ -1,4 +1,4 @@
-"""The chance that a candidate as good as the baseline passes each rule. A gate warns with it, and `sizing` plans."""
+"""The chance that a candidate as good as the baseline passes each rule. A gate reports it, and `sizing` plans."""
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
@@ -7,23 +7,21 @@ from typing import NamedTuple
 
 import polars as pl
 
-from goldkit._core.measure import RATE, Measure
+from goldkit._core.measure import MEASUREMENT, RATE, Measure
+from goldkit._core.planning import Part, Pilot, observe, part_of, pilot_of
 from goldkit._core.repeats import average_repeats
 from goldkit._core.runs import TRAITS
 from goldkit._core.sample import Sample
 from goldkit._dataset.policy import BARS
-from goldkit._questions.release.quantiles import share_below
-from goldkit._questions.release.rules import Ruling
-from goldkit._questions.sizing.parts import Part, part_of
-from goldkit._questions.sizing.pilot import Pilot, pilot_cases, scope_of
-from goldkit._questions.sizing.request import Request
+from goldkit._findings import percent
+from goldkit._gate.quantiles import share_below
+from goldkit._gate.rules import Ruling
 from goldkit._stats.assurance import gate_power, margin_power, quantile_margin_power
 from goldkit._stats.design import Design
 from goldkit._stats.power_target import PowerTarget
 from goldkit._stats.quantile_gate import level_of, sparsity
 from goldkit._stats.spread import z_value
 
-_MEASUREMENT = Measure("measurement", None)
 Piloted = Callable[[Sample, tuple[str, ...]], tuple[Pilot, pl.DataFrame]]
 
 
@@ -33,7 +31,7 @@ class Prospect(NamedTuple):
     Attributes:
         chance, design, target: As `PowerTarget` takes them. The target is not positive if the baseline misses the bar.
         cases: The rule's size today.
-        source: Where the variation was measured, as in `Part`.
+        source: Where the variation was measured, as in `Variation`.
     """
 
     chance: Callable[[Design, int, float, float], float]
@@ -60,7 +58,7 @@ def prospects(rulings: Sequence[Ruling]) -> list[Prospect | None]:
 
     Where there is no baseline, the candidate stands in for it.
     """
-    piloted = cache(lambda sample, systems: pilot_cases(sample.by("mean"), list(systems)))
+    piloted = cache(lambda sample, systems: pilot_of(sample.by("mean"), systems))
     return [_prospect(each, piloted) for each in rulings]
 
 
@@ -72,13 +70,13 @@ def powers(found: Sequence[Prospect | None]) -> list[float | None]:
 
 
 def _prospect(ruling: Ruling, piloted: Piloted) -> Prospect | None:
-    rule, scale, alpha = ruling.rule, ruling.measure, 1 - ruling.confidence
+    rule, measure, alpha = ruling.rule, ruling.measure, 1 - ruling.confidence
     sides = ruling.eligible.sides if rule.require == "no_worse" else ruling.eligible.sides[:1]
     own = [side.cases[ruling.part["row"]] for side in sides]
     if own[0]["score"].count() < 2 or rule.margin == 0:
         return None
     if rule.require == "all_pass":
-        passes = 1 - pl.col("score") if scale.lower_is_better else pl.col("score")
+        passes = 1 - pl.col("score") if measure.lower_is_better else pl.col("score")
         chance = own[0].select((passes ** pl.col("repeats")).product()).item()
         return Prospect(_as_it_stands, Design(0.0), chance, own[0]["score"].count(), alpha)
     if rule.require not in BARS or own[-1]["score"].count() < 2:
@@ -86,27 +84,28 @@ def _prospect(ruling: Ruling, piloted: Piloted) -> Prospect | None:
     if rule.corrected:
         return _from_limits(ruling)
     systems = tuple(side.system for side in sides)
-    if ruling.of_quantile or (rule.relative_margin and scale.bounds is None):
+    if ruling.of_quantile or (rule.relative_margin and measure.bounds is None):
         rows = [side.rows.filter(pl.col("case_id").is_in(own[0]["case_id"].implode())) for side in sides]
         return (_of_quantile if ruling.of_quantile else _of_ratio)(ruling, rows, own[0])
     pilot, table = piloted(ruling.eligible.sample, systems)
-    measured = scope_of(table[ruling.part["row"]], scale)
-    planned = partial(part_of, measured, pilot.scopes[0], pilot)
+    planned = partial(part_of, observe(table[ruling.part["row"]], measure), pilot)
     if rule.margin is not None:
-        margin = rule.margin * (own[0]["score"].drop_nulls().to_numpy().mean() if rule.relative_margin else 1)
-        return _of_margin(planned(Request(margin=min(margin, scale.width * (1 - 1e-9)))), alpha) if margin > 0 else None
-    if scale.bounds is None:
-        part = planned(Request(width=1.0))
-        return _of_margin(part._replace(target=part.design.score - rule.bar, source=""), alpha)
-    bar = rule.bar if rule.value is None else (rule.bar - scale.sign * (scale.worst or 0.0)) / scale.width
-    return _of_rate(planned(Request(min_rate=bar)), alpha)
+        margin = rule.margin
+        if rule.relative_margin:
+            margin *= own[0]["score"].drop_nulls().to_numpy().mean()
+        return _of_margin(planned("margin", min(margin, measure.width * (1 - 1e-9))), alpha) if margin > 0 else None
+    if measure.worst is None:
+        part = planned("width", 1.0)
+        return _of_margin(part._replace(target=part.design.score - rule.bar), alpha)._replace(source="")
+    bar = rule.bar if rule.value is None else (rule.bar - measure.sign * measure.worst) / measure.width
+    return _of_rate(planned("min_rate", bar), alpha)
 
 
 def _of_margin(part: Part, alpha: float, chance: Callable[..., float] = margin_power) -> Prospect:
     design = part.design
     if design.kind == "measurement" and not design.variance:
         design = design._replace(lasting=1e-12 * part.target**2)
-    return Prospect(chance, design, part.target, part.cases, alpha, part.source)
+    return Prospect(chance, design, part.target, part.cases, alpha, part.variation.source)
 
 
 def _of_rate(part: Part, alpha: float) -> Prospect:
@@ -119,9 +118,9 @@ def _of_ratio(ruling: Ruling, rows: list[pl.DataFrame], cases: pl.DataFrame) -> 
         return None
     shares = [side.with_columns(pl.col("score") / pl.col("score").mean()) for side in rows]
     margin = ruling.rule.margin or 0.0
-    part = _part(shares, cases, _MEASUREMENT, Request(margin=margin))
+    part = _part(shares, cases, MEASUREMENT, "margin", margin)
     # The test sets the candidate against a multiple of the baseline.
-    times, of_baseline = 1 - ruling.measure.sign * margin, _part(shares[:1], cases, _MEASUREMENT, Request(width=1.0))
+    times, of_baseline = 1 - ruling.measure.sign * margin, _part(shares[:1], cases, MEASUREMENT, "width", 1.0)
     lasting = times * part.design.lasting + margin**2 * of_baseline.design.variance
     design = part.design._replace(lasting=lasting, noise=times * part.design.noise)
     return _of_margin(part._replace(design=design), 1 - ruling.confidence)
@@ -129,32 +128,32 @@ def _of_ratio(ruling: Ruling, rows: list[pl.DataFrame], cases: pl.DataFrame) -> 
 
 def _of_quantile(ruling: Ruling, rows: list[pl.DataFrame], cases: pl.DataFrame) -> Prospect | None:
     """A quantile moves as the share of results beyond it does, times its sparsity."""
-    rule, scale, alpha, q = ruling.rule, ruling.measure, 1 - ruling.confidence, share_below(ruling.measure)
-    level = scale.sign * pl.col("score")
+    rule, measure, alpha, q = ruling.rule, ruling.measure, 1 - ruling.confidence, share_below(ruling.measure)
+    level = measure.sign * pl.col("score")
     if rule.margin is None:
         within = rows[0].with_columns(score=(level >= rule.bar).cast(pl.Float64))
-        return _of_rate(_part([within], cases, RATE, Request(min_rate=1 - q)), alpha)
-    scores = [scale.sign * side["score"].to_numpy() for side in rows]
-    margin = rule.margin * (scale.sign * level_of(scores[0], q) if rule.relative_margin else 1)
+        return _of_rate(_part([within], cases, RATE, "min_rate", 1 - q), alpha)
+    scores = [measure.sign * side["score"].to_numpy() for side in rows]
+    margin = rule.margin * (measure.sign * level_of(scores[0], q) if rule.relative_margin else 1)
     if margin <= 0:
         return None
-    step = sparsity(scores[0], q) * sqrt(1 - scale.sign * rule.margin * rule.relative_margin)
+    step = sparsity(scores[0], q) * sqrt(1 - measure.sign * rule.margin * rule.relative_margin)
     beyond = [
         side.with_columns(score=(level < level_of(own, q)) * step) for side, own in zip(rows, scores, strict=True)
     ]
-    part = _part(beyond, cases, _MEASUREMENT, Request(margin=margin))
+    part = _part(beyond, cases, MEASUREMENT, "margin", margin)
     # So few results lie beyond a p95 that the plan allows for one more pair on which the systems disagree.
     design = part.design._replace(lasting=part.design.lasting + 2 * (step / part.design.repeats) ** 2 / part.cases)
     return _of_margin(part._replace(design=design), alpha, partial(quantile_margin_power, q))
 
 
-def _part(rows: list[pl.DataFrame], cases: pl.DataFrame, scale: Measure, asked: Request) -> Part:
+def _part(rows: list[pl.DataFrame], cases: pl.DataFrame, measure: Measure, goal: str, target: float) -> Part:
     """The plan for other scores on the same rows."""
     roster = cases.select("version", "case_id", *(name for name in TRAITS if name in cases.columns))
     table = pl.concat(rows)
-    sample = Sample(average_repeats(table, roster, scale, by_date=False), table, scale, asked.confidence)
-    pilot, _ = pilot_cases(sample, [side["system"][0] for side in rows])
-    return part_of(pilot.scopes[0], pilot.scopes[0], pilot, asked)
+    sample = Sample(average_repeats(table, roster, measure, by_date=False), table, measure, confidence=0.95)
+    pilot, _ = pilot_of(sample, [side["system"][0] for side in rows])
+    return part_of(pilot.whole, pilot, goal, target)
 
 
 def _from_limits(ruling: Ruling) -> Prospect | None:
@@ -171,3 +170,9 @@ def _from_limits(ruling: Ruling) -> Prospect | None:
 def _as_it_stands(_design: Design, _cases: int, chance: float, _alpha: float) -> float:
     """More cases cannot help a rule that every case must pass."""
     return chance
+
+
+def how_often(chance: float) -> str:
+    if not 0.01 <= chance <= 0.99:
+        return "almost never" if chance < 0.01 else "almost always"
+    return f"{'only ' if chance < 0.5 else ''}about {percent(chance, 0)} of the time"

@@ -1,0 +1,36 @@
+"""A measure that came along as another column of results that are already read."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from goldkit._core.runs import STATUS, Runs
+from goldkit._dataset.measures import MeasureSettings
+from goldkit._files import values
+from goldkit._files.table import ROW, Table
+from goldkit._read.keys import FILE
+from goldkit._read.scale import apply_scale, check_size, settled_measure, stated_bounds
+
+
+def measure_in_column(runs: Runs, name: str, settings: MeasureSettings) -> Runs:
+    """A row that is not scored in the main measure has no score in this one."""
+    rows = runs.rows.with_row_index(ROW, 1).with_columns(pl.lit(0).alias(FILE))
+    table, scored = Table(rows, runs.inputs[0]._replace(file="The results")), pl.col("status") == "scored"
+    cells = rows.select(ROW, "case_id", pl.when(scored).then(rows[name]).alias(name))
+    scores, bounds = values.as_score(table, cells, name), stated_bounds(settings.scale)
+    if bounds and (off := ~scores.is_between(*bounds)).any():
+        values.refuse(table, cells, name, off, "is off its scale", "Correct the score, or state the right scale.")
+    status = pl.when(scored & scores.is_null()).then(pl.lit("unscored", STATUS)).otherwise("status")
+    rows = rows.with_columns(score=scores, status=status)
+    settings, errors = settled_measure(rows["score"], name, settings, str(runs.parameters.get("errors", "exclude")))
+    rows, measure, _ = apply_scale(check_size([table], rows), settings, errors)
+    parameters = {
+        **settings.model_dump(exclude_none=True),
+        "metric": name,
+        "scale": measure.bounds if measure.kind == "graded" else measure.kind,
+        "lower_is_better": bool(settings.lower_is_better),
+        "errors": errors,
+    }
+    return replace(
+        runs, rows=rows.drop(ROW, FILE), measure=replace(measure, name=name), parameters=parameters, others=()
+    )

@@ -1,0 +1,219 @@
+"""The decision in plain words, why each rule got its verdict, and what to do about it."""
+
+from collections.abc import Sequence
+from math import isclose, isfinite
+
+import polars as pl
+
+from goldkit._core.measure import RATE
+from goldkit._display import formats
+from goldkit._findings import count, listing, quoted
+from goldkit._gate.rules import Ruling, measure_name, place, written_bar
+
+_ALL_SPLITS = ', or, if the system was not tuned on the other splits, set split = "all" in the rule'
+_UNTESTED = ("all_pass", "no_leaks", "report_only")
+
+
+def answer(rulings: Sequence[Ruling], verdict: str, candidate: str, *, allowed: bool) -> tuple[str, str]:
+    """The headline and the next step. `allowed` is whether the policy lets an inconclusive rule by."""
+    name, required = quoted(candidate), sum(each.verdict != "report_only" for each in rulings)
+    if verdict == "report_only":
+        return f"Nothing gates {name}: the policy only reports.", "Add a rule that requires something."
+    if verdict == "pass":
+        rules = f"all {required:,} required rules" if required > 1 else "the one required rule"
+        return f"{name} may ship: it passes {rules}.", "Attach the evidence to the release."
+    # A failure on the merits comes before one for want of results, and a figure on the wrong side before any other.
+    hit = [each for each in rulings if each.verdict == verdict]
+    hit.sort(key=lambda each: (verdict != "fail" and each.leaning == "pass", each.cause is not None))
+    first = hit[0]
+    share = f"{len(hit):,} of {required:,} rules" if required > 1 else "the one rule"
+    if verdict == "fail":
+        others = [other for other in dict.fromkeys(map(measure_name, hit)) if other not in ("", measure_name(first))]
+        also = f" It also fails on {listing(others, 2)}." if others else ""
+        step = _fill_in(hit) if all(each.cause == "missing" for each in hit) else remedy(first)
+        return f"Do not ship {name}: it fails {share}. {_summary(first)}{also}", step
+    unsettled = f"{share} {'are' if len(hit) > 1 else 'is'} inconclusive"
+    lead = f"{name} may ship, though {unsettled}." if allowed else f"Cannot tell if {name} may ship: {unsettled}."
+    return f"{lead} {_summary(first)}", remedy(first)
+
+
+def _summary(ruling: Ruling) -> str:
+    """A rule's place and figure, for a headline."""
+    about = measure_name(ruling)
+    said = _without_test(ruling)
+    if said is None:
+        said = f"{_figure(ruling)}, with {_bar(ruling)}."
+        about = "" if _names_measure(ruling) else about
+    on = f", on {about}" if about else ""
+    return f"In {place(ruling.rule)}{on}, {said[0].lower()}{said[1:]}"
+
+
+def _bar(ruling: Ruling) -> str:
+    rule = ruling.rule
+    if rule.margin == 0:
+        return "a gain required"
+    if rule.margin and (ruling.gate.estimate or 0.0) >= 0:
+        return f"a loss of {written_bar(ruling)} allowed"
+    return f"{written_bar(ruling)} {'required' if rule.require in ('min_rate', 'at_least') else 'allowed'}"
+
+
+def reason(ruling: Ruling) -> str:
+    """Why a rule got its verdict."""
+    if said := _without_test(ruling):
+        return said
+    found = _figure(ruling)
+    if ruling.rule.margin is not None and not ruling.rule.corrected and _names_measure(ruling):
+        old, new = (formats.score(level, ruling.measure) for level in ruling.levels)
+        found += f" ({new} against {old})"
+    if ruling.of_quantile and ruling.missing and ruling.verdict != "fail":
+        found += f", with {count(ruling.missing, 'missing result')} counted against it"
+    return f"{found}, {_judgement(ruling)}."
+
+
+def _without_test(ruling: Ruling) -> str | None:
+    """The reason, where it is not the outcome of a test."""
+    rule, missing = ruling.rule, count(ruling.missing, "missing result")
+    match ruling.cause:
+        case "too_few":
+            lost = f", with {missing}" if ruling.missing else ""
+            return f"It has {count(ruling.cases, 'scored case')}{lost}, and needs at least {rule.min_cases:,}."
+        case "missing":
+            return f"Its {missing} could change the verdict."
+        case "errors":
+            errors = count(int(ruling.part["counted"].sum()), "errored result")
+            outcome = "fail it" if ruling.verdict == "fail" else "stop it passing"
+            return f"Its {errors} must not help it, and real scores there could {outcome}."
+        case "other_rules":
+            return "It would fail alone, and results that other rules lack could make it fail here."
+        case "no_labels":
+            return "None of its scored cases has a human label."
+    if rule.require not in _UNTESTED:
+        return None
+    if rule.require == "report_only":
+        return "It is reported, and does not count toward the decision."
+    share = f"{len(ruling.at_fault):,} of {count(ruling.cases, 'case')}"
+    if rule.require == "all_pass":
+        return f"{share} failed at least once." if ruling.at_fault else "No case failed."
+    if ruling.cause == "unsearched":
+        gap = f"{share} had no input to search for" if ruling.at_fault else "some files could not be searched in full"
+        return f"No leak was found, but {gap}."
+    return f"{share} turned up in the material that was searched." if ruling.at_fault else "No case has leaked."
+
+
+def _names_measure(ruling: Ruling) -> bool:
+    """A figure in points or percent speaks for itself."""
+    is_plain_rate = ruling.measure.is_rate and ruling.measure.quantile is None
+    return bool(measure_name(ruling)) and not is_plain_rate
+
+
+def _figure(ruling: Ruling) -> str:
+    rule, measure, estimate = ruling.rule, ruling.measure, ruling.gate.estimate or 0.0
+    if rule.margin is not None:
+        moved = (
+            f"{_size(ruling)} {'better' if estimate > 0 else 'worse'} than" if abs(estimate) > 1e-12 else "level with"
+        )
+        subject = f"Its {measure_name(ruling)}" if _names_measure(ruling) else "It"
+        if rule.corrected:
+            subject = f"By people's labels its {measure_name(ruling) or 'score'}"
+        return f"{subject} is {moved} the baseline"
+    if rule.require == "min_rate":
+        measure = RATE
+    what = "rate" if measure.is_rate and measure.quantile is None else formats.measure(measure)
+    return f"Its {'corrected ' if rule.corrected else ''}{what} is {formats.score(measure.sign * estimate, measure)}"
+
+
+def _size(ruling: Ruling) -> str:
+    """How far the candidate is from the baseline."""
+    size = abs(ruling.gate.estimate or 0.0)
+    if not isfinite(size):
+        return "far"
+    return formats.relative(size).lstrip("+") if ruling.rule.relative_margin else formats.amount(size, ruling.measure)
+
+
+def _judgement(ruling: Ruling) -> str:
+    rule, bar = ruling.rule, written_bar(ruling)
+    if rule.margin:
+        doubt = f"any loss is within the {bar} allowed"
+        clear = {
+            "pass": f"and a loss beyond the {bar} allowed is ruled out",
+            "fail": f"clearly beyond the {bar} allowed",
+        }
+    elif rule.margin == 0:
+        doubt, clear = "it is better", dict.fromkeys(("pass", "fail"), "which is beyond chance")
+    else:
+        sides = {"pass": "within", "fail": "above"} if rule.require == "at_most" else {"pass": "above", "fail": "below"}
+        doubt = f"it meets the {_bar(ruling)}"
+        clear = {verdict: f"clearly {side} the {_bar(ruling)}" for verdict, side in sides.items()}
+    if ruling.verdict in clear:
+        return clear[ruling.verdict]
+    match ruling.cause:
+        case "holm":
+            return "which would fail if this were the only rule, but among several may be chance"
+        case "whole_runs":
+            return "but whole runs move too much to tell"
+        case "no_test" if ruling.least:
+            statistic = ruling.measure.statistic
+            return f"but it takes {count(ruling.least, 'case')} to test a {statistic}, and it has {ruling.cases:,}"
+        case "no_test" if _lacks_labels(ruling):
+            return "but its labels are too few, or too alike, for a test"
+        case "no_test":
+            return "but its cases share one group, which allows no test"
+    return f"but {count(ruling.cases, 'case')} cannot show whether {doubt}"
+
+
+def _lacks_labels(ruling: Ruling) -> bool:
+    return ruling.rule.corrected and ("group" not in ruling.part or ruling.part["group"].drop_nulls().n_unique() != 1)
+
+
+def remedy(ruling: Ruling) -> str:
+    """What to do about a rule that did not pass."""
+    rule, where = ruling.rule, place(ruling.rule)
+    or_all_splits = _ALL_SPLITS if rule.split else ""
+    match ruling.cause:
+        case "too_few" if ruling.part.height < rule.min_cases:
+            return f"Add {count(rule.min_cases - ruling.part.height, 'case')} to {where}{or_all_splits}."
+        case "too_few" | "missing" | "errors":
+            return _fill_in([ruling])
+        case "other_rules":
+            return "Run again what the other rules lack."
+        case "no_labels":
+            return f"Have people label a sample of the candidate's outputs in {where}."
+        case "unsearched":
+            return "Give every case its input, and mend the files that could not be searched."
+    if ruling.verdict == "fail":
+        return _read(ruling)
+    if ruling.leaning == "fail" and not isclose(ruling.gate.estimate or 0.0, rule.bar):
+        return f"Improve the candidate in {where}: its figure is on the wrong side of the bar."
+    if ruling.cause == "whole_runs":
+        return "Add runs: more cases would not settle it."
+    if ruling.gate.p_pass is None and ruling.least:
+        return f"Add at least {count(max(ruling.least - ruling.cases, 1), 'case')} to {where}{or_all_splits}."
+    if ruling.gate.p_pass is None:
+        return (
+            f"Label more outputs in {where}." if _lacks_labels(ruling) else f"Add cases from other groups to {where}."
+        )
+    if ruling.to_add is None:
+        return f"Improve the candidate in {where}: it is so near its bar that no practical number of cases would tell."
+    more = count(ruling.to_add, "case") + (", with the same share labelled," if rule.corrected else "")
+    return f"Add about {more} to {where}. If they score like these, it will pass."
+
+
+def _fill_in(rulings: Sequence[Ruling]) -> str:
+    cases = count(len({case for each in rulings for case in each.at_fault}), "case")
+    whose = "the candidate"
+    compared = [each.part for each in rulings if each.rule.require == "no_worse"]
+    if any(part.filter(pl.col("unpaired") > pl.col("missing")).height for part in compared):
+        whose = "both systems" if any(each.part["missing"].sum() for each in rulings) else "the baseline"
+    return f"Fill in the missing results: run and grade {whose} on {cases} again."
+
+
+def _read(ruling: Ruling) -> str:
+    rule, cases, where = ruling.rule, len(ruling.at_fault), place(ruling.rule)
+    if rule.require == "no_leaks":
+        return f"Replace the {count(cases, 'leaked case')}, or train and prompt the candidate again without them."
+    if not cases:
+        return f"Read the outputs in {where} that people rated worse than the judge did."
+    did = "got worse" if rule.require == "no_worse" else "failed"
+    if ruling.of_quantile or rule.value is not None:
+        did = "went past the bar"
+    return f"Read the {count(cases, 'case')} that {did} in {where}."
