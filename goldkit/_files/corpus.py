@@ -206,7 +206,7 @@ class Corpus:
     def _decoded(self, name: str, block: bytes) -> str:
         """A block's text. What does not decode is recorded, and the rest of the block is still searched."""
         try:
-            text = decode(block, name)
+            text = decode(block, name, "cp1252")
         except GoldkitError:
             self._missed(name, _UNDECODED)
             return block.decode(errors="replace")

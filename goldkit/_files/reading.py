@@ -6,26 +6,23 @@ import gzip
 import hashlib
 import io
 import json
-import math
 import os
 import re
 import sys
 import tomllib
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
+import chardet
 import polars as pl
-from charset_normalizer import CharsetMatch, from_bytes
-from charset_normalizer.constant import IANA_SUPPORTED
-from charset_normalizer.utils import iana_name
 
 from goldkit._files import limits
 from goldkit._files.inputs import Input
 from goldkit._files.names import natural
-from goldkit._findings import Finding, GoldkitError, quoted
+from goldkit._findings import Finding, GoldkitError, flag, quoted
 
 if sys.version_info >= (3, 14):
     import zipfile
@@ -48,6 +45,8 @@ AGAIN = "Export or copy the file again."
 SAVE_AS_UTF8 = "save it as UTF-8"
 
 _CHUNK = 1 << 20
+# With more candidates, chardet misses more often.
+_LEGACY = ("cp1252", "cp1251", "gb18030", "big5hkscs", "cp932", "cp949")
 _BETWEEN_VALUES = re.compile(r"[\s\ufeff]*")
 
 
@@ -118,55 +117,53 @@ def open_archive(data: bytes, name: str) -> Iterator[Archive]:
         yield archive
 
 
-def decode(data: bytes, name: str) -> str:
-    """Text from UTF-8, UTF-16 or Windows-1252 bytes."""
-    return str(_decoding(data, name))
+def decode(data: bytes, name: str, encoding: str | None = None) -> str:
+    """A file's text. `encoding` is that of one which is not Unicode, and is otherwise detected."""
+    return utf8_bytes(data, name, encoding)[0].decode()
 
 
 def utf8_bytes(
     data: bytes, name: str, encoding: str | None = None, remedy: str = SAVE_AS_UTF8
 ) -> tuple[bytes, list[Finding]]:
-    """The same text in UTF-8, which Polars takes, and a finding if it was not Unicode.
-
-    `encoding` is that of a file which is not Unicode. A large file that already is UTF-8 is not copied.
-    """
-    decoding = _decoding(data, name, encoding, remedy)
-    if decoding.encoding == "utf_8":
-        return data.removeprefix(codecs.BOM_UTF8), []
-    text = str(decoding).encode()
-    if decoding.encoding.startswith("utf"):
-        return text, []
-    if encoding is not None:
-        return text, [Finding("encoding", "note", f"{name} is not Unicode, and was read as {encoding}.")]
-    message = f"{name} is not Unicode, and was read as Windows-1252 (cp1252), which suits Western European text."
-    return text, [Finding("encoding", "warning", message, f"If its letters look wrong, {remedy}.")]
+    """The same text in UTF-8, which Polars takes, and a finding if its encoding had to be detected."""
+    named = None if encoding is None else codec_name(encoding)
+    # Unmarked UTF-16 can pass for UTF-8 in which every other character is NUL.
+    wide = named is not None and named.startswith(("utf-16", "utf-32")) and b"\0" in data[:20]
+    if not wide:
+        # Not left to chardet, which takes text with a terminal's colour codes for binary data.
+        with suppress(UnicodeError):
+            data.decode()
+            return data.removeprefix(codecs.BOM_UTF8), []
+    marked = not wide and data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    codec = "utf-16" if marked else named or _likeliest_encoding(data)
+    try:
+        text = data.decode(codec).removeprefix("\ufeff")
+    except UnicodeError:
+        raise GoldkitError(
+            f"{name} is not text in UTF-8, UTF-16 or {encoding or 'another common encoding'}.",
+            f"{remedy[0].upper()}{remedy[1:]}.",
+        ) from None
+    if named or marked:
+        return text.encode(), []
+    sample = re.search(r"\w{0,20}[^\x00-\x7f]\w{0,20}", text)
+    message = f"{name} is not Unicode, and was read as {codec}, as in {quoted(sample and sample[0])}."
+    return text.encode(), [flag("assumed", message, f"If its letters look wrong, {remedy}.")]
 
 
 def codec_name(encoding: str) -> str:
-    """The decoder's spelling of an encoding that the user named."""
+    """Python's spelling of an encoding that the user named."""
     try:
-        name = iana_name(codecs.lookup(encoding).name.removesuffix("-sig"))
+        "".encode(encoding)
     except (LookupError, TypeError, ValueError):
-        name = ""
-    if name not in IANA_SUPPORTED:
         raise GoldkitError(
             f"Unknown encoding {quoted(encoding)}.", "Give its name in Python, such as gbk, shift_jis or cp1251."
-        )
-    return name
+        ) from None
+    return codecs.lookup(encoding).name.removesuffix("-sig")
 
 
-def _decoding(data: bytes, name: str, encoding: str | None = None, remedy: str = SAVE_AS_UTF8) -> CharsetMatch:
-    other = "cp1252" if encoding is None else codec_name(encoding)
-    # Unmarked UTF-16 can pass for UTF-8 in which every other character is NUL.
-    wide = other.startswith(("utf_16", "utf_32")) and b"\0" in data[:20]
-    candidates = ["utf_16", other] if wide else ["utf_8", "utf_16", other]
-    matches = from_bytes(data, cp_isolation=candidates, threshold=math.inf, preemptive_behaviour=False)
-    if not matches:
-        raise GoldkitError(
-            f"{name} is not text in UTF-8, UTF-16 or {encoding or 'Windows-1252'}.", f"{remedy[0].upper()}{remedy[1:]}."
-        )
-    # Not best(): it goes by how natural the text looks, and takes a short UTF-8 file with “€5” for Windows-1252.
-    return min(matches, key=lambda match: candidates.index(match.encoding))
+def _likeliest_encoding(data: bytes) -> str:
+    found = chardet.detect(data, max_bytes=len(data), include_encodings=_LEGACY, compat_names=False)
+    return found["encoding"] or "cp1252"
 
 
 def read_json(path: Path) -> Any:

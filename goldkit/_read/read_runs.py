@@ -87,7 +87,7 @@ def read_runs(
         `inspect`, `lm-eval`, `promptfoo`, `deepeval`, `pydantic-evals`, `junit`, `langsmith` or `ragas`, when it
         cannot be told from the file, or `table` to read a log's lines as a plain table.
     encoding : str, optional
-        The encoding of files that are not Unicode, such as `gbk`. The default is Windows-1252, with a warning.
+        The encoding of files that are not Unicode, such as `gbk`. By default it is detected, with a note.
         Valid UTF-8 is always read as UTF-8.
     date : date or str, optional
         The one date to keep from a history, or `"latest"`. The latest is that of the whole source, so a system that

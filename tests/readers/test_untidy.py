@@ -263,15 +263,35 @@ def test_an_encoding_is_named_and_can_be_set(save, encoding, word):
     unicode = save("c.csv", f"case_id,stratum,score\na,{word},1")
     runs = gk.read_runs([table, lines, unicode], encoding=encoding)
     assert runs.table["stratum"].to_list() == [word] * 3
-    assert [(finding.code, finding.severity) for finding in runs.findings] == [("encoding", "note")] * 2
-    (assumed,) = gk.read_runs(table).findings
-    assert assumed.severity == "warning" and "Windows-1252" in assumed.message and "encoding=" in assumed.remedy
+    assert not runs.findings and runs.parameters["encoding"] == encoding
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("gbk", "如何取消我的订单"),
+        ("shift_jis", "パスワードを忘れました"),
+        ("cp1251", "Возврат денег за заказ"),
+        ("big5", "如何取消我的訂單"),
+        ("cp949", "비밀번호를 잊어버렸어요"),
+        ("cp1252", "Rückgabe à São Paulo"),
+    ],
+)
+def test_an_encoding_is_detected_and_shown(save, encoding, text):
+    runs = gk.read_runs(save("a.csv", f"case_id,input,score\na,{text},1\nb,{text},0".encode(encoding)))
+    (note,) = runs.findings
+    assert runs.table["input"].to_list() == [text] * 2 and note.severity == "note" and text[:3] in note.message
+
+
+def test_colour_codes_are_text(save):
+    runs = gk.read_runs(save("a.csv", "case_id,output,score\na,\x1b[31mred\x1b[0m,1"))
+    assert runs.table["output"][0] == "\x1b[31mred\x1b[0m" and not runs.findings
 
 
 def test_every_reader_names_an_assumed_encoding(save):
     path = save("a.csv", "case_id,input,human,judge\na,café,1,1".encode("cp1252"))
     for read in (gk.read_ratings, gk.read_dataset):
-        assert "encoding" in [finding.code for finding in read(path).findings]
+        assert any(finding.code == "assumed" and "cp1252" in finding.message for finding in read(path).findings)
 
 
 def test_unmarked_utf16_reads_once_it_is_named(save):
