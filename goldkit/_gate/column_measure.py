@@ -9,7 +9,7 @@ from goldkit._dataset.measures import MeasureSettings
 from goldkit._files import values
 from goldkit._files.table import ROW, Table
 from goldkit._read.keys import FILE
-from goldkit._read.scale import apply_scale, check_size, settled_measure, stated_bounds
+from goldkit._read.scale import apply_scale, check_size, stated_bounds
 
 
 def measure_in_column(runs: Runs, name: str, settings: MeasureSettings) -> Runs:
@@ -22,15 +22,13 @@ def measure_in_column(runs: Runs, name: str, settings: MeasureSettings) -> Runs:
         values.refuse(table, cells, name, off, "is off its scale", "Correct the score, or state the right scale.")
     status = pl.when(scored & scores.is_null()).then(pl.lit("unscored", STATUS)).otherwise("status")
     rows = rows.with_columns(score=scores, status=status)
-    settings, errors = settled_measure(rows["score"], name, settings, str(runs.parameters.get("errors", "exclude")))
-    rows, measure, _ = apply_scale(check_size([table], rows), settings, errors)
+    errors = str(runs.parameters.get("errors", "exclude"))
+    rows, measure = apply_scale(check_size([table], rows), name, settings, errors)
     parameters = {
         **settings.model_dump(exclude_none=True),
         "metric": name,
         "scale": measure.bounds if measure.kind == "graded" else measure.kind,
         "lower_is_better": bool(settings.lower_is_better),
-        "errors": errors,
+        "errors": "exclude" if measure.worst is None else errors,
     }
-    return replace(
-        runs, rows=rows.drop(ROW, FILE), measure=replace(measure, name=name), parameters=parameters, others=()
-    )
+    return replace(runs, rows=rows.drop(ROW, FILE), measure=measure, parameters=parameters, others=())
