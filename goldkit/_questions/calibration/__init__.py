@@ -9,17 +9,12 @@ from goldkit._display.result import Result
 from goldkit._files.names import names
 from goldkit._files.options import check_fraction, check_number, check_seed
 from goldkit._files.reading import Source
-from goldkit._questions.calibration import (
-    compute,
-    drift,
-    headline,
-    rates,
-    verdicts,
-    views,
-    wording,
-)
+from goldkit._questions.calibration import correction, drift, verdicts
+from goldkit._questions.calibration.answer import headline, next_step
 from goldkit._questions.calibration.caveats import caveats, unused_options
-from goldkit._questions.calibration.design import design, studies
+from goldkit._questions.calibration.design import sampling_of, studies
+from goldkit._questions.calibration.sections import main_view, section_tables
+from goldkit._questions.calibration.tables import Evidence, study_tables
 from goldkit._read.read_ratings import as_ratings
 
 _WIDTH, _EPSILON = 0.1, 0.2
@@ -71,8 +66,9 @@ def calibration(
     Returns
     -------
     Result
-        `table` has `scope, name, judge, system, criterion, statistic, cases, estimate, low, high`. A null `judge` is
-        agreement among the humans. A null `system` pools the systems, and then `cases` counts outputs.
+        `table` has a row per place, judge, system, criterion and `statistic`. A null `judge` is agreement among the
+        humans. A null `system` pools the systems, and then `cases` counts outputs. `tables["verdicts"]` has the
+        decisions.
 
         | `statistic` | Is |
         |---|---|
@@ -89,38 +85,6 @@ def calibration(
         | `winning_rate` | the share of humans that it matches in the test of replacing one |
         | `advantage_probability` | how often it is at least as close to the other humans |
         | `brier` | the mean squared error of its probabilities |
-
-        Each of `tables` but the last two has `judge` and `criterion`. "Interval" is `cases, estimate, low, high`.
-
-        | `tables[…]` | Further columns |
-        |---|---|
-        | `verdicts` | `scope, name, statistic`, interval, `floor, verdict, reason` |
-        | `difference` | `scope, name, baseline, candidate, statistic`, interval, `p_value` |
-        | `plan` | `system, statistic, width, cases, labelled, assumed`, and the sizes below |
-        | `bias` | `system, statistic` (also `length` and `favouritism`), interval, `found` |
-        | `position` | `scope, name, cases, agreed_original, agreed_swapped, both_orders, consistent` |
-        | `replacement` | `human, cases, advantage_probability, p_value, p_adjusted, won` |
-        | `confusion` | `human_label, judge_label, cases` |
-        | `disagreements` | `case_id, system, stratum, human_label, judge_label, humans, unanimous`, in reading order |
-        | `reliability` | `score`, and the interval of the share that the humans pass |
-        | `thresholds` | `threshold, chosen_on` (0 for `pass_at`), `statistic`, interval |
-        | `judge_pairs` | `other, statistic`, interval of the leading `judge` less `other`, `p_adjusted` |
-        | `mended` | `other, case_id, system, mended`: outputs on which just `judge` is right (true), or just `other` |
-        | `drift` | `date, statistic`, interval, and whether that date is part of a change: `changed` |
-        | `shifts` | `statistic, since, ongoing, before, after`, `estimate, low, high` of the change, `p_adjusted` |
-        | `rubric` | `judge, criteria, statistic`, interval of the mean over the criteria, and the columns below |
-        | `criteria` | `criterion, level, labels`, and the `statistic` that decides |
-
-        A `verdict` is `use`, `use_corrected`, `do_not_use` or `inconclusive`. A difference's `statistic` is
-        `judge_difference`, `human_difference` or `corrected_difference`. In the plan, `labels_needed` is null if
-        labelling every case is not enough, and `narrowest` is the width that this would give. `labels_alone` is the
-        need with no judge, and `labels_saved` the gap. Cases in groups have `groups`, and `groups_needed` if those are
-        too few.
-
-        In `rubric`, the `weakest` criterion has `weakest_estimate`, and `stands_out` if clearly under the others.
-        `behind, behind_low, behind_high, p_adjusted` set a judge against the leading one. `mended` is of a judge's last
-        two versions, or else of the leading two judges. A shift that is not `ongoing` is of one date alone.
-        With over 60 dates, a `date` is the start of a week, month, quarter or year.
 
     Notes
     -----
@@ -150,32 +114,36 @@ def calibration(
         check_fraction("width", width)
     check_number("epsilon", epsilon, "lie from 0 to under 1", "Give a fraction such as 0.2.", ge=0, lt=1)
     check_seed(seed)
-    stated, (sampling, drawn_by) = verdicts.stated_floors(floors), design(ratings, sampling)
-    pair = rates.compared(names(ratings.cases["system"]), baseline, candidate)
+    stated = verdicts.stated_floors(floors)
+    sampling, drawn_by = sampling_of(ratings, sampling)
+    pair = correction.compared(names(ratings.cases["system"]), baseline, candidate)
+
     every = list(studies(ratings, sampling, drawn_by, confidence, seed))
-    history, current = drift.over_time(ratings), drift.in_use(ratings)
+    history = drift.over_time(ratings)
     dated = list(studies(history, sampling, drawn_by, confidence, seed)) if history else []
-    tables, decisions = compute.study_tables(every, dated, ratings, pair, stated, width, epsilon)
-    tables["verdicts"] = tables["verdicts"].with_columns(
-        reason=pl.Series([wording.reason(each) for each in decisions], dtype=pl.String)
+    tables = study_tables(every, dated, ratings, pair, stated, width, epsilon)
+    evidence = Evidence(ratings, every, tables, drawn_by)
+    findings = [*ratings.findings, *caveats(evidence)]
+    findings += unused_options(
+        every, pair=bool(baseline or candidate), width=width != _WIDTH, epsilon=epsilon != _EPSILON
     )
-    findings = [
-        *ratings.findings,
-        *caveats(ratings, every, tables, drawn_by, current),
-        *unused_options(every, pair=bool(baseline or candidate), width=width != _WIDTH, epsilon=epsilon != _EPSILON),
-    ]
+
     clipped = pl.when(statistic="corrected_rate").then(pl.col("estimate").clip(0, 1)).otherwise("estimate")
-    tables["main"] = tables["main"].drop("df").with_columns(estimate=clipped)
-    told = headline.answer(ratings, every, tables, findings, current)
+    table = tables["main"].drop("df").with_columns(estimate=clipped)
+    details = {name: rows for name, rows in tables.items() if name != "main"}
+    sections = section_tables(table, details, evidence.leader)
     options = {"sampling": sampling, "floors": verdicts.FLOORS | stated, "width": width, "epsilon": epsilon}
     options |= {"baseline": pair and pair[0], "candidate": pair and pair[1], "confidence": confidence, "seed": seed}
     return Result(
         "calibration",
-        *told,
-        tables.pop("main"),
-        tables,
+        headline(evidence, sections["rates"]),
+        next_step(evidence),
+        table,
+        details | sections,
         findings,
         {**options, **ratings.parameters},
         ratings.inputs,
-        _views=views.VIEWS,
+        _main=main_view,
+        _measures={study.criterion or "": study.measure for study in every},
+        _unpublished=list(sections),
     )

@@ -1,6 +1,6 @@
-"""How far the humans agree with each other, and each judge with their consensus."""
+"""How far the humans agree with each other, and each judge with their consensus, and whether it can replace one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import polars as pl
 
 from goldkit._questions.calibration.study import Items, Judge, Study, row
 from goldkit._stats import agreement as stats
+from goldkit._stats.alternative import Replacement, alternative_annotator
 from goldkit._stats.contrast import Linearised, contrast
 from goldkit._stats.correction import accuracy_by_verdict
 from goldkit._stats.paired import Difference, paired_difference, typical_step
@@ -18,6 +19,13 @@ DISAGREEMENTS = {
     **dict.fromkeys(("judge", "case_id", "system", "stratum", "human_label", "judge_label"), pl.String),
     "humans": pl.Int64,
     "unanimous": pl.Boolean,
+}
+CONTESTS = {
+    "judge": pl.String,
+    "human": pl.String,
+    "cases": pl.Int64,
+    **dict.fromkeys(("advantage_probability", "p_value", "p_adjusted"), pl.Float64),
+    "won": pl.Boolean,
 }
 
 
@@ -116,6 +124,33 @@ def nearness(study: Study) -> float:
         return 0.0
     span = study.labels.bounds or study.choices
     return float(np.ptp(span)) / 10 if len(span) else 0.0
+
+
+def replacement_rows(study: Study, judge: Judge, epsilon: float) -> Iterator[dict[str, Any]]:
+    """The winning rate, which is a count of tests and has no interval, and the advantage probability."""
+    found = _against_each_human(study, judge, epsilon)
+    if found.contests:
+        yield row("winning_rate", found.cases, (found.winning_rate, None, None))
+        yield row("advantage_probability", found.cases, found.advantage_probability)
+
+
+def contests(study: Study, humans: Sequence[str], epsilon: float) -> Iterator[dict[str, Any]]:
+    """Each judge against each human, over all cases."""
+    for name, judge in study.judges.items():
+        for contest in _against_each_human(study, judge, epsilon).contests:
+            yield contest._asdict() | {"judge": name, "human": humans[contest.human]}
+
+
+def _against_each_human(study: Study, judge: Judge, epsilon: float) -> Replacement:
+    return alternative_annotator(
+        judge.items.independent,
+        judge.flat,
+        judge.items.groups,
+        ordered=study.labels.ordered,
+        epsilon=epsilon,
+        weights=study.weights(judge.items),
+        confidence=study.confidence,
+    )
 
 
 def _coefficients(

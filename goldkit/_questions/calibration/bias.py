@@ -7,7 +7,9 @@ import numpy as np
 import polars as pl
 from scipy.stats import fisher_exact
 
-from goldkit._core.scopes import INTERVAL, by_scope
+from goldkit._core.scopes import INTERVAL, Row, by_scope
+from goldkit._display import formats
+from goldkit._findings import quoted
 from goldkit._questions.calibration.agreement import nearness
 from goldkit._questions.calibration.study import Judge, Study, row
 from goldkit._stats.agreement import matches, midranks, share
@@ -24,6 +26,14 @@ POSITION = {
 CONSISTENCIES = ("swap_consistency", "repeat_consistency")
 # What each statistic is for a fair judge.
 FAIR = {"leniency": 0.0, "first_shown": 0.5, "length": 0.0, "favouritism": 0.0}
+BIAS_REMEDIES = {
+    "leniency": "Do not read its raw figures as the humans'.",
+    "first_shown": "Judge every pair in both orders, and count a split as a tie.",
+    "swap_consistency": "Judge every pair in both orders, and count a split as a tie.",
+    "repeat_consistency": "Lower its temperature, or average several judgings.",
+    "length": "Give systems that differ in length their own human labels.",
+    "favouritism": "Compare systems only with human labels from each of them.",
+}
 _MOST_CELLS = 12
 # Labels look positional when under this share agree, and Fisher's test gives under this p-value.
 _MOST_ALIKE, _POSITIONAL = 0.4, 0.005
@@ -42,7 +52,8 @@ def steadiness(study: Study, judge: Judge) -> Iterator[dict[str, Any]]:
             yield row("swap_consistency", both.sum(), share(same, groups[both], None, confidence))
         if study.labels.bounds:
             cases, pull = _pull_of_first(study, judge, gaps, both)
-            yield row("first_shown", cases, tuple(x if x is None else min(max(0.5 + x / 2, 0), 1) for x in pull[:3]))
+            wins = [None if change is None else min(max(0.5 + change / 2, 0), 1) for change in pull[:3]]
+            yield row("first_shown", cases, tuple(wins))
     if original.shape[1] > 1:
         alike = np.column_stack([matches(study.graded(each), nearness(study)) for each in (original, swapped)])
         twice = ~np.isnan(alike).all(axis=1)
@@ -69,9 +80,10 @@ def biases(study: Study, table: pl.DataFrame, floors: Mapping[str, float]) -> It
         if name in misread:
             continue
         for found in overall.filter(pl.col("statistic").is_in([*FAIR, *CONSISTENCIES]), judge=name).to_dicts():
-            if found["estimate"] is not None:
-                steady = found["statistic"] in CONSISTENCIES and found["high"] is not None
-                yield found | {"found": found["high"] < floors[found["statistic"]] if steady else leans(found)}
+            if found["statistic"] in CONSISTENCIES and found["high"] is not None:
+                yield found | {"found": found["high"] < floors[found["statistic"]]}
+            elif found["estimate"] is not None:
+                yield found | {"found": leans(found)}
         known = judge.at(~np.isnan(judge.value + judge.items.target))
         if len(known.value) and study.quantity:
             for found in (*_length(study, known), *_favouritism(study, known)):
@@ -95,6 +107,30 @@ def looks_positional(study: Study) -> Iterator[str]:
 def leans(found: Mapping[str, Any]) -> bool:
     """Whether a row's interval leaves out what a fair judge would have."""
     return found["low"] is not None and not found["low"] <= FAIR[found["statistic"]] <= found["high"]
+
+
+def describe_bias(study: Study, found: Row) -> str:
+    """What a judge does, to follow its name."""
+    statistic, estimate = found["statistic"], found["estimate"]
+    if statistic == "first_shown":
+        return f"picks the output shown first {formats.percent(estimate, 0)} of the time"
+    if statistic in CONSISTENCIES:
+        when = "the outputs swap places" if statistic == "swap_consistency" else "asked again"
+        return f"changes {formats.percent(1 - estimate, 0)} of its labels when {when}"
+    size = formats.amount(abs(estimate), study.measure)
+    if study.labels.ordered:
+        verb, how = "scores", f"{size} {'higher' if estimate > 0 else 'lower'}"
+    else:
+        verb, how = "passes" if study.binary else "picks", f"{size} {'more' if estimate > 0 else 'less'} often"
+    what = quoted(study.labels.text(1.0)) if study.labels.level == "pairwise" else "outputs"
+    if statistic == "leniency":
+        return f"{verb} {what} {how} than the humans do"
+    if statistic == "length":
+        return f"{verb} longer outputs {how} than shorter ones that the humans label alike"
+    whose = quoted(found["system"])
+    if found["system"].casefold() == found["judge"].casefold():
+        whose = f"its own system, {whose},"
+    return f"{verb} {what} from {whose} {how} than others that the humans label alike"
 
 
 def _runs_against(one: Floats, other: Floats) -> bool:

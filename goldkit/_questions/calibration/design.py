@@ -23,7 +23,7 @@ _NOT_RANDOM = 0.001
 FEWEST_TO_TUNE = 20
 
 
-def design(ratings: Ratings, sampling: str | None) -> tuple[str | None, str | None]:
+def sampling_of(ratings: Ratings, sampling: str | None) -> tuple[str | None, str | None]:
     """How the labelled cases were drawn, and the judge whose verdicts they were drawn on, if any."""
     if sampling is not None:
         one_of("sampling", sampling, SAMPLINGS)
@@ -58,51 +58,64 @@ def studies(
         for rows in (votes(ratings), standing(ratings).filter(role="judge"), judged_by(ratings, drawn_by or ""))
     )
     parts = [rows.partition_by("criterion", as_dict=True) for rows in (cases, given, judged)]
-    stated, by_verdict = ratings.parameters.get("pass_at") is not None, drawn_by is not None
-    scaled = "scale" in ratings.parameters
-    for criterion, labels in ratings.labels.items():
-        frame = parts[0][criterion,]
-        own_votes, own = parts[1].get((criterion,), given.clear()), parts[2].get((criterion,), judged.clear())
-        arrays = {name: _judgings(own.filter(rater=name), frame.height) for name in ratings.judges}
-        drawn = _judgings(drawing.filter(pl.col("criterion").eq_missing(criterion)), frame.height)
-        if drawn_by is not None:
-            _check_verdicts(drawn_by, labels, scores=not (np.isnan(drawn[1]).all() or stated))
-        drawn_on = None if drawn_by is None else _verdict_codes(_mean(drawn[0]), labels)
-        matrix = np.full((frame.height, len(ratings.humans)), np.nan)
-        columns = _places(own_votes["rater"], list(ratings.humans))
-        matrix[own_votes["item"].to_numpy(), columns] = own_votes["value"].to_numpy()
-        first = first_round(matrix, ordered=labels.ordered)
-        items = _items(frame, matrix, first.votes, labels, drawn_on)
-        judges, tunings = {}, {}
-        for name, (judgings, scores) in arrays.items():
-            if not (own["rater"] == name).any():
-                continue
-            value, score = _mean(judgings), _mean(scores)
-            tested, asked = items, np.isin(np.arange(frame.height), own.filter(rater=name)["item"].to_numpy())
-            if not by_verdict:
-                covered = ~(np.isnan(value) & np.isnan(score)) if labels.level == "binary" else asked
-                tested = items._replace(weights=_weights(items.systems, ~np.isnan(matrix).all(axis=1), covered))
-            judges[name] = Judge(judgings, value, score, tested, _in_use(labels, scaled, matrix, judgings), asked)
-            if not np.isnan(scores).all():
-                judges[name], tunings[name] = _tuned(judges[name], scores, stated, by_verdict, seed)
-        frame = frame.drop(*TEXTS, "length", "consensus", strict=False)
-        used = _in_use(labels, scaled, matrix)
-        choices, systems = _choices(used, matrix), names(frame["system"])
-        yield Study(
-            criterion,
-            labels,
-            choices,
-            frame,
-            systems,
-            items,
-            judges,
-            tunings,
-            sampling,
-            by_verdict,
-            confidence,
-            first,
-            used.bounds,
+    for criterion in ratings.labels:
+        frame, own_votes, own_judged = (
+            part.get((criterion,), rows.clear()) for part, rows in zip(parts, (cases, given, judged), strict=True)
         )
+        own_drawing = drawing.filter(pl.col("criterion").eq_missing(criterion))
+        drawn_on = None if drawn_by is None else _drawn_on(ratings, criterion, drawn_by, own_drawing, frame.height)
+        yield _study(ratings, criterion, frame, own_votes, own_judged, drawn_on, sampling, confidence, seed)
+
+
+def _study(
+    ratings: Ratings,
+    criterion: str | None,
+    frame: pl.DataFrame,
+    given: pl.DataFrame,
+    judged: pl.DataFrame,
+    drawn_on: Codes | None,
+    sampling: str | None,
+    confidence: float,
+    seed: int,
+) -> Study:
+    labels, by_verdict = ratings.labels[criterion], drawn_on is not None
+    has_pass_at, has_scale = "pass_at" in ratings.parameters, "scale" in ratings.parameters
+    matrix = np.full((frame.height, len(ratings.humans)), np.nan)
+    matrix[given["item"].to_numpy(), _places(given["rater"], list(ratings.humans))] = given["value"].to_numpy()
+    first = first_round(matrix, ordered=labels.ordered)
+    items = _items(frame, matrix, first.votes, labels, drawn_on)
+    judges, tunings = {}, {}
+    for name in ratings.judges:
+        own = judged.filter(rater=name)
+        if own.is_empty():
+            continue
+        judgings, scores = _judgings(own, frame.height)
+        value, score = _mean(judgings), _mean(scores)
+        tested, asked = items, np.isin(np.arange(frame.height), own["item"].to_numpy())
+        if not by_verdict:
+            counted = ~(np.isnan(value) & np.isnan(score)) if labels.level == "binary" else asked
+            tested = items._replace(weights=_weights(items.systems, ~np.isnan(matrix).all(axis=1), counted))
+        judges[name] = Judge(judgings, value, score, tested, _in_use(labels, has_scale, matrix, judgings), asked)
+        if not np.isnan(scores).all():
+            judges[name], tunings[name] = _tuned(judges[name], scores, has_pass_at, by_verdict, seed)
+    frame = frame.drop(*TEXTS, "length", "consensus", strict=False)
+    used = _in_use(labels, has_scale, matrix)
+    choices, systems = _choices(used, matrix), names(frame["system"])
+    return Study(
+        criterion,
+        labels,
+        choices,
+        frame,
+        systems,
+        items,
+        judges,
+        tunings,
+        sampling,
+        by_verdict,
+        confidence,
+        first,
+        used.bounds,
+    )
 
 
 def numbered(cases: pl.DataFrame) -> pl.DataFrame:
@@ -120,16 +133,15 @@ def _cluster(cases: pl.DataFrame) -> pl.Expr:
     return pl.coalesce("group " + pl.col("group"), own) if "group" in cases.columns else own
 
 
-def _check_verdicts(judge: str, labels: Labels, *, scores: bool) -> None:
-    if scores or labels.level == "interval":
+def _drawn_on(ratings: Ratings, criterion: str | None, judge: str, rows: pl.DataFrame, items: int) -> Codes:
+    """The verdicts that labels were drawn on, from 1, and 0 for none. A judge's several judgings give their mean's."""
+    labels, (judgings, scores) = ratings.labels[criterion], _judgings(rows, items)
+    if labels.level == "interval" or not (np.isnan(scores).all() or "pass_at" in ratings.parameters):
         raise GoldkitError(
             f"by_verdict needs verdicts, such as pass or fail or a few grades, and {quoted(judge)} gives scores.",
             "Set pass_at to the score from which the judge's verdict was a pass.",
         )
-
-
-def _verdict_codes(values: Floats, labels: Labels) -> Codes:
-    """The verdicts that labels were drawn on, from 1, and 0 for none. A judge's several judgings give their mean's."""
+    values = _mean(judgings)
     if labels.level == "binary":
         verdicts = (values >= 0.5) * 1.0
     elif labels.level == "pairwise" and labels.bounds:
@@ -230,7 +242,7 @@ def not_random(study: Study) -> Iterator[str]:
 
     Each system is tested alone, since a case is drawn with all of its outputs and their verdicts go together.
     """
-    cells = 4 * study.items.systems + study.frame["humans"].is_not_null().to_numpy()
+    cells = 4 * study.items.systems + study.labelled
     for name, judge in study.judges.items():
         answered = ~np.isnan(judge.value)
         middle = judge.value[answered].mean() if study.labels.ordered and answered.any() else 0.5

@@ -14,6 +14,7 @@ import polars as pl
 from goldkit._core.ratings import ITEM, Ratings, votes
 from goldkit._core.rounds import by_round
 from goldkit._core.scopes import INTERVAL, Row
+from goldkit._display import formats
 from goldkit._questions.calibration.agreement import linearised, linearised_leniency, with_consensus
 from goldkit._questions.calibration.design import numbered
 from goldkit._questions.calibration.study import Judge, Study
@@ -38,7 +39,7 @@ FEWEST_ON_A_SIDE = 10
 STALE_AFTER = dt.timedelta(days=90)
 
 
-class Tenure(NamedTuple):
+class JudgeInUse(NamedTuple):
     """When a judge ran, and the last date on which the humans can check what it said."""
 
     judge: str
@@ -46,6 +47,13 @@ class Tenure(NamedTuple):
     last: dt.date
     tested: dt.date | None
     labelled: int
+
+    @property
+    def why_stale(self) -> str:
+        """Why the labels do not test it, to follow a colon."""
+        if self.labelled >= FEWEST_ON_A_SIDE:
+            return f"it ran until {self.last}, and the labels test it only up to {self.tested}"
+        return f"it has run since {self.first}, and the labels test {self.labelled or 'none'} of its verdicts"
 
 
 def over_time(ratings: Ratings) -> Ratings | None:
@@ -99,16 +107,21 @@ def shifts_of(name: str, every: Sequence[Study]) -> list[Row]:
 
 
 def for_the_worse(shifts: pl.DataFrame) -> pl.DataFrame:
-    """The lasting changes in which agreement fell, or leniency moved away from 0."""
+    """The lasting changes in which agreement fell, or leniency moved away from 0, clearest first."""
     further = pl.col("after").abs() > pl.col("before").abs()
-    return shifts.filter("ongoing", pl.when(statistic="leniency").then(further).otherwise(pl.col("estimate") < 0))
+    worse = pl.when(statistic="leniency").then(further).otherwise(pl.col("estimate") < 0)
+    return shifts.filter("ongoing", worse).sort("p_adjusted", maintain_order=True)
 
 
-def clearest_shift(shifts: pl.DataFrame) -> Row | None:
-    """The change to tell of: the clearest for the worse, or else the clearest of all."""
-    worse = for_the_worse(shifts)
-    candidates = worse if worse.height else shifts
-    return candidates.sort("p_adjusted").row(0, named=True) if candidates.height else None
+def describe_shift(study: Study, shift: Row) -> str:
+    """A lasting change, to follow `its`."""
+    if shift["statistic"] == "leniency":
+        before = formats.change(shift["before"], study.measure, unit=False)
+        after = formats.change(shift["after"], study.measure)
+    else:
+        before, after = formats.fixed(shift["before"]), formats.fixed(shift["after"])
+    way = "rose" if shift["estimate"] > 0 else "fell"
+    return f"{shift['statistic']} {way} from {before} to {after} on {shift['since']}"
 
 
 def pools_dates(ratings: Ratings) -> bool:
@@ -119,7 +132,7 @@ def pools_dates(ratings: Ratings) -> bool:
     return 2 * labelled.join(ratings.rounds, on=ITEM, how="semi", nulls_equal=True).height < labelled.height
 
 
-def in_use(ratings: Ratings) -> list[Tenure]:
+def in_use(ratings: Ratings) -> list[JudgeInUse]:
     """Each judge that has dates or, of one with several versions, those that ran last."""
     if "date" not in ratings.table.columns:
         return []
@@ -137,15 +150,15 @@ def in_use(ratings: Ratings) -> list[Tenure]:
     family = pl.col("rater").replace({name: judge for judge, own in ratings.variants.items() for name in own})
     # On the day of a change both versions run, and the newer one is then in use.
     current = spans.sort("last", "first", "rater").filter(family.is_last_distinct())
-    return [Tenure(*each) for each in current.sort("rater").rows()]
+    return [JudgeInUse(*each) for each in current.sort("rater").rows()]
 
 
-def stale(ratings: Ratings, tenures: Sequence[Tenure]) -> list[Tenure]:
+def stale(ratings: Ratings, current: Sequence[JudgeInUse]) -> list[JudgeInUse]:
     """The judges in use that the labels do not test: new versions with too few, and those last tested long ago."""
     versions = {name for own in ratings.variants.values() for name in own}
     return [
         each
-        for each in tenures
+        for each in current
         if (each.judge in versions and each.labelled < FEWEST_ON_A_SIDE)
         or (each.tested is not None and each.last - each.tested > STALE_AFTER)
     ]

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from goldkit._questions.calibration.means import Draw, bounds_of, draw
-from goldkit._questions.calibration.rates import Changes, changes, is_paired
+from goldkit._questions.calibration.correction import Changes, Labelled, bounds_of, changes, is_paired, labelled_sample
 from goldkit._questions.calibration.study import Judge, Study
 from goldkit._stats import correction
 from goldkit._stats.correction import Split
@@ -70,7 +69,7 @@ def _assumed(study: Study, judge: Judge) -> Split:
 
 def _measured(study: Study, judge: Judge) -> Split:
     if not study.binary:
-        return _regressed(study, judge, draw(study, judge))
+        return _regressed(study, judge, labelled_sample(study, judge))
     items = judge.items
     influence, _ = correction.rate_influence(judge.value, items.target, items.weights)
     split = correction.rate_split(judge.value, items.target, items.weights)
@@ -79,13 +78,13 @@ def _measured(study: Study, judge: Judge) -> Split:
 
 def _of_difference(study: Study, judge: Judge, found: Changes) -> Split:
     if not study.binary:
-        return _regressed(study, judge, Draw(*found, None))
+        return _regressed(study, judge, Labelled(*found, None))
     split = correction.difference_split(found.judged, found.human)
     influence = correction.difference_influence(found.judged, found.human)
     return correction.with_groups(split, influence, found.groups, study.confidence)
 
 
-def _regressed(study: Study, judge: Judge, pilot: Draw) -> Split:
+def _regressed(study: Study, judge: Judge, pilot: Labelled) -> Split:
     fit = regress(pilot.judged, pilot.labels, bounds_of(study, judge), pilot.weights)
     return correction.with_groups(fit.split, fit.influence, pilot.groups, study.confidence, fit.split.residual)
 

@@ -20,6 +20,7 @@ from goldkit._stats.paired import Difference, holm
 # benchmarks/error_rates/judges.py.
 _PADDING_SHARE = 0.25
 
+_BEHIND = ("behind", "behind_low", "behind_high", "p_adjusted")
 _FIGURE = {"statistic": pl.String, "cases": pl.Int64, **INTERVAL}
 PAIRS = {**dict.fromkeys(("judge", "other", "criterion"), pl.String), **_FIGURE, "p_adjusted": pl.Float64}
 RUBRIC = {
@@ -29,27 +30,26 @@ RUBRIC = {
     "weakest": pl.String,
     "weakest_estimate": pl.Float64,
     "stands_out": pl.Boolean,
-    **dict.fromkeys(("behind", "behind_low", "behind_high", "p_adjusted"), pl.Float64),
+    **dict.fromkeys(_BEHIND, pl.Float64),
 }
-MENDED = {**dict.fromkeys(("judge", "other", "criterion", "case_id", "system"), pl.String), "mended": pl.Boolean}
+CHANGED_MISTAKES = {
+    **dict.fromkeys(("judge", "other", "criterion", "case_id", "system"), pl.String),
+    "mended": pl.Boolean,
+}
 
 
 def ranked(verdicts: pl.DataFrame) -> pl.DataFrame:
     """The overall verdicts, by criterion: usable judges first, then by their agreement."""
     whole = verdicts.filter(scope="overall").with_columns(place=pl.int_range(pl.len()))
-    order = pl.col("place").min().over("criterion"), -_standing(), -pl.col("estimate"), "place"
+    order = pl.col("place").min().over("criterion"), -_fitness(), -pl.col("estimate"), "place"
     return whole.sort(order, nulls_last=True)
 
 
 def in_order(verdicts: pl.DataFrame) -> list[str]:
     """The judges, by the criteria on which they can be used and then by their mean agreement."""
     whole = verdicts.filter(scope="overall").group_by("judge", maintain_order=True)
-    totals = whole.agg(standing=_standing().sum(), estimate=pl.col("estimate").mean())
-    return totals.sort("standing", "estimate", descending=True, nulls_last=True, maintain_order=True)["judge"].to_list()
-
-
-def leader(verdicts: pl.DataFrame) -> str | None:
-    return next(iter(in_order(verdicts)), None)
+    totals = whole.agg(fitness=_fitness().sum(), estimate=pl.col("estimate").mean())
+    return totals.sort("fitness", "estimate", descending=True, nulls_last=True, maintain_order=True)["judge"].to_list()
 
 
 def judge_pairs(every: Sequence[Study], verdicts: pl.DataFrame) -> Iterator[Row]:
@@ -72,11 +72,25 @@ def rubric(every: Sequence[Study], verdicts: pl.DataFrame) -> Iterator[Row]:
             continue
         studies, parts = zip(*measured, strict=True)
         mean = contrast(parts, [1 / len(parts)] * len(parts), every[0].confidence)
-        limits = [limit and min(max(limit, -1.0), 1.0) for limit in mean[:3]]
+        limits = [None if limit is None else float(np.clip(limit, -1, 1)) for limit in mean[:3]]
         statistic = " or ".join(sorted({study.key for study in studies}))
         lead = {"judge": name, "criteria": len(parts)} | row(statistic, _units(parts), tuple(limits))
-        behind = dict(zip(("behind", "behind_low", "behind_high", "p_adjusted"), gaps.get(name, ()), strict=False))
+        behind = dict(zip(_BEHIND, gaps.get(name, ()), strict=False))
         yield lead | _weakest(studies, parts) | behind
+
+
+def leaderboard(verdicts: pl.DataFrame, pairs: pl.DataFrame, whole_rubric: pl.DataFrame) -> pl.DataFrame:
+    """A row per judge, the leader first. Under several criteria its figures are the rubric's, with no verdict."""
+    whole = verdicts.filter(scope="overall")
+    if whole_rubric.height:
+        rows = whole_rubric.with_columns(verdict=pl.lit(None, pl.String))
+    else:
+        gaps = pairs.select("p_adjusted", judge="other", behind="estimate", behind_low="low", behind_high="high")
+        rows = whole.join(gaps, on="judge", how="left").unique("judge", keep="first")
+    order = pl.DataFrame({"judge": in_order(verdicts)}, {"judge": pl.String})
+    return order.join(rows, on="judge", how="left", maintain_order="left").select(
+        "judge", "verdict", *_FIGURE, *_BEHIND
+    )
 
 
 def new_and_old(ratings: Ratings, verdicts: pl.DataFrame) -> list[str]:
@@ -91,7 +105,7 @@ def new_and_old(ratings: Ratings, verdicts: pl.DataFrame) -> list[str]:
     return [versions[-1], versions[-2]]
 
 
-def mended(every: Sequence[Study], pair: Sequence[str]) -> Iterator[Row]:
+def changed_mistakes(every: Sequence[Study], pair: Sequence[str]) -> Iterator[Row]:
     """The outputs on which just one of two judges agrees with the humans. It is `mended` if that is the first."""
     for study in every:
         if len(pair) == 2 and set(pair) <= set(study.judges):
@@ -102,7 +116,7 @@ def mended(every: Sequence[Study], pair: Sequence[str]) -> Iterator[Row]:
             yield from (lead | each for each in found.to_dicts())
 
 
-def _standing() -> pl.Expr:
+def _fitness() -> pl.Expr:
     """A judge that can be used comes before one that cannot, and that before one with hardly any labels."""
     untested = pl.col("low").is_null() | (pl.col("cases") < FEWEST_OVERALL)
     return pl.when(pl.col("verdict").is_in(USABLE)).then(2).when(untested).then(0).otherwise(1)

@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from goldkit._core.measure import MEASUREMENT, RATE, Measure
 from goldkit._core.ratings import Labels
+from goldkit._findings import quoted
 from goldkit._stats.agreement import LabelMatrix
 from goldkit._stats.spread import Codes, Floats
 from goldkit._stats.tie_breaks import FirstRound
@@ -132,12 +134,22 @@ class Study(NamedTuple):
         return "rate" if self.binary else "win_rate"
 
     @property
+    def measure(self) -> Measure:
+        """The unit of a figure or a lean: points, or the labels' own."""
+        return MEASUREMENT if self.labels.ordered else RATE
+
+    @property
+    def labelled(self) -> np.ndarray:
+        """Whether any human labelled each item."""
+        return self.frame["humans"].is_not_null().to_numpy()
+
+    @property
     def key(self) -> str:
         """The statistic that decides."""
         return "alpha" if self.labels.ordered else "kappa"
 
     @property
-    def borrows(self) -> bool:
+    def transfers(self) -> bool:
         """Whether error rates are carried over: to unlabelled systems, or with no systems to the unlabelled cases."""
         lacking = ~self.items.covered if self.systems else np.isnan(self.items.target)
         return self.sampling == "other_system" and bool(lacking.any())
@@ -168,6 +180,11 @@ class Study(NamedTuple):
         labels = np.column_stack([human[rows], judged[rows, columns]])
         weights = judge.items.weights[rows] if self.by_verdict else None
         return LabelMatrix(labels, self.choices, judge.items.groups[rows], weights, rows)
+
+
+def under(criterion: str | None) -> str:
+    """A criterion, for the end of a clause."""
+    return "" if criterion is None else f" on {quoted(criterion)}"
 
 
 def row(statistic: str, cases: Any, found: tuple[Any, ...]) -> dict[str, Any]:

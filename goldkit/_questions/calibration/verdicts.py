@@ -1,14 +1,17 @@
 """Use the judge, use it with the correction, or do not use it: the floors, and the rule that applies them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from goldkit._core.scopes import INTERVAL, Row
+from goldkit._display import formats
 from goldkit._files.options import check_number
 from goldkit._findings import one_of
-from goldkit._questions.calibration.bias import CONSISTENCIES, leans, looks_positional
+from goldkit._questions.calibration.bias import CONSISTENCIES, describe_bias, leans, looks_positional
+from goldkit._questions.calibration.drift import describe_shift
 from goldkit._questions.calibration.study import Study
 
 VERDICTS = {
@@ -16,15 +19,12 @@ VERDICTS = {
     "cases": pl.Int64,
     **INTERVAL,
     "floor": pl.Float64,
-    "verdict": pl.String,
-    "reason": pl.String,
+    **dict.fromkeys(("verdict", "reason", "cause"), pl.String),
 }
 USABLE = ("use", "use_corrected")
 FLOORS = {"kappa": 0.6, "alpha": 0.6, "swap_consistency": 0.8, "repeat_consistency": 0.8}
-_MAY_HAVE_A_FLOOR = (
-    *FLOORS,
-    *("agreement", "weighted_kappa", "ac1", "rank_correlation", "sensitivity", "specificity", "advantage_probability"),
-)
+_COEFFICIENTS = ("kappa", "alpha", "weighted_kappa", "ac1", "rank_correlation")
+_SHARES = ("agreement", "sensitivity", "specificity", "advantage_probability", *CONSISTENCIES)
 # Under this kappa, correcting a judge is little better than using the human labels alone.
 WORTH_CORRECTING = 0.2
 # The labelled outputs that a verdict needs. A stratum needs more, since among many small ones some look bad by luck.
@@ -32,27 +32,17 @@ FEWEST_OVERALL, FEWEST_IN_A_STRATUM = 5, 10
 
 
 class Decision(NamedTuple):
-    """A verdict and its grounds.
+    """A verdict, with its `reason` for people and its `cause` for programs."""
 
-    Attributes:
-        key: The row of the statistic that decides.
-        cause: `undefined`, `few`, `clears`, `missed`, `unsure`, `unmeasured`, `bias`, `bias_elsewhere`, `humans`,
-            `below_humans`, `positional` or `drift`.
-        evidence: The row of the statistic or the bias behind that cause.
-    """
-
-    study: Study
-    key: Row
-    floors: Mapping[str, float]
     verdict: str
     cause: str
-    evidence: Row
+    reason: str
 
 
 def stated_floors(floors: Mapping[str, float] | None) -> dict[str, float]:
     """Check the user's floors."""
     for name, floor in (floors or {}).items():
-        one_of("statistic for a floor", name, _MAY_HAVE_A_FLOOR)
+        one_of("statistic for a floor", name, (*_COEFFICIENTS, *_SHARES))
         check_number(
             f"The floor for {name}", floor, "lie from −1 to under 1", "Give a fraction: 0.9 for 90%.", ge=-1, lt=1
         )
@@ -61,7 +51,7 @@ def stated_floors(floors: Mapping[str, float] | None) -> dict[str, float]:
 
 def verdicts(
     study: Study, table: pl.DataFrame, bias: list[Row], stated: Mapping[str, float], worse: pl.DataFrame
-) -> Iterator[Decision]:
+) -> Iterator[Row]:
     """A verdict per judge and scope, over all systems.
 
     `table` has the study's main rows, and `worse` the changes for the worse that those figures average away.
@@ -69,32 +59,46 @@ def verdicts(
     misread = set(looks_positional(study))
     pooled = table.filter(pl.col("system").is_null())
     people = pooled.filter(pl.col("judge").is_null(), scope="overall", statistic=study.key).to_dicts()
-    for (name, _, _), rows in (
-        pooled.drop_nulls("judge").partition_by("judge", "scope", "name", as_dict=True, maintain_order=True).items()
-    ):
+    places = pooled.drop_nulls("judge").partition_by("judge", "scope", "name", as_dict=True, maintain_order=True)
+    for (name, _, _), rows in places.items():
         figures = {found["statistic"]: found for found in rows.to_dicts()}
         if study.key not in figures:
             continue
         floors = {each: FLOORS[each] for each in (study.key, *CONSISTENCIES) if each in figures} | dict(stated)
         leaning: list[Row] = [found for found in figures.values() if found["statistic"] == "leniency" and leans(found)]
         leaning += [found for found in bias if found["judge"] == name and found["found"]]
-        decided = _decide(study, figures, floors, leaning, people[0] if people else None)
+        decided = _untested(study, figures[study.key]) or _decide(study, figures, floors, leaning, people)
         slipped = worse.filter(pl.col("criterion").eq_missing(study.criterion), judge=name).to_dicts()
         if name in misread:
-            decided = "inconclusive", "positional", figures[study.key]
-        elif slipped and decided[0] == "use":
-            decided = "inconclusive", "drift", slipped[0]
-        yield Decision(study, figures[study.key], floors, *decided)
+            reason = "its labels seem to name a position, such as the one shown first, and not an output"
+            decided = Decision("inconclusive", "positional", reason)
+        elif slipped and decided.verdict == "use":
+            reason = f"its {describe_shift(study, slipped[0])}, which a figure for all dates hides"
+            decided = Decision("inconclusive", "drift", reason)
+        yield {**figures[study.key], "floor": floors[study.key], **decided._asdict()}
+
+
+def _untested(study: Study, key: Row) -> Decision | None:
+    """Why the labels cannot test a judge at all, if that is so."""
+    if key["low"] is not None:
+        if key["cases"] >= (FEWEST_OVERALL if key["scope"] == "overall" else FEWEST_IN_A_STRATUM):
+            return None
+        return Decision("inconclusive", "few", f"there are too few labels, {key['cases']:,}")
+    if key["judge"] in study.tunings and np.isnan(study.judges[key["judge"]].value).all():
+        reason = "it gives scores, and the labels are too few or too alike to choose where it passes"
+    elif not key["cases"]:
+        reason = "no case has both its verdict and the humans' consensus"
+    elif key["estimate"] is None:
+        reason = "every label is the same, so its skill is untested"
+    else:
+        reason = "its labels are all of one case or group"
+    return Decision("inconclusive", "undefined", reason)
 
 
 def _decide(
-    study: Study, figures: Mapping[str, Row], floors: Mapping[str, float], leaning: list[Row], people: Row | None
-) -> tuple[str, str, Row]:
-    key = figures[study.key]
-    if key["low"] is None:
-        return "inconclusive", "undefined", key
-    if key["cases"] < (FEWEST_OVERALL if key["scope"] == "overall" else FEWEST_IN_A_STRATUM):
-        return "inconclusive", "few", key
+    study: Study, figures: Mapping[str, Row], floors: Mapping[str, float], leaning: list[Row], people: Sequence[Row]
+) -> Decision:
+    key, floor = figures[study.key], floors[study.key]
     known = {name: figures[name] for name in floors if figures.get(name, {}).get("low") is not None}
     missed = [name for name in known if known[name]["high"] < floors[name]]
     unsure = [name for name in floors if name not in known or known[name]["low"] < floors[name]]
@@ -102,18 +106,40 @@ def _decide(
     off_centre = study.sampling is not None and any(found["statistic"] == "leniency" for found in leaning)
     correctable = study.binary or (off_centre and not unsure)
     if not unsure and not (correctable and leaning):
-        return "use", "clears", key
+        return Decision("use", "clears", _against_floor(key, "clears", floor))
+
     short = (missed or unsure or [study.key])[0]
-    cause = "missed" if missed else "unsure"
-    if short not in known:
-        cause = "unmeasured"
-    evidence = known.get(short, {"statistic": short})
-    if correctable and key["low"] >= min(WORTH_CORRECTING, floors[study.key]):
+    if missed:
+        cause, shortfall = "missed", _against_floor(known[short], "is under", floors[short])
+    elif short in known:
+        cause = "unsure_consistency" if short in CONSISTENCIES else "unsure"
+        shortfall = _against_floor(known[short], "may be under", floors[short])
+    else:
+        cause, shortfall = "unmeasured", f"{formats.verdict(short)} could not be measured"
+
+    if correctable and key["low"] >= min(WORTH_CORRECTING, floor):
         if leaning and leaning[0].get("scope", "overall") == key["scope"]:
-            return "use_corrected", "bias", leaning[0]
-        return ("use_corrected", cause, evidence) if unsure else ("use_corrected", "bias_elsewhere", key)
-    if missed == [study.key] and people and people["high"] is not None and people["high"] < floors[study.key]:
-        if key["high"] >= people["low"]:
-            return "inconclusive", "humans", key
-        return "do_not_use", "below_humans", key
-    return "do_not_use" if missed else "inconclusive", cause, evidence
+            return Decision("use_corrected", "bias", f"it {describe_bias(study, leaning[0])}")
+        if not unsure:
+            return Decision("use_corrected", "bias", "it has a bias on the whole set")
+        return Decision("use_corrected", cause, shortfall)
+    if missed == [study.key] and people and people[0]["high"] is not None and people[0]["high"] < floor:
+        if key["high"] >= people[0]["low"]:
+            return Decision("inconclusive", "humans", "the humans agree too little to test it")
+        return Decision("do_not_use", cause, f"{shortfall}, and clearly under the humans' own")
+    return Decision("do_not_use" if missed else "inconclusive", cause, shortfall)
+
+
+def _against_floor(found: Row, relation: str, floor: float) -> str:
+    return f"{with_limits(found)} {relation} the floor of {_written(found['statistic'], floor)}"
+
+
+def with_limits(found: Row) -> str:
+    """`kappa 0.39 (0.28 to 0.50)`."""
+    name = found["statistic"]
+    estimate, low, high = (_written(name, found[part]) for part in INTERVAL)
+    return f"{formats.verdict(name)} {estimate} ({low} to {high})"
+
+
+def _written(statistic: str, value: float | None) -> str:
+    return formats.percent(value, 0) if statistic in _SHARES else formats.fixed(value)

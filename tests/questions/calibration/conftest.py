@@ -30,3 +30,11 @@ def figure():
 @pytest.fixture
 def codes():
     return lambda result: {finding.code: finding for finding in result.findings}
+
+
+@pytest.fixture
+def told():
+    """The text of all of a result's findings with one code."""
+    return lambda result, code: " ".join(
+        f"{each.message} {each.remedy}" for each in result.findings if each.code == code
+    )

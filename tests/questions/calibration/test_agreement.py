@@ -17,12 +17,12 @@ def counted(both_pass, judge_only, human_only, both_fail):
     return {"judge": np.repeat([1, 1, 0, 0], times), "human": np.repeat([1, 0, 1, 0], times)}
 
 
-def test_five_passes_leave_kappa_and_specificity_unknown(table_of, figure, codes):
+def test_five_passes_leave_kappa_and_specificity_unknown(table_of, figure, told):
     result = gk.calibration(table_of(judge=["pass"] * 5, human=["pass"] * 5))
     assert [figure(result, name)["estimate"] for name in ("agreement", "kappa", "specificity")] == [1, None, None]
     assert figure(result, "agreement")["cases"] == 5
-    assert "every label there is the same" in codes(result)["no_variation"].message
-    assert codes(result)["no_failures"].severity == "warning"
+    assert "every label there is the same" in told(result, "no_figure")
+    assert "the humans failed nothing" in told(result, "no_figure")
     assert result.headline.startswith("Cannot tell")
 
 
@@ -34,7 +34,7 @@ def test_alpha_below_zero_is_not_clipped(table_of, figure):
 def test_a_label_off_the_scale_or_missing_is_counted_and_is_no_class(table_of, figure, codes):
     frame = table_of(human=[0, 1, 2, 3, 3, 2], judge=[0, 1, 2, 3, 10, None])
     result = gk.calibration(gk.read_ratings(frame, scale=(0, 3)))
-    assert (codes(result)["off_scale"].case_ids, codes(result)["no_verdict"].case_ids) == (("4",), ("5",))
+    assert (codes(result)["off_scale"].case_ids, codes(result)["unscored"].case_ids) == (("4",), ("5",))
     assert result.tables["confusion"]["judge_label"].to_list() == ["0", "1", "2", "3"]
     assert (figure(result, "kappa")["cases"], figure(result, "kappa")["estimate"]) == (4, 1)
 
@@ -44,7 +44,7 @@ def test_a_label_off_the_scale_or_missing_is_counted_and_is_no_class(table_of, f
     [
         ((140, 3, 3, 54), "use", "Use “judge” as it is"),
         ((140, 14, 0, 46), "use_corrected", "Use “judge” with the correction: it passes outputs 7.0 points more"),
-        ((120, 25, 25, 30), "use_corrected", "Use “judge” with the correction: its agreement"),
+        ((120, 25, 25, 30), "use_corrected", "Use “judge” with the correction: kappa"),
         ((100, 40, 40, 20), "do_not_use", "Do not use “judge”"),
         ((8, 1, 1, 2), "inconclusive", "Cannot tell"),
     ],
@@ -82,10 +82,10 @@ def test_criteria_are_never_pooled_and_keep_their_own_level(table_of, figure):
     assert result.headline.startswith("Use “judge” as it is on “facts”. Do not use it on “tone”.")
 
 
-def test_ties_are_counted_and_are_half_a_pass(table_of, figure, codes):
+def test_ties_are_counted_and_are_half_a_pass(table_of, figure):
     frame = table_of(a=[1, 1, 0, 0, 1], b=[1, 0, 0, 1, None], judge=[1, 1, 0, 1, 1])
     result = gk.calibration(gk.read_ratings(frame, humans=["a", "b"]), sampling="random")
-    assert codes(result)["consensus_ties"].case_ids == ("1", "3")
+    assert ("1", "3") in [each.case_ids for each in result.findings if each.code == "left_out"]
     assert (figure(result, "agreement")["cases"], figure(result, "agreement")["estimate"]) == (3, 1)
     assert figure(result, "agreement", judge=None)["estimate"] == 0.5
     assert figure(result, "corrected_rate")["estimate"] == pytest.approx(0.6)
@@ -129,7 +129,7 @@ def test_a_judge_as_good_as_the_humans_can_replace_one_and_a_poor_one_cannot(tab
     result = gk.calibration(ratings)
     assert [figure(result, "winning_rate", judge=name)["estimate"] for name in ("good", "poor")] == [1, 0]
     assert figure(gk.calibration(ratings, epsilon=0), "winning_rate", judge="good")["estimate"] == 0
-    assert result.headline.startswith("Of 2 judges, “good” does best.")
+    assert result.headline.startswith("Use “good”")
 
 
 def test_odd_names_are_shown_as_typed(table_of):
@@ -199,7 +199,8 @@ def test_any_study_gives_an_answer_that_does_not_depend_on_row_order(study):
         *(result.tables[name] for name in ("difference", "bias", "judge_pairs", "drift", "rubric")),
     ):
         assert table.filter(~pl.col("estimate").is_between(pl.col("low") - 1e-9, pl.col("high") + 1e-9)).is_empty()
-    cells = [view.grid.cells() for view in map(result._view, result._views) if getattr(view, "grid", None)]
+    cells = [result.show(name) or "" for name in ["main", *result.tables]]
+    assert len(result.headline.split()) <= 40
     assert "None" not in f"{result.headline} {result.next_step} {cells} {[f.message for f in result.findings]}"
 
 
@@ -211,7 +212,7 @@ def test_half_grades_that_differ_are_disagreements(table_of):
 @pytest.mark.parametrize("columns", [{"human": [3, 3], "judge": [3, 3]}, {"judge": ["a", "b"]}, {"human": [1, 0]}])
 def test_a_result_with_no_figure_has_a_chart_but_does_not_show_it(table_of, columns):
     result = gk.calibration(table_of(**columns))
-    assert result.chart().to_dict()["layer"]
+    assert result.chart().to_dict()
     assert result.show("main") is None
 
 

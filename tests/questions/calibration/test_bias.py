@@ -37,12 +37,13 @@ def outputs(table_of):
     ],
     ids=["fair", "lenient", "likes length", "likes itself"],
 )
-def test_a_planted_bias_is_found_and_no_other_kind(outputs, lean, expected, codes):
+def test_a_planted_bias_is_found_and_no_other_kind(outputs, lean, expected, codes, told):
     result = gk.calibration(outputs(lean), sampling="random")
     assert found(result) >= expected
-    assert {kind for kind, _ in found(result)} == {kind for kind, _ in expected} <= set(codes(result))
+    assert {kind for kind, _ in found(result)} == {kind for kind, _ in expected}
+    assert ("judge_bias" in codes(result)) == bool(expected)
     if ("favouritism", "Judge") in expected:
-        assert "passes its own system, “Judge”," in codes(result)["favouritism"].message
+        assert "its own system, “Judge”," in told(result, "judge_bias")
 
 
 def test_length_is_taken_from_the_output_when_not_given(outputs):
@@ -54,7 +55,7 @@ def test_length_is_taken_from_the_output_when_not_given(outputs):
 def test_a_graded_judge_that_scores_high_is_lenient_in_its_own_units(table_of, codes):
     human = np.tile([1, 2, 3, 4], 20)
     result = gk.calibration(gk.read_ratings(table_of(human=human, judge=human + 1), scale=(1, 5)))
-    assert "scores outputs 1.00 higher than the humans do" in codes(result)["leniency"].message
+    assert "scores outputs 1.00 higher than the humans do" in codes(result)["judge_bias"].message
 
 
 def pairs(table_of, pull, noise=0.03, runs=(1,)):
@@ -107,7 +108,7 @@ def test_true_probabilities_lie_on_the_diagonal(scored, figure):
     bins = result.tables["reliability"]
     assert (bins.height, bins["cases"].sum()) == (10, 600)
     assert bins.filter(pl.col("score").is_between("low", "high")).height >= 9
-    assert "<svg" in result.show("scores")._repr_html_()
+    assert result.tables["scores"].equals(bins)
 
 
 def test_a_threshold_is_chosen_on_one_half_and_judged_on_the_other(scored, figure, codes):
@@ -116,7 +117,7 @@ def test_a_threshold_is_chosen_on_one_half_and_judged_on_the_other(scored, figur
     assert (tested["threshold"], tested["chosen_on"], tested["cases"]) == (pytest.approx(70, abs=6), 300, 300)
     assert (figure(result, "kappa")["cases"], figure(result, "kappa")["estimate"]) == (300, tested["estimate"])
     assert "brier" not in result.table["statistic"]
-    assert f"{tested['threshold']:g}" in codes(result)["threshold_chosen"].message
+    assert f"{tested['threshold']:g}" in codes(result)["assumed"].message
 
 
 def test_a_threshold_on_noise_does_not_flatter_itself(scored):
@@ -137,9 +138,9 @@ def test_a_difference_leaves_out_the_labels_that_chose_the_threshold(table_of):
     assert set(result.tables["plan"]["labelled"]) == {50}
 
 
-def test_too_few_labels_give_no_threshold(scored, codes):
+def test_too_few_labels_give_no_threshold(scored, told):
     result = gk.calibration(scored.head(12))
-    assert "pass_at" in codes(result)["no_threshold"].remedy
+    assert "pass_at" in told(result, "no_figure")
     assert result.headline.startswith("Cannot tell whether “judge” can be used: it gives scores")
 
 

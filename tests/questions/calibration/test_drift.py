@@ -21,13 +21,13 @@ def month(place, judge, human=HUMAN, *, fresh=True, **columns):
 
 
 @pytest.mark.parametrize("fresh", [True, False])
-def test_a_change_is_dated_and_stops_the_judge_being_used_as_it_is(fresh, figure):
+def test_a_change_is_dated_and_stops_the_judge_being_used_as_it_is(fresh, figure, codes):
     result = gk.calibration(pl.concat(month(n, SOUND if n < 3 else LENIENT, fresh=fresh) for n in range(4)))
     rows = result.tables["drift"]
     assert rows.filter(statistic="kappa")["estimate"].to_list() == pytest.approx([0.92, 0.92, 0.92, 0.3])
     assert rows.filter(statistic="leniency")["estimate"].to_list() == pytest.approx([0, 0, 0, 0.35])
     assert rows.filter("changed")["date"].to_list() == [MONTHS[3]] * 2
-    assert "on 2026-04-01" in result.headline
+    assert "on 2026-04-01" in codes(result)["judge_drift"].message
     assert "as it is" not in result.headline
     # Cases that were judged again count once, by their latest labels.
     assert figure(result, "kappa")["cases"] == (400 if fresh else 100)
@@ -36,9 +36,7 @@ def test_a_change_is_dated_and_stops_the_judge_being_used_as_it_is(fresh, figure
 def test_a_fall_that_the_pooled_figure_hides_withholds_the_verdict():
     result = gk.calibration(pl.concat(month(n, SOUND if n < 3 else HUMAN ^ (CASE < 26)) for n in range(4)))
     assert result.tables["verdicts"]["low"][0] > 0.6
-    assert result.headline.startswith(
-        "Cannot tell whether “judge” can be used: its agreement with the humans (kappa) fell"
-    )
+    assert result.headline.startswith("Cannot tell whether “judge” can be used: its kappa fell")
     assert result.next_step.startswith("Find what changed on 2026-04-01")
 
 
@@ -55,12 +53,12 @@ def test_a_steady_judge_seldom_seems_to_drift():
 @pytest.mark.parametrize(
     ("texts", "labelled", "assumed"), [(None, [100, 100], True), ("aa", [100, 100], False), ("ab", [100], False)]
 )
-def test_old_labels_serve_a_later_date_only_if_the_output_may_be_the_same(codes, texts, labelled, assumed):
+def test_old_labels_serve_a_later_date_only_if_the_output_may_be_the_same(told, texts, labelled, assumed):
     outputs = [{"output": text} for text in texts] if texts else [{}, {}]
     frames = [month(0, SOUND, fresh=False, **outputs[0]), month(1, SOUND, HUMAN * np.nan, fresh=False, **outputs[1])]
     result = gk.calibration(pl.concat(frames))
     assert result.tables["drift"].filter(statistic="kappa")["cases"].to_list() == labelled
-    assert ("labels_carried" in codes(result)) == assumed
+    assert ("stand in" in told(result, "assumed")) == assumed
 
 
 def test_each_dates_labels_go_with_that_dates_outputs(figure):
@@ -78,14 +76,14 @@ def test_labels_are_too_old_for_a_version_that_they_do_not_test(codes):
     assert "stale_labels" not in codes(gk.calibration(pl.concat([old, again])))
 
 
-def test_labels_are_too_old_for_a_judge_that_ran_on_for_months():
+def test_labels_are_too_old_for_a_judge_that_ran_on_for_months(told):
     later = month(1, SOUND, HUMAN * np.nan).with_columns(date=dt.date(2026, 9, 1))
-    assert "they test it only up to 2026-01-01" in gk.calibration(pl.concat([month(0, SOUND), later])).headline
+    assert "only up to 2026-01-01" in told(gk.calibration(pl.concat([month(0, SOUND), later])), "stale_labels")
 
 
 def test_dates_that_cannot_be_read_are_reported_and_stop_nothing(codes):
     result = gk.calibration(month(0, SOUND).with_columns(date=pl.lit("last week")))
-    assert "“last week” is not a date" in codes(result)["unread_dates"].message
+    assert "“last week” is not a date" in codes(result)["left_out"].message
     assert result.tables["drift"].is_empty()
 
 

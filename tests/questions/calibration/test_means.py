@@ -85,7 +85,7 @@ def test_grades_drawn_by_verdict_are_weighed_back(grades, table_of, figure, code
     assert "not_random" in codes(gk.calibration(frame, sampling="random"))
     partly = gk.calibration(table_of(human=np.where(judge < 4, human, np.nan), judge=judge), sampling="by_verdict")
     assert figure(partly, "corrected_mean")["estimate"] is None
-    assert "a common verdict of the judge's has no human label" in partly.headline
+    assert "a common verdict of the judge's has no human label" in codes(partly)["no_figure"].message
 
 
 @pytest.fixture
@@ -113,11 +113,11 @@ def test_a_difference_in_grades_is_corrected_in_each_stratum(two_systems, labell
 
 
 @pytest.mark.parametrize("sampling", ["random", "other_system"])
-def test_an_unlabelled_system_has_no_corrected_mean(two_systems, figure, sampling):
+def test_an_unlabelled_system_has_no_corrected_mean(two_systems, figure, told, sampling):
     result = gk.calibration(two_systems((90, 0))[0], sampling=sampling)
     known = [figure(result, "corrected_mean", system=name)["estimate"] is not None for name in ("a", "b", None)]
     assert known == [True, False, False]
-    assert "There is no corrected mean for “b”" in result.headline
+    assert "There is no corrected figure for “b”" in told(result, "no_figure")
 
 
 def test_the_planned_labels_give_the_planned_width(grades, table_of, figure):

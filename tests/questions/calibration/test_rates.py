@@ -31,7 +31,7 @@ def test_the_corrected_rate_stands_beside_the_judge_and_the_humans(table_of, fig
 def test_without_sampling_the_corrected_rate_is_withheld(table_of, figure, codes):
     result = gk.calibration(table_of(**PILOT))
     assert limits(figure(result, "corrected_rate")) == (None, None, None)
-    assert "Set sampling" in codes(result)["sampling_unknown"].remedy
+    assert "Set sampling" in codes(result)["not_given"].remedy
 
 
 def test_a_rate_of_nine_in_ten_from_50_labels_is_covered_and_narrow():
@@ -58,7 +58,7 @@ def other_system(table_of, passes):
     return pl.concat([known, new], how="diagonal")
 
 
-def test_another_systems_error_rates_correct_an_unlabelled_one(table_of, figure, codes):
+def test_another_systems_error_rates_correct_an_unlabelled_one(table_of, figure, codes, told):
     result = gk.calibration(other_system(table_of, 62), sampling="other_system")
     assert figure(result, "corrected_rate", system="new")["estimate"] == pytest.approx(0.6)
     assert figure(result, "corrected_rate", system="known")["estimate"] == pytest.approx(0.5)
@@ -66,7 +66,7 @@ def test_another_systems_error_rates_correct_an_unlabelled_one(table_of, figure,
     assert "“new”" in codes(result)["borrowed_errors"].message
     at_random = gk.calibration(other_system(table_of, 62), sampling="random")
     assert [figure(at_random, "corrected_rate", system=name)["estimate"] for name in ("new", None)] == [None, None]
-    assert "“new”" in codes(at_random)["unlabelled_systems"].message
+    assert "“new”" in told(at_random, "no_figure")
 
 
 def test_with_no_system_column_the_unlabelled_cases_are_the_other_system(table_of, figure):
@@ -78,7 +78,7 @@ def test_a_rate_beyond_the_error_rates_is_cut_off_with_a_warning(table_of, figur
     result = gk.calibration(other_system(table_of, 98), sampling="other_system")
     estimate, low, high = limits(figure(result, "corrected_rate", system="new"))
     assert low <= estimate == high == 1
-    assert codes(result)["rate_clipped"].severity == "warning"
+    assert "cut off" in codes(result)["borrowed_errors"].message
 
 
 def test_systems_labelled_unevenly_are_pooled_by_their_cases(table_of, figure):
@@ -107,7 +107,7 @@ def test_a_plan_before_any_label_says_what_it_assumes(table_of, codes):
     plan = result.tables["plan"].row(0, named=True)
     # 1.96² × 0.1275 / (0.05² − 1.96² × 0.0784 / 1000), and 1.96² × 0.2059 / 0.05².
     assert (plan["labels_needed"], plan["labels_alone"], plan["labels_saved"], plan["assumed"]) == (223, 317, 94, True)
-    assert {"no_human_labels", "assumed_accuracy"} <= set(codes(result))
+    assert "assumed" in codes(result)
     assert result.next_step.startswith("Draw about 223 cases")
 
 
@@ -138,4 +138,4 @@ def test_a_random_draw_is_not_accused_because_systems_share_its_cases(table_of, 
 def test_nothing_is_borrowed_when_every_case_is_labelled(table_of, figure, codes):
     result = gk.calibration(table_of(judge=[1, 1, 0, 0] * 10, human=[1, 1, 1, 0] * 10), sampling="other_system")
     assert figure(result, "corrected_rate")["estimate"] == 0.75
-    assert codes(result)["borrowed_errors"].severity == "note"
+    assert "borrowed_errors" not in codes(result)

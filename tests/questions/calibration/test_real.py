@@ -87,8 +87,8 @@ def test_hanna_humans_come_before_the_judges(realdata, codes):
         scale=(1, 5),
     )
     result = gk.calibration(ratings)
-    assert result.headline.startswith("The humans barely agree with each other on all 6 criteria")
-    assert "Of 4 judges, “Beluga-13B” does best" in result.headline
+    assert "humans_disagree" in codes(result)
+    assert result.tables["judges"]["judge"][0] == "Beluga-13B"
     assert (result.tables["verdicts"].height, "use" in result.tables["verdicts"]["verdict"]) == (24, False)
     assert "253 from “Mistral-7B”, 25 from “Llama-13B”, 3 from “ChatGPT”" in codes(result)["off_scale"].message
 
@@ -135,7 +135,7 @@ def test_llmbar_prompts_are_compared_and_positions_told_from_bias(realdata, code
         return gk.calibration(gk.read_ratings(frame, judges=rows["rater"].unique().sort().to_list(), **options))
 
     result = study(pl.col("winner_swapped_order"))
-    assert "“GPT-4 Metrics_Reference” and “GPT-4 Vanilla” are level" in result.headline
+    assert result.tables["judges"]["judge"][0] == "GPT-4 Metrics_Reference"
     assert "looks_positional" not in codes(result)
     as_written = 3 - pl.col("winner_swapped_order")
     assert "looks_positional" in codes(study(as_written))

@@ -35,15 +35,14 @@ def test_a_paired_gap_is_seen_where_the_two_intervals_overlap(prompts, table_of)
     assert [gap["low"], gap["estimate"], gap["high"]] == pytest.approx(
         np.quantile(resampled, [0.025, 0.5, 0.975]), abs=0.015
     )
-    assert result.headline.startswith("Of 2 judges, “new” does best. On the same cases it beats “old” by 0.10")
-    assert "from “old” to “new” mends 24 mistakes, and makes 4 new ones" in str(result.show("mended"))
+    assert result.tables["judges"]["judge", "behind"].rows() == [("new", None), ("old", pytest.approx(0.1))]
+    assert sorted(result.tables["mended"]["mended"]) == [False] * 4 + [True] * 24
 
 
 def test_a_hairs_lead_is_not_called_best(prompts, table_of):
     close = prompts["new"] ^ (np.arange(400) == 399)
     result = gk.calibration(gk.read_ratings(table_of(**prompts, close=close), judges=["old", "new", "close"]))
-    assert result.headline.startswith("Of 3 judges, “new” and “close” are level")
-    assert "best" not in result.headline
+    assert result.tables["judges"].filter(judge="close")["p_adjusted"].item() > 0.05
 
 
 def test_mended_follows_the_versions_even_if_the_new_one_is_worse(prompts, table_of):
@@ -88,21 +87,21 @@ def test_labels_that_name_a_position_are_diagnosed_and_mapped_back(figure, codes
         )
     result = gk.calibration(frame)
     assert "seem to name a position" in result.headline
-    assert 'positional=["judge"]' in result.next_step
-    assert "swap_consistency" not in codes(result)
+    assert 'positional=["judge"]' in codes(result)["looks_positional"].remedy
+    assert "judge_bias" not in codes(result)
     mapped = gk.calibration(gk.read_ratings(frame, positional=["judge"]))
     assert figure(mapped, "kappa")["estimate"] == 1
     assert "looks_positional" not in codes(mapped)
 
 
-def test_labels_that_are_mapped_twice_are_told_so():
+def test_labels_that_are_mapped_twice_are_told_so(told):
     frame = both_orders(["A", "B"] * 20, ["A", "B"] * 20, ["A", "B"] * 20)
-    assert "mapped back already" in gk.calibration(gk.read_ratings(frame, positional=True)).next_step
+    assert "mapped back already" in told(gk.calibration(gk.read_ratings(frame, positional=True)), "looks_positional")
 
 
 def test_a_judge_that_always_takes_the_first_is_biased_and_not_positional(codes):
     found = codes(gk.calibration(both_orders(["A"] * 40, ["B"] * 40, ["A", "B"] * 20)))
-    assert "first_shown" in found
+    assert "judge_bias" in found
     assert "looks_positional" not in found
 
 

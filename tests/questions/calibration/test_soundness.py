@@ -96,7 +96,7 @@ def test_another_judge_moves_no_figure(level, own, others):
     )
     kept = pl.col("judge").ne_missing("other")
     assert_frame_equal(before.table, after.table.filter(kept))
-    for name in before.tables.keys() - {"criteria", "judge_pairs", "mended"}:
+    for name in before.tables.keys() - {"criteria", "judge_pairs", "mended", "judges", "strata", "rates", "agreement"}:
         assert_frame_equal(before.tables[name], after.tables[name].filter(kept))
 
 
@@ -106,8 +106,8 @@ def test_versions_of_a_judge_are_not_pooled(panel, table_of, figure, codes):
     result = gk.calibration(frame)
     expected = cohens_kappa(two_by_two(panel["a"][:200], judge[:200])).kappa
     assert figure(result, "kappa", judge="judge (v1)")["estimate"] == pytest.approx(expected)
-    assert "cannot be compared with “judge (v2)”: they share too few labelled cases" in result.headline
-    assert "no_verdict" not in codes(result)
+    assert result.tables["judge_pairs"]["estimate"].to_list() == [None]
+    assert "unscored" not in codes(result)
 
 
 def test_a_sheet_drawn_on_a_judge_with_versions_is_weighed_as_drawn(table_of, figure, tmp_path):
@@ -158,8 +158,6 @@ def test_a_judge_that_is_ruled_out_cannot_replace_a_human(table_of, figure, code
         1,
         "do_not_use",
     )
-    assert "no: it misses the floor" in result.show("replacement")._repr_html_()
-    assert "passes the test of replacing a human, but" in result.headline
     assert "replacement_overruled" in codes(result)
 
 
@@ -171,21 +169,27 @@ def test_a_stratum_of_two_cases_gets_no_verdict(table_of):
 
 
 @pytest.mark.parametrize(
-    ("columns", "sampling", "told", "step"),
+    ("columns", "sampling", "warnings", "step"),
     [
         (
             {"judge": [1] * 900 + [0] * 100, "human": [1] * 50 + [None] * 900 + [0] * 50},
             "random",
-            "do not look random",
-            "If they were drawn at random within each verdict",
+            ["not_random"],
+            "Label a sample drawn",
         ),
-        ({"judge": [1, 0, None] * 50, "human": [1, 0, 0] * 50}, "random", "no usable label on 33%", "Test it again"),
-        ({"judge": [1, 0, 1] * 50, "human": [1, 0, 0] * 50}, None, "no corrected rate until", "Set sampling"),
-        ({"judge": [1, 2, 3, 4, 5, 5] * 30, "human": [1, 2, 3, 4, 5, 4] * 30}, None, "But it scores", "Do not read"),
-        ({"judge": [1, 0, 1, 0, 0, 1], "human": [1, 0, 1, 0, 1, 0]}, "random", "Cannot tell", "Every case is labelled"),
+        ({"judge": [1, 0, None] * 50, "human": [1, 0, 0] * 50}, "random", ["missing_could_reverse"], "Test it again"),
+        ({"judge": [1, 0] * 74 + [1, None], "human": [1, 0] * 75}, "random", [], "Test it again"),
+        ({"judge": [1, 0, 1] * 50, "human": [1, 0, 0] * 50}, None, [], "Set sampling"),
+        (
+            {"judge": [1, 2, 3, 4, 5, 5] * 30, "human": [1, 2, 3, 4, 5, 4] * 30},
+            None,
+            ["uncorrected_bias"],
+            "Do not read",
+        ),
+        ({"judge": [1, 0, 1, 0, 0, 1], "human": [1, 0, 1, 0, 1, 0]}, "random", [], "Add and label new cases"),
     ],
 )
-def test_a_caveat_that_could_reverse_the_answer_is_in_it(table_of, columns, sampling, told, step):
+def test_only_what_could_reverse_the_answer_is_a_warning(table_of, columns, sampling, warnings, step):
     result = gk.calibration(table_of(**columns), sampling=sampling)
-    assert told in result.headline
+    assert [finding.code for finding in result.findings if finding.severity == "warning"] == warnings
     assert result.next_step.startswith(step)

@@ -1,0 +1,215 @@
+"""Rates, means and differences that allow for the judge's mistakes, beside the raw judge and the humans alone.
+
+Every corrected figure comes from `corrected`, and every corrected difference from `_corrected_difference`.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from scipy.stats import binom
+
+from goldkit._core.scopes import INTERVAL, by_scope
+from goldkit._findings import GoldkitError, one_of
+from goldkit._questions.calibration.study import Judge, Study, row
+from goldkit._stats import correction
+from goldkit._stats.mean import Bounds, mean_interval, weighted_interval
+from goldkit._stats.paired import Difference, paired_difference
+from goldkit._stats.regression import corrected_mean, corrected_mean_difference
+from goldkit._stats.spread import Codes, Floats, Interval
+
+DIFFERENCE = {
+    **dict.fromkeys(("judge", "baseline", "candidate", "statistic"), pl.String),
+    "cases": pl.Int64,
+    **INTERVAL,
+    "p_value": pl.Float64,
+}
+# Weights cost precision, so a random draw is weighted by system only if chance would seldom leave it so uneven.
+_UNEVEN = 0.01
+# The share of outputs that must be of a system, and under `by_verdict` of a verdict, that has labels.
+_REPRESENTED = 0.95
+_FEWEST_PAIRS = 3
+
+
+class Labelled(NamedTuple):
+    """The outputs that a judge was given, and the human labels drawn from them, as the estimators take them."""
+
+    judged: Floats
+    labels: Floats
+    groups: Codes
+    weights: Floats | None
+
+
+class Changes(NamedTuple):
+    """Candidate minus baseline on each case that the judge labelled for both. `human` has gaps."""
+
+    judged: Floats
+    human: Floats
+    groups: Codes
+
+
+def figures(study: Study, scope: Judge, part: Judge) -> Iterator[dict[str, Any]]:
+    """The judge's, the humans' and the corrected figure of `part`: one system's items in `scope`, or all of them."""
+    answered, confidence = part.at(~np.isnan(part.value)), study.confidence
+    own = mean_interval(answered.value, answered.items.groups, bounds=part.labels.bounds, confidence=confidence)
+    _, labels, groups, weights = labelled_sample(study, part)
+    if study.binary and not study.by_verdict:
+        weights = None
+    known, bounds = ~np.isnan(labels), bounds_of(study, part)
+    if weights is None or not known.any():
+        human = mean_interval(labels[known], groups[known], bounds=bounds, confidence=confidence)
+    else:
+        human = weighted_interval(labels[known], weights[known], groups[known], bounds=bounds, confidence=confidence)
+    yield row(f"judge_{study.quantity}", len(answered.value), own)
+    yield row(f"human_{study.quantity}", known.sum(), human)
+    yield row(f"corrected_{study.quantity}", len(labels), corrected(study, scope, part))
+
+
+def corrected(study: Study, scope: Judge, part: Judge) -> Interval:
+    """The corrected figure. A rate from another system's error rates is left unclipped, so that a misfit shows."""
+    answered = part.at(~np.isnan(part.value))
+    if study.sampling is None or not len(answered.value):
+        return Interval()
+    if study.transfers and not study.systems:
+        return _transferred(study, scope, answered.at(np.isnan(answered.items.target)))
+    if study.transfers and not answered.items.covered.any():
+        return _transferred(study, scope, answered)
+    judged, labels, groups, weights = labelled_sample(study, part)
+    if study.binary and not answered.items.covered.all():
+        return Interval()
+    if not study.binary and weights is not None and part.items.represented[part.given].mean() < _REPRESENTED:
+        return Interval()
+    # Drawn by verdict, few mistakes turn up among a pair's commoner verdict. Limits for each verdict allow for that.
+    if study.binary or (study.by_verdict and study.quantity == "win_rate"):
+        return correction.corrected_rate(judged, labels, groups, weights=weights, confidence=study.confidence)
+    bounds = bounds_of(study, part)
+    return corrected_mean(judged, labels, groups, bounds=bounds, weights=weights, confidence=study.confidence)
+
+
+def bounds_of(study: Study, judge: Judge) -> Bounds:
+    """The stated scale, or the humans' lowest and highest grade. Until those differ, the judge's scale stands in."""
+    return study.bounds or judge.labels.bounds
+
+
+def labelled_sample(study: Study, part: Judge) -> Labelled:
+    """A pass rate is of the outputs with a verdict.
+
+    In a mean an output with none stays, at the judge's mean, since a judge may balk at just the worst ones.
+    """
+    if study.binary:
+        part = part.at(~np.isnan(part.value))
+        return Labelled(part.value, part.items.target, part.items.groups, part.items.weights)
+    part = part.at(part.given)
+    answered, items = ~np.isnan(part.value), part.items
+    judged = np.where(answered, part.value, part.value[answered].mean() if answered.any() else 0.0)
+    weighted = study.by_verdict or study.transfers or _uneven(items.systems, ~np.isnan(items.mean))
+    return Labelled(judged, items.mean, items.groups, items.weights if weighted else None)
+
+
+def _uneven(systems: Codes, labelled: np.ndarray) -> bool:
+    """Whether some system has far more or fewer of the labels than it has of the outputs."""
+    sizes, labels = np.bincount(systems), np.bincount(systems, labelled)
+    if np.count_nonzero(sizes) < 2:
+        return False
+    shares, drawn = sizes / sizes.sum(), labels.sum()
+    tails = np.minimum(binom.cdf(labels, drawn, shares), binom.sf(labels - 1, drawn, shares))
+    return bool(2 * tails.min() * np.count_nonzero(sizes) < _UNEVEN)
+
+
+def compared(systems: list[str], baseline: str | None, candidate: str | None) -> tuple[str, str] | None:
+    """The two systems whose difference to give: those named, or the only two."""
+    for name in filter(None, (baseline, candidate)):
+        one_of("system", name, systems)
+    others = [name for name in systems if name not in (baseline, candidate)]
+    if len(systems) == 2:
+        baseline, candidate = baseline or others.pop(0), candidate or others.pop()
+    if baseline is None and candidate is None:
+        return None
+    if baseline is None or candidate is None or baseline == candidate:
+        raise GoldkitError("A difference needs a baseline and another system as candidate.", "Name both, or neither.")
+    return baseline, candidate
+
+
+def changes(study: Study, judge: Judge, frame: pl.DataFrame, pair: tuple[str, str]) -> Changes:
+    old, new = (frame.filter(system=name).select("case_id", "item") for name in pair)
+    both = old.join(new, on="case_id", maintain_order="left")
+    before, after = both["item"].to_numpy(), both["item_right"].to_numpy()
+    judged, human = (values[after] - values[before] for values in (judge.value, judge.items.mean))
+    known = ~np.isnan(judged)
+    return Changes(judged[known], human[known], judge.items.groups[before][known])
+
+
+def is_paired(study: Study, judge: Judge, pair: tuple[str, str]) -> bool:
+    """Whether the two systems were labelled on one random set of cases, apart from a few gaps."""
+    own = np.bincount(judge.items.systems, ~np.isnan(judge.value + judge.items.target))
+    both = (~np.isnan(changes(study, judge, study.frame, pair).human)).sum()
+    most = max(own[study.systems.index(name)] for name in pair)
+    return study.sampling is not None and not study.by_verdict and bool(both > 0.75 * most)
+
+
+def differences(study: Study, pair: tuple[str, str] | None) -> list[dict[str, Any]]:
+    """The difference by the judge, by the humans alone and corrected, in every scope."""
+    if pair is None or not study.quantity or not set(pair) <= set(study.systems):
+        return []
+    paired = {name: is_paired(study, judge, pair) for name, judge in study.judges.items()}
+
+    def estimate(frame: pl.DataFrame) -> list[dict[str, Any]]:
+        lead = {"baseline": pair[0], "candidate": pair[1]}
+        return [
+            {"judge": name, **lead, **row(statistic, cases, found), "p_value": found.p_value}
+            for name, judge in study.judges.items()
+            for statistic, cases, found in _differences(study, judge, frame, pair, paired[name])
+        ]
+
+    return by_scope(study.frame, estimate, DIFFERENCE).to_dicts()
+
+
+def _differences(
+    study: Study, judge: Judge, frame: pl.DataFrame, pair: tuple[str, str], paired: bool
+) -> Iterator[tuple[str, int, Difference]]:
+    (judged, human, groups), confidence = changes(study, judge, frame, pair), study.confidence
+    known = ~np.isnan(human)
+    own = paired_difference(judged, groups, bounds=judge.labels.bounds, confidence=confidence)
+    yield "judge_difference", len(judged), own
+    if not study.by_verdict:
+        alone = paired_difference(human[known], groups[known], bounds=bounds_of(study, judge), confidence=confidence)
+        yield "human_difference", known.sum(), alone
+    matched = Changes(judged, human, groups) if paired and known.sum() >= _FEWEST_PAIRS else None
+    yield "corrected_difference", len(judged), _corrected_difference(study, judge, frame, pair, matched)
+
+
+def _corrected_difference(
+    study: Study, judge: Judge, frame: pl.DataFrame, pair: tuple[str, str], matched: Changes | None
+) -> Difference:
+    """From the cases labelled for both systems if they are `matched`, and else from each system's own figure."""
+    if matched and study.binary:
+        return correction.corrected_difference(*matched, confidence=study.confidence)
+    if matched:
+        return corrected_mean_difference(*matched, bounds=bounds_of(study, judge), confidence=study.confidence)
+    scope, sides = judge.at(frame["item"].to_numpy()), []
+    for name in pair:
+        side = corrected(study, scope, judge.at(frame.filter(system=name)["item"].to_numpy()))
+        if study.binary and side.estimate is not None:
+            side = side._replace(estimate=min(max(side.estimate, 0), 1))
+        sides.append(side)
+    return correction.unpaired_difference(*sides)
+
+
+def _transferred(study: Study, source: Judge, part: Judge) -> Interval:
+    """A pass rate from the judge's error rates on other outputs. Those say nothing sure of a mean."""
+    source, confidence = source.at(~np.isnan(source.value)), study.confidence
+    items = source.items
+    if not study.binary or not len(part.value) or np.isnan(items.consensus).all():
+        return Interval()
+    if study.by_verdict:
+        skills = correction.accuracy_by_verdict(
+            source.value, items.target, items.groups, weights=items.weights, confidence=confidence
+        )
+        sensitivity, specificity = (correction.share_within(skill, confidence) for skill in skills[:2])
+    else:
+        passed, failed = items.consensus == 1, items.consensus == 0
+        sensitivity = correction.share_of(source.value[passed], items.groups[passed], confidence)
+        specificity = correction.share_of(1 - source.value[failed], items.groups[failed], confidence)
+    rate = correction.share_of(part.value, part.items.groups, confidence)
+    return correction.transferred_rate(rate, sensitivity, specificity, confidence)
