@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import secrets
 import shutil
 import subprocess
@@ -84,7 +85,8 @@ def chromium(unavailable):
 def jupyterlab(chromium, tmp_path):
     """Open a notebook of the given code cells in a real JupyterLab on loopback, run them all, and return the page.
 
-    The kernel's folder is `tmp_path`. `page.command(id)` runs a JupyterLab command.
+    It is started by `goldkit lab`, on `tmp_path`. With `name` and no cells, that notebook is opened as it is.
+    `page.command(id)` runs a JupyterLab command. `page.outside` lists the requests for other hosts, which are blocked.
     """
     import nbformat
 
@@ -93,8 +95,18 @@ def jupyterlab(chromium, tmp_path):
     offline = "jupyterlab.handlers.announcements.NeverCheckForUpdate"
     server = subprocess.Popen(
         [
-            *(sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0"),
-            *(f"--IdentityProvider.token={token}", f"--ServerApp.root_dir={tmp_path}", "--expose-app-in-browser"),
+            *(
+                sys.executable,
+                "-m",
+                "goldkit",
+                "lab",
+                tmp_path,
+                "--no-browser",
+                "--allow-root",
+                "--ip=127.0.0.1",
+                "--port=0",
+            ),
+            *(f"--IdentityProvider.token={token}", "--expose-app-in-browser"),
             *("--LabApp.news_url=None", f"--LabApp.check_for_updates_class={offline}"),
             *("--LabApp.extension_manager=readonly", "--ServerApp.jpserver_extensions=jupyter_lsp=False"),
         ],
@@ -105,6 +117,14 @@ def jupyterlab(chromium, tmp_path):
     context = chromium.new_context(viewport={"width": 1400, "height": 1300})
     context.set_default_timeout(120_000)
 
+    outside = []
+
+    def block(route):
+        outside.append(route.request.url)
+        route.abort()
+
+    context.route(re.compile(r"^https?://(?!127\.0\.0\.1[:/])"), block)
+
     def address():
         for _ in range(1200):
             for path in (home / "JUPYTER_RUNTIME_DIR").glob("jpserver-*.json"):
@@ -113,12 +133,14 @@ def jupyterlab(chromium, tmp_path):
             time.sleep(0.1)
         pytest.fail("JupyterLab did not start")
 
-    def open_notebook(*cells):
+    def open_notebook(*cells, name="test.ipynb"):
         spec = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
         notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in cells], metadata=spec)
-        nbformat.write(notebook, tmp_path / "test.ipynb")
+        if cells:
+            nbformat.write(notebook, tmp_path / name)
         page = context.new_page()
-        page.goto(f"{address()}lab/tree/test.ipynb?token={token}")
+        page.outside = outside
+        page.goto(f"{address()}lab/tree/{name}?token={token}")
         kernel = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel"
         page.wait_for_function(f"{kernel}?.connectionStatus === 'connected' && {kernel}.status === 'idle'")
         page.command = lambda name: page.evaluate("name => { window.jupyterapp.commands.execute(name) }", name)

@@ -31,6 +31,7 @@ class Parameter(NamedTuple):
     type: Any
     default: Any
     help: str
+    is_annotated: bool
 
     @property
     def options(self) -> tuple[Any, ...]:
@@ -87,7 +88,8 @@ def cell_parameters(source: str) -> dict[str, Parameter]:
                 kind = int | float if kind is int else kind
             case _:
                 continue
-        found[name] = Parameter(name, kind, _literal(value), comments.get(statement.lineno, ""))
+        comment = comments.get(statement.lineno, "")
+        found[name] = Parameter(name, kind, _literal(value), comment, isinstance(statement, ast.AnnAssign))
     return found
 
 

@@ -7,7 +7,6 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from functools import cache
 from html import escape, unescape
 from mimetypes import guess_type
 from pathlib import Path
@@ -20,9 +19,9 @@ from goldkit import __version__
 from goldkit._display.html import templates
 from goldkit._display.notebook import ASIDE
 from goldkit._files.publish import Output, publish
-from goldkit._reports.catalog import EXAMPLE
 from goldkit._reports.declaration import FOLDED, NOTEBOOK_ONLY, WORKING
 from goldkit._reports.outputs import PAGE, linked_rows, rows_of
+from goldkit._reports.simulated import MARK, is_simulated
 
 _MARKDOWN = MarkdownIt("commonmark").enable("table")
 _UNTRUSTED_CHART = re.compile(r'<img class="gk-untrusted"[^>]*>')
@@ -40,7 +39,7 @@ def page(
         name=name,
         title=title,
         inputs=inputs,
-        simulated=is_simulated(inputs),
+        simulated=is_simulated(origin["sha256"] for origin in inputs),
         made=datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
         version=__version__,
         script=script if sortable else "",
@@ -65,11 +64,6 @@ def page_files(path: Path, html: str) -> dict[Path, Output]:
 def publish_page(path: Path, files: Mapping[Path, Output], inputs: Collection[Path] = ()) -> None:
     """Write a page's files, and remove the tables that only the earlier page linked to."""
     publish(files, inputs=inputs, obsolete=[table for table in linked_rows(path) if table not in files])
-
-
-def is_simulated(inputs: Sequence[Mapping[str, Any]]) -> bool:
-    """Whether any input is a file of the example."""
-    return any(origin["sha256"] in _example_hashes() for origin in inputs)
 
 
 def report_page(name: str, title: str, notebook: Any, result: Mapping[str, Any], folder: Path = Path()) -> str:
@@ -143,7 +137,7 @@ def _output(output: Any) -> str:
     if markup := data.get("text/html") or data.get("image/svg+xml"):
         # A page has the styles once for all its outputs, and its charts need no stand-in.
         styles = templates().get_template("parts.css").render()
-        return _UNTRUSTED_CHART.sub("", markup).replace(f"<style>{styles}</style>", "")
+        return _UNTRUSTED_CHART.sub("", markup.removeprefix(MARK)).replace(f"<style>{styles}</style>", "")
     if picture := next((kind for kind in ("image/png", "image/jpeg") if kind in data), None):
         return f'<img alt="" src="data:{picture};base64,{escape(data[picture])}">'
     if "text/markdown" in data:
@@ -165,9 +159,3 @@ def _setting(entry: tuple[str, object]) -> str:
     if isinstance(value, dict):
         return f"{key} ({_written(value)})" if value else key
     return f"{key} = {_written(value)}"
-
-
-@cache
-def _example_hashes() -> set[str]:
-    """Known by content, so that a copy of the example is still marked as simulated."""
-    return {hashlib.sha256(path.read_bytes()).hexdigest() for path in EXAMPLE.rglob("*") if path.is_file()}

@@ -1,18 +1,29 @@
 """`prepare`: the first call of every notebook."""
 
 import re
+from copy import deepcopy
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from goldkit._display.notebook import draw_offline, kernel_shell
 from goldkit._files.reading import read_toml
-from goldkit._findings import GoldkitError, one_of
+from goldkit._findings import GoldkitError
 from goldkit._reports.catalog import EXAMPLE_PLAN, notebook_path, report_names
 from goldkit._reports.declaration import EXAMPLE, Parameter, cell_parameters, declaration
+from goldkit._reports.history import refuse_misspelt, refuse_unknown_injected, set_in
 from goldkit._reports.parameters import checked, on_example
-from goldkit._reports.stale import assigned, watch_cells
+from goldkit._reports.stale import watch_cells
 
 _ANNOTATED = re.compile(r"^\w+ *: *\w.*=", re.MULTILINE)
+_LAST_CALL = "_goldkit_prepared"
+
+
+class _Call(NamedTuple):
+    """What a call of `prepare` was given and what it left, with the number of cells that had then run."""
+
+    given: dict[str, Any]
+    left: dict[str, Any]
+    cells: int
 
 
 def prepare(report: str, namespace: dict[str, Any]) -> None:
@@ -37,10 +48,14 @@ def prepare(report: str, namespace: dict[str, Any]) -> None:
     Raises
     ------
     GoldkitError
-        If a value does not fit its type, a file is missing, or the parameters cell ended in an error.
+        If a value does not fit its type, a file is missing, a name is nearly a parameter's, or the parameters cell
+        ended in an error.
 
     Notes
     -----
+    You may set a parameter in a later cell and call this again. What the example had filled in is then taken back.
+    Each answer and section that rests on the example says so, and a form on it is closed.
+
     From this call on, a failed cell leaves nothing stale for the cells below it. If the cell sets the parameters or
     `data`, both `data` and `result` are forgotten. If it sets `result`, that is forgotten. To keep an answer while you
     try other parameters, give it another name.
@@ -60,13 +75,29 @@ def prepare(report: str, namespace: dict[str, Any]) -> None:
     if shell is not None and shell.user_ns is namespace:
         watch_cells(shell, list(declared))
     draw_offline()
-    _refuse_misspelt(history, list(declared))
     typed = {name: p for name, p in declared.items() if p.type is not Any}
-    values = checked(typed, {name: namespace.get(name, p.default) for name, p in typed.items()})
+    refuse_unknown_injected(history, declared)
+    refuse_misspelt(history, [name for name, p in declared.items() if p.is_annotated], namespace)
+    if last := namespace.pop(_LAST_CALL, None):
+        _take_back(last, history, namespace)
+    given = {name: namespace.get(name, p.default) for name, p in typed.items()}
+    values = checked(typed, given)
     if on_example(typed, values):
         values |= _example_values(report, typed, values)
         print("This runs on the simulated example. Name your own files in the parameters cell.")
     namespace.update(values)
+    namespace[_LAST_CALL] = _Call(given, deepcopy(values), len(history))
+
+
+def _take_back(last: _Call, history: list[str], namespace: dict[str, Any]) -> None:
+    """Undo what the last call filled in, and what the rest of its cell derived, unless the user has set it since."""
+    chosen = {name for cell in history[last.cells :] for name in set_in(cell.partition("prepare(")[0])}
+    derived = set_in(history[last.cells - 1]) if last.cells else set()
+    for name, given in last.given.items():
+        now, left = namespace.get(name), last.left[name]
+        is_untouched = type(now) is type(left) and now == left
+        if name not in chosen and (is_untouched or name in derived):
+            namespace[name] = given
 
 
 def _declared(report: str, history: list[str]) -> dict[str, Parameter]:
@@ -102,13 +133,3 @@ def _example_values(report: str, declared: dict[str, Parameter], values: dict[st
         planned = {name: files[name] for name in wanted}
     example = {name: value for name, value in planned.items() if name in unset}
     return dict.fromkeys(wanted) | checked(declared, example, EXAMPLE_PLAN.parent)
-
-
-def _refuse_misspelt(history: list[str], declared: list[str]) -> None:
-    """Plain papermill only warns of an unknown parameter, and then runs on the default."""
-    for place, cell in enumerate(history):
-        if cell.startswith("# Parameters\n"):
-            known = dict.fromkeys([*declared, *assigned("\n".join(history[:place]))])
-            for name in assigned(cell):
-                if not name.startswith("PAPERMILL_"):
-                    one_of("parameter", name, known)

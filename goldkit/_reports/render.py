@@ -21,8 +21,9 @@ from goldkit._reports.declaration import EXAMPLE as EXAMPLE_INPUT
 from goldkit._reports.declaration import TIMEOUT, declaration
 from goldkit._reports.execute import execute, is_running
 from goldkit._reports.outputs import EVIDENCE, PAGE, RESULT, executed_copy_of, stamp
-from goldkit._reports.page import is_simulated, page_files, publish_page, report_page
+from goldkit._reports.page import page_files, publish_page, report_page
 from goldkit._reports.parameters import Job, job, named_files
+from goldkit._reports.simulated import is_simulated
 
 
 class Rendered(NamedTuple):
@@ -147,7 +148,7 @@ def _evidence(work: Job, result: Mapping[str, Any]) -> tuple[dict[str, Any], str
     folder = EXAMPLE
     if isinstance(named, str) and named != EXAMPLE_INPUT:
         folder = folder_of((working_folder(work.notebook) / Path(named).expanduser()).resolve())
-    simulated = is_simulated(result["inputs"])
+    simulated = is_simulated(origin["sha256"] for origin in result["inputs"])
     if (folder / CONTRACT).is_file() and not folder.is_relative_to(EXAMPLE):
         return file_evidence(folder, result, date.today(), simulated=simulated)
     return sealed(result, date.today(), simulated=simulated)

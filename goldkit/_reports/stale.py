@@ -1,6 +1,5 @@
 """Keeping an earlier run's results from showing below a cell that has just failed."""
 
-import re
 import time
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -8,13 +7,8 @@ from functools import cache
 from typing import Any
 
 from goldkit._findings import RUN_ALL_PAUSE, GoldkitError
-
-_ASSIGNED = re.compile(r"^(\w+) *[:=](?!=)", re.MULTILINE)
-
-
-def assigned(cell: str) -> list[str]:
-    """The names that a cell assigns. It need not be valid Python."""
-    return _ASSIGNED.findall(cell)
+from goldkit._reports.history import assigned, is_parameters_cell
+from goldkit._reports.simulated import Marker
 
 
 @dataclass
@@ -22,6 +16,7 @@ class _Watch:
     """Hears of each cell that ends. Notebooks keep what they read in `data`, and their answer in `result`."""
 
     namespace: dict[str, Any]
+    marker: Marker
     parameters: Collection[str] = field(default_factory=set)
     parameters_failed: bool = False
 
@@ -30,7 +25,7 @@ class _Watch:
             return
         cell = outcome.info.raw_cell
         names = set(assigned(cell))
-        is_parameters = 2 * len(names.intersection(self.parameters)) > len(self.parameters)
+        is_parameters = is_parameters_cell(cell, self.parameters)
         if is_parameters:
             self.parameters_failed = not outcome.success
         if outcome.success:
@@ -43,6 +38,7 @@ class _Watch:
             time.sleep(RUN_ALL_PAUSE)
 
     def _forget(self, *names: str) -> None:
+        self.marker.close_forms()
         for name in names:
             if name not in self.parameters:
                 self.namespace.pop(name, None)
@@ -51,6 +47,7 @@ class _Watch:
 def watch_cells(shell: Any, parameters: Collection[str]) -> None:
     """Start to watch a notebook's cells, and refuse to go on if its parameters cell last ended in an error."""
     watch = _watch(shell)
+    watch.marker.close_forms()
     if not watch.parameters:
         watch.parameters = parameters
         watch.after_cell(shell.last_execution_result)
@@ -64,6 +61,6 @@ def watch_cells(shell: Any, parameters: Collection[str]) -> None:
 
 @cache
 def _watch(shell: Any) -> _Watch:
-    watch = _Watch(shell.user_ns)
+    watch = _Watch(shell.user_ns, Marker(shell))
     shell.events.register("post_run_cell", watch.after_cell)
     return watch
