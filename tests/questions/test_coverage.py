@@ -49,7 +49,7 @@ def test_a_flat_curve_is_not_called_complete():
     assert whole(result, "estimate")[0] == 0 < whole(result, "high")[0]
     assert "at most 0.1%" in result.headline
     assert result.next_step.startswith("Add fresh cases")
-    assert "not_a_random_sample" in codes(result)
+    assert "assumed" in codes(result)
 
 
 def test_a_handful_of_failures_cannot_tell():
@@ -77,9 +77,12 @@ def test_rows_that_are_not_classified_failures_are_counted_apart():
     rows = {"case_id": list("abcdef"), "score": [0, 0, 0, 0, 1, None], "failure": ["x", "X", "", "ok", "y", "z"]}
     result = gk.coverage(pl.DataFrame(rows))
     assert whole(result, "failures", "classes_seen", "unclassified") == (2, 2, 2)
-    found = {finding.code: finding.case_ids for finding in result.findings}
-    assert (found["unclassified"], found["class_without_failure"]) == (("c", "d"), ("e", "f"))
-    assert {"similar_names", "not_a_failure"} <= found.keys()
+    assert {finding.case_ids for finding in result.findings if finding.code == "left_out"} == {
+        ("c", "d"),
+        ("e", "f"),
+        (),
+    }
+    assert "similar_names" in codes(result)
 
 
 def test_results_whose_score_column_was_not_mapped_draw_a_warning():
@@ -133,11 +136,10 @@ def test_a_lead_that_is_only_luck_is_not_promised_to_last():
     assert measure(Study("ties", same_order, []), {"gap": 0, "times": 4}, 12)["coverage"] > 0.8
 
 
-def test_a_stratum_that_cannot_tell_is_named_and_not_drawn():
+def test_a_stratum_that_cannot_tell_shows_no_chance():
     strata = {"many": COUNTS, "few": {"a": 2}}
     result = gk.coverage(pl.concat(log(counts).with_columns(stratum=pl.lit(name)) for name, counts in strata.items()))
-    drawn = json.dumps(result.chart("strata").to_dict())
-    assert ("many:" in drawn, "few:" in drawn, "“few”" in result._view("strata").note) == (True, False, True)
+    assert result.tables["strata"]["name", "chance"].rows()[1:] == [("many", 0.12), ("few", None)]
 
 
 def test_results_without_scores_or_classes_are_not_called_too_easy():
@@ -146,9 +148,11 @@ def test_results_without_scores_or_classes_are_not_called_too_easy():
 
     orders = pl.col("stratum") == "orders"
     assert without("score", pl.lit(True)).headline.endswith("no case has a score.")
-    assert without("score", orders).next_step.startswith("Get scores for the cases of “orders”")
+    assert without("score", orders).next_step.startswith("Get scores for the 10 results")
+    assert "missing_could_reverse" in codes(without("score", orders))
     unnamed = gk.coverage(SET.with_columns(score=pl.when(orders).then(0).otherwise("score")))
-    assert unnamed.next_step.startswith("Classify the failures in “orders”")
+    assert unnamed.next_step.startswith("Give a class to the 10 failures")
+    assert unnamed.tables["next"]["action"][0] == "Classify the failures in “orders”"
 
 
 def test_drift_against_production():
@@ -169,10 +173,22 @@ def test_drift_against_production():
     assert result.tables["next"]["name"].to_list()[:3] == ["late", "gifts", "orders"]
 
 
+def test_traffic_with_no_case_leads_the_answer_when_failures_have_no_class():
+    traffic = pl.DataFrame({"stratum": ["refunds", "orders", "gifts", "cards", None], "count": [50, 28, 12, 10, 2]})
+    result = gk.coverage(SET.drop("failure"), traffic=traffic)
+    assert result.headline.startswith("22.0% of labelled traffic is in “gifts” and “cards”")
+    assert "“gifts”" in result.next_step
+
+
+def test_a_sound_set_draws_no_warning():
+    result = gk.coverage(SET, traffic=pl.DataFrame({"stratum": ["refunds", "orders"], "count": [30, 10]}))
+    assert {finding.severity for finding in result.findings} == {"note"}
+
+
 def test_traffic_of_failures_alone_does_not_reweight_the_score():
     result = gk.coverage(SET, traffic=pl.DataFrame({"stratum": ["orders"] * 9, "failure": "tone"}))
-    assert "population" not in result.tables
-    assert "failures_only" in codes(result)
+    assert result.tables["population"].is_empty()
+    assert "no_figure" in codes(result)
     assert result.tables["drift"].select("kind", "name", "verdict").row(0) == ("stratum_failures", "orders", "lacking")
 
 
@@ -204,8 +220,10 @@ def test_names_are_shown_as_typed():
     names = ["</script><b>x", "v1.2", "=SUM(A1)", "*a*"]
     rows = pl.DataFrame({"stratum": names * 4, "failure": sorted(names * 4)})
     result = gk.coverage(rows, traffic=rows.head(6))
-    assert "<b>" not in result.show("classes")._repr_html_() + result.show("next")._repr_html_()
-    page = result.show("class_drift")._repr_html_()
+    assert "<b>" not in result.show("classes")._repr_html_() + result.show("class_drift")._repr_html_()
+    page = gk.coverage(
+        rows.select("stratum", case_id=pl.int_range(16), score=1), traffic=rows["stratum",]
+    )._repr_html_()
     picture = html.unescape(page[page.index("<svg") : page.index("</svg>")])
     assert "<b>" not in page
     assert all(f">{name}</text>" in picture for name in names)
@@ -230,7 +248,9 @@ def test_any_small_table_gives_the_same_report_in_any_order(seed, cases, scored)
         assert not scored
         return
     assert json.loads(result.to_json()) == json.loads(gk.coverage(shuffled, traffic=traffic).to_json())
-    assert all(view.grid.cells() for view in map(result._view, result._views) if getattr(view, "grid", None))
+    assert all(str(result.show(name)) for name in result.tables)
+    assert str(result).startswith(result.headline)
+    assert len(result.headline.split()) <= 40
     assert result.table.filter(~pl.col("estimate").is_between(pl.col("low"), pl.col("high"))).is_empty()
 
 

@@ -1,23 +1,28 @@
 """Would more cases find new kinds of failure?"""
 
 from collections.abc import Sequence
-from typing import cast
+from typing import Any, cast
 
 import polars as pl
 
 from goldkit._core.case_scores import one_version
 from goldkit._core.runs import Runs
-from goldkit._display.result import Result
+from goldkit._core.sample import Sample
+from goldkit._core.scopes import Row
+from goldkit._display import formats
+from goldkit._display.result import Result, Tables
+from goldkit._display.tables import show
+from goldkit._display.views import View
 from goldkit._files.options import check_seed
 from goldkit._files.reading import Source
-from goldkit._findings import GoldkitError
-from goldkit._questions.coverage import views, wording
-from goldkit._questions.coverage.classes import class_examples, class_tables, find_failures
-from goldkit._questions.coverage.drift import drift_tables
-from goldkit._questions.coverage.learning import learning_tables
+from goldkit._findings import Finding, GoldkitError, count, flag, listing, percent, quoted
+from goldkit._questions.coverage import classes, drift, learning
+from goldkit._questions.coverage.next_cases import WORTH_A_LOOK, next_cases
 from goldkit._read.columns import Columns
 from goldkit._read.read_runs import as_runs
 from goldkit._read.traffic import read_traffic
+
+_CANNOT_TELL = "Cannot tell whether more cases would find new kinds of failure"
 
 
 def coverage(
@@ -58,30 +63,8 @@ def coverage(
     Returns
     -------
     Result
-        `table` has a row per scope: `scope`, `name`, the classified `failures`, `classes_seen`, the chance of a new
-        class as `estimate`, `low` and `high`, a lower bound on all `classes_at_least`, and the `unclassified` failures.
-
-        `tables` has:
-
-        - `curve`, the classes expected among 1 to twice today's failures: `scope`, `name`, `size`, `classes`, `low`,
-          `high`. It is thinned past 10,000 failures.
-        - `classes`, with those of the taxonomy that no case shows: `scope`, `name`, `failure`, `failures`, `share`.
-        - `examples`, a result that shows each class: `failure`, `case_id`, `system`.
-        - `learning`, a score's precision against set size: `system`, `size`, `estimate`, `low`, `high`, `half_width`,
-          and whether it is the `current` size.
-        - `ranking`, how stable the order of systems is: `size`, `same_best`, `same_order`, `low`, `high`, `current`.
-        - `next`, where new cases should go, most pressing first: `reason` (`lacking`, `too_few`, `not_shown`,
-          `new_classes` or `few_failures`), `name`, `action`, `evidence`.
-
-        With `traffic` it also has:
-
-        - `drift`: `kind` (`stratum`, `stratum_failures` or `class`), `name`, `in_set`, `in_traffic`, `set_share`,
-          `traffic_share`, `low`, `high`, `p_adjusted`, `verdict` (`lacking`, `too_few`, `too_many` or `inconclusive`),
-          and `to_add`, the cases that would bring that stratum alone up to production's share.
-        - `population`, the score at production's mix of strata: `system`, `version`, `cases`, `estimate`, `low`,
-          `high`, `covered`.
-        - `unseen`, production's failures of a class that the set lacks: `failures`, `unseen`, `estimate`, `low`,
-          `high`.
+        `table` has a row per scope, with the chance of a new class as `estimate`, from `low` to `high`.
+        `tables["next"]` says where new cases should go. `drift`, `population` and `unseen` are empty without `traffic`.
 
     Notes
     -----
@@ -108,36 +91,157 @@ def coverage(
         taxonomy = list(runs.dataset.at(version).contract.failures) if runs.dataset else []
     stated = [name.strip() for name in ([taxonomy] if isinstance(taxonomy, str) else taxonomy) if name.strip()]
 
-    failures = find_failures(sample, is_log)
-    tables = class_tables(failures, stated, confidence) | learning_tables(sample, seed)
-    table = tables.pop("main")
-    tables["examples"] = class_examples(sample)
-    findings = [*sample.findings, *wording.failure_caveats(sample, failures, is_log)]
-    caveats = [*wording.class_caveats(table, tables, failures, stated), *wording.learning_caveats(sample, tables)]
+    failures = classes.find_failures(sample, is_log)
+    table = classes.chances(failures, confidence)
+    tables = classes.class_tables(table, failures, stated, confidence) | learning.learning_tables(sample, seed)
+    tables["examples"] = classes.class_examples(sample)
+    scored = sample.cases if is_log else sample.cases.drop_nulls("score")
+    whole, unscored = table.row(0, named=True), sample.cases.height - scored.height
+    findings = [
+        *sample.findings,
+        *classes.failure_findings(sample, failures, is_log),
+        *classes.class_findings(table, tables["classes"], stated),
+        *_gaps(whole, failures, unscored),
+        *learning.learning_findings(sample, tables),
+    ]
     inputs = list(runs.inputs)
+    compared = drift.Drift()
     if traffic is not None:
         shared = cast("Columns | None", runs.parameters.get("columns"))
         production, read, untidy = read_traffic(traffic, shared, columns=traffic_columns)
-        production = production.filter(pl.col("count") > 0)
-        drift = drift_tables(sample, failures, production, is_log)
-        tables |= drift.tables
+        compared = drift.compare_traffic(sample, failures, production.filter(pl.col("count") > 0), is_log)
         inputs += read
-        findings += untidy
-        caveats += wording.drift_caveats(production, drift, is_log)
-    scored = sample.cases if is_log else sample.cases.drop_nulls("score")
-    tables["next"] = wording.next_cases(table, tables, failures, scored)
-    reading = {name: value for name, value in runs.parameters.items() if name == "columns" or not is_log}
-    options: dict[str, object] = {"system": system, "version": version, "taxonomy": stated or None}
-    options |= {"confidence": confidence, "seed": seed}
+        findings += [*untidy, *compared.findings]
+    tables |= compared.tables
+    tables["next"] = next_cases(tables, failures, scored)
+
+    parameters: dict[str, object] = {"system": system, "version": version, "taxonomy": stated or None}
+    parameters |= {"confidence": confidence, "seed": seed}
     if traffic_columns:
-        options["traffic_columns"] = dict(traffic_columns)
+        parameters["traffic_columns"] = dict(traffic_columns)
+    parameters |= {
+        name: value for name, value in runs.parameters.items() if name in ("columns", "metric") or not is_log
+    }
+    chance = _chance(whole, confidence) if scored.height else f"{_CANNOT_TELL}: no case has a score."
     return Result(
         "coverage",
-        *wording.answer(sample, table, tables, scored.height, [*findings, *caveats]),
+        _headline(sample, whole, tables, chance),
+        _next_step(sample, whole, tables["next"], unscored),
         table,
         tables,
-        [*findings, *caveats],
-        {**options, **reading},
+        findings,
+        parameters,
         inputs,
-        _views=views.VIEWS,
+        _main=_main_view,
+        _unpublished=["strata", "curves", "class_drift"],
     )
+
+
+def _is_decisive(unknown: int, whole: Row) -> bool:
+    """Whether so many results, were they all failures of new kinds, would take the chance past its interval."""
+    return unknown > 0 and unknown / (unknown + whole["failures"] + whole["unclassified"]) > (whole["high"] or 0)
+
+
+def _gaps(whole: Row, failures: pl.DataFrame, unscored: int) -> list[Finding]:
+    """What the chance of a new class leaves out."""
+    if not whole["failures"]:
+        return []
+    findings = []
+    if unclassified := whole["unclassified"]:
+        code = "missing_could_reverse" if _is_decisive(unclassified, whole) else "left_out"
+        message = f"The chance leaves out {count(unclassified, 'failure')} with no class, where new kinds could hide."
+        findings.append(flag(code, message, classes.CLASSIFY, classes.unclassified_ids(failures)))
+    if _is_decisive(unscored, whole):
+        message = f"The chance leaves out {count(unscored, 'result')} with no score, where new kinds could hide."
+        findings.append(flag("missing_could_reverse", message, "Fill in the missing results."))
+    return findings
+
+
+def _headline(sample: Sample, whole: Row, tables: Tables, chance: str) -> str:
+    """The two surest things that are known. What production shows is counted, and the chance is only a forecast."""
+    sentences = []
+    lacking = tables["drift"].filter(kind="stratum", verdict="lacking")
+    if (share := float(lacking["traffic_share"].sum())) >= WORTH_A_LOOK:
+        strata = listing(lacking["name"]) if lacking.height <= 2 else count(lacking.height, "stratum", "strata")
+        sentences.append(f"{percent(share)} of labelled traffic is in {strata}, where the set has no case.")
+    for unseen in tables["unseen"].filter(pl.col("unseen") > 0)["estimate"]:
+        sentences.append(f"In production, {percent(unseen)} of failures are of a kind that the set lacks.")
+    sentences.append(chance)
+    if whole["estimate"] is None:
+        for now in learning.widest(tables["learning"]).filter("current").iter_rows(named=True):
+            limits = formats.score_span(now, sample.measure)
+            sentences.append(f"The score's {formats.interval(sample.confidence)} is {limits}.")
+    return " ".join(sentences[:2])
+
+
+def _chance(whole: Row, confidence: float) -> str:
+    """The chance of a new class. It never calls a set complete."""
+    if not whole["failures"]:
+        return f"{_CANNOT_TELL}: no failure has a class."
+    if whole["estimate"] is None:
+        return f"{_CANNOT_TELL}: the classified failures all come from one case or group."
+    if whole["high"] - whole["low"] > classes.TOO_WIDE:
+        return f"{_CANNOT_TELL}: the chance that the next is new is {formats.span(whole)}."
+    seen = f"{count(whole['failures'], 'failure')} in {count(whole['classes_seen'], 'class', 'classes')}"
+    figure = f"{percent(whole['estimate'])}{formats.within(formats.span(whole), confidence)}"
+    if not whole["estimate"]:
+        figure = f"at most {percent(max(whole['high'], 0.001))} ({formats.interval(confidence)})"
+    return f"After {seen}, the chance that the next is of a new kind is {figure}."
+
+
+def _next_step(sample: Sample, whole: Row, places: pl.DataFrame, unscored: int) -> str:
+    """A gap that production shows, or else what could change the answer, or else the best place for new cases."""
+    steps = [f"{action}: {evidence}." for action, evidence in places.select("action", "evidence").rows()]
+    if steps and places["reason"][0] in ("lacking", "too_few"):
+        return steps[0]
+    if _is_decisive(whole["unclassified"], whole):
+        return f"Give a class to the {count(whole['unclassified'], 'failure')} with none."
+    if _is_decisive(unscored, whole):
+        return f"Get scores for the {count(unscored, 'result')} with none."
+    if steps:
+        return steps[0]
+    if sample.measure.kind != "pass/fail" and not whole["failures"]:
+        return "Name what went wrong in each poor result, in a failure column."
+    if sample.measure.kind == "pass/fail" and whole["estimate"] is None:
+        return "Add harder cases, or fresh ones from production: a set that hardly fails cannot show what it lacks."
+    return "Add fresh cases from production: no count of the known classes shows that a set is complete."
+
+
+def _main_view(result: Result) -> View:
+    """The curve of classes. Without one, the set beside production, or else the learning curve."""
+    from goldkit._display.marks import bars, lines
+    from goldkit._display.plot import rule
+
+    curve, strata = result.tables["curves"].filter(scope="overall"), result.tables["strata"]
+    if curve.height:
+        columns = ["where", "chance", "interval", "failures", "classes_seen", "if_doubled", "classes_at_least"]
+        return show(result, strata, [*columns, "unclassified"], chart=_class_curve(result, curve), most=12)
+    mix = result.tables["drift"].filter(kind="stratum")
+    if mix.height:
+        chart = bars(result, mix, "set_share", "traffic_share", by="name", title="Share of cases", most=12)
+        return show(result, mix, ["name", "verdict", "set_share", "traffic_share", "interval"], chart=chart)
+    sizes = learning.widest(result.tables["learning"])
+    if sizes.is_empty():
+        return View(empty="No failure has a class, and no score has an interval.")
+    today = sizes.filter("current").row(0, named=True)
+    several = sizes.height < result.tables["learning"].height
+    note = f"This is {quoted(today['system'])}, whose score is the least precise." if several else ""
+    landmarks = sizes.filter(pl.col("size").is_in([today["size"] * times for times in (1, 2, 4)]))
+    chart = lines(result, sizes, "size") + rule(today["size"], "today")
+    return show(result, landmarks, ["size", "current", "half_width", "interval"], chart=chart, note=note)
+
+
+def _class_curve(result: Result, curve: pl.DataFrame) -> Any:
+    """Solid up to today's failures and dashed beyond, in its band."""
+    from goldkit._display.charts import BLUE
+    from goldkit._display.plot import plot, rule
+
+    today = result.table["failures"][0]
+    past, ahead = (
+        plot(result, curve.filter(part), x="size", y="classes")
+        for part in (pl.col("size") <= today, pl.col("size") >= today)
+    )
+    band = plot(result, curve, x="size", y="low", y2="high").mark_area(color=BLUE, opacity=0.15, aria=False)
+    band.encoding.y["axis"] = past.encoding.y["axis"]
+    chart = band + past.mark_line(color=BLUE) + ahead.mark_line(color=BLUE, strokeDash=[5, 4]) + rule(today, "today")
+    return chart.properties(height=200)

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import polars as pl
 from scipy.special import betainc
 
-from goldkit._core.population import population
+from goldkit._core.population import POPULATION, population
 from goldkit._core.sample import Sample
 from goldkit._core.scopes import INTERVAL, Row
 from goldkit._files.names import natural
-from goldkit._findings import Finding, GoldkitError, listing
-from goldkit._questions.coverage.classes import real_classes
+from goldkit._findings import Finding, GoldkitError, count, flag, listing
+from goldkit._questions.coverage.classes import misspelt, not_classes, real_classes
 from goldkit._stats.mean import wilson
 from goldkit._stats.paired import holm
 
@@ -25,54 +25,72 @@ _DRIFT = {
     "to_add": pl.Int64,
 }
 _UNSEEN = {"failures": pl.Int64, "unseen": pl.Int64, **INTERVAL}
+# From this share, production cases with no stratum could hide a stratum that matters.
+_MANY_UNPLACED = 0.05
 
 
 class Drift(NamedTuple):
-    """`unplaced` counts the production cases with no stratum, and `findings` are those of reweighting the score."""
+    """`shares` has a row per stratum and class, `population` the reweighted score, and `unseen` the new failures."""
 
-    tables: dict[str, pl.DataFrame]
-    strata: list[str]
-    unplaced: int
-    findings: list[Finding]
+    shares: pl.DataFrame = pl.DataFrame(schema=_DRIFT)
+    population: pl.DataFrame = pl.DataFrame(schema=POPULATION)
+    unseen: pl.DataFrame = pl.DataFrame(schema=_UNSEEN)
+    findings: tuple[Finding, ...] = ()
+
+    @property
+    def tables(self) -> dict[str, pl.DataFrame]:
+        classes = self.shares.filter(kind="class")
+        return {"drift": self.shares, "class_drift": classes, "population": self.population, "unseen": self.unseen}
 
 
-def drift_tables(sample: Sample, failures: pl.DataFrame, traffic: pl.DataFrame, is_log: bool) -> Drift:
-    """`drift` has a row per stratum and class; `population` is the reweighted score; `unseen` counts new failures."""
+def compare_traffic(sample: Sample, failures: pl.DataFrame, traffic: pl.DataFrame, is_log: bool) -> Drift:
+    found, confidence = Drift(), sample.confidence
+    findings = list(not_classes(traffic, "traffic"))
     traffic, failures = real_classes(traffic), failures.with_columns(count=1)
-    confidence, unplaced = sample.confidence, 0
-    findings: list[Finding] = []
     theirs, ours = (side.filter(pl.col("failure").list.len() > 0) for side in (traffic, failures))
-    tables: dict[str, pl.DataFrame] = {}
     rows: list[Row] = []
-    only_failures = theirs.height == traffic.height
-    mix = _tally(traffic, "stratum")
-    strata = _tally(failures.unique("case_id").with_columns(count=1), "stratum")
+    mix, strata = _tally(traffic, "stratum"), _tally(failures.unique("case_id"), "stratum")
     if mix and strata:
-        unplaced = int(traffic["count"].sum()) - sum(mix.values())
         if not mix.keys() & strata.keys():
             raise GoldkitError(
                 f"The traffic's strata ({listing(natural(mix))}) are none of the set's ({listing(natural(strata))}).",
                 "Use the same names in both.",
             )
-        if only_failures or is_log:
+        findings += _unplaced(int(traffic["count"].sum()), sum(mix.values()))
+        if is_log or theirs.height == traffic.height:
             # Where failures fall is not where cases fall, so failures are set beside failures and give no weights.
             mix = _tally(theirs, "stratum") or mix
             rows += _shares("stratum_failures", _tally(failures.filter("failed"), "stratum"), mix, confidence)
+            side = "results are" if is_log else "traffic is"
+            message = f"The {side} failures only, so strata are compared by their failures, and no score is reweighted."
+            findings.append(flag("no_figure", message, "Include the cases that did not fail."))
         else:
             rows += _shares("stratum", strata, mix, confidence)
-            weights = {**dict.fromkeys(strata, 0), **mix}
-            tables["population"], findings = population(sample, weights)
+            weighted, uncovered = population(sample, dict.fromkeys(strata, 0) | mix)
+            found = found._replace(population=weighted)
+            findings += uncovered
+    findings += misspelt([*strata, *mix])
     if theirs.height and ours.height:
         known, met, total = _tally(ours, "failure"), _tally(theirs, "failure"), int(theirs["count"].sum())
         rows += _shares("class", known, met, confidence, (ours.height, total))
         new = int(theirs.filter(pl.col("failure").list.set_difference(list(known)).list.len() > 0)["count"].sum())
-        tables["unseen"] = pl.DataFrame([(total, new, *wilson(new / total, total, confidence))], _UNSEEN, orient="row")
+        unseen = (total, new, *wilson(new / total, total, confidence))
+        found = found._replace(unseen=pl.DataFrame([unseen], _UNSEEN, orient="row"))
+        findings += misspelt([*known, *met])
     if not rows:
         raise GoldkitError(
             "The traffic and the results have neither strata nor failure classes in common.",
             "Fill in a stratum column in both, or a failure column in both.",
         )
-    return Drift({"drift": _judged(rows, confidence), **tables}, [*strata, *mix], unplaced, findings)
+    return found._replace(shares=_judged(rows, confidence), findings=tuple(findings))
+
+
+def _unplaced(cases: int, placed: int) -> list[Finding]:
+    if placed == cases:
+        return []
+    code = "missing_could_reverse" if cases - placed >= _MANY_UNPLACED * cases else "left_out"
+    message = f"The shares of strata leave out {count(cases - placed, 'production case')} with no stratum."
+    return [flag(code, message, "Look at them: they may be of a kind that the set lacks.")]
 
 
 def _tally(rows: pl.DataFrame, column: str) -> dict[str, int]:
@@ -90,15 +108,20 @@ def _shares(
     totals: tuple[int, int] | None = None,
 ) -> list[Row]:
     """The set is what it is, and only the traffic is a sample. So the test is an exact binomial one."""
-    size, n = totals or (sum(ours.values()), sum(theirs.values()))
+    size, total = totals or (sum(ours.values()), sum(theirs.values()))
     rows: list[Row] = []
     for name in natural({*ours, *theirs}):
-        have, k = ours.get(name, 0), theirs.get(name, 0)
-        share, (_, low, high) = have / max(size, 1), wilson(k / n, n, confidence)
-        tails = (betainc(k, n - k + 1, share) if k else 1, betainc(n - k, k + 1, 1 - share) if k < n else 1)
-        to_add = ceil((k * size - have * n) / (n - k)) if kind == "stratum" and k < n else 0
-        figures = (kind, name, have, k, share, k / n, low, high, min(2 * float(min(tails)), 1.0), None)
-        rows.append(dict(zip(_DRIFT, (*figures, to_add if to_add > 0 else None), strict=True)))
+        have, met = ours.get(name, 0), theirs.get(name, 0)
+        share, others = have / max(size, 1), total - met
+        _, low, high = wilson(met / total, total, confidence)
+        at_least = betainc(met, others + 1, share) if met else 1
+        at_most = betainc(others, met + 1, 1 - share) if others else 1
+        p_value = min(2 * float(min(at_least, at_most)), 1.0)
+        shortfall, to_add = met * size - have * total, None
+        if kind == "stratum" and others and shortfall > 0:
+            to_add = ceil(shortfall / others)
+        figures = (kind, name, have, met, share, met / total, low, high, p_value, None, to_add)
+        rows.append(dict(zip(_DRIFT, figures, strict=True)))
     return rows
 
 

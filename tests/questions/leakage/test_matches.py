@@ -61,7 +61,7 @@ def test_a_clean_set_says_what_was_searched(cases, texts):
     assert result.headline == "No case was found in the 1 outside text searched. No case repeats another."
     assert "No outside material was searched" in gk.leakage(cases(**OTHERS)).headline
     assert (result.parameters["cases_searched"], result.parameters["outside_texts"]) == (len(OTHERS), 1)
-    assert "none" in result.chart().to_json()
+    assert result.tables["places"].rows() == [("outside", 0, 0), ("inside", 0, 0)]
 
 
 def test_copies_with_a_tenth_of_their_words_edited_are_found_at_their_lines(cases, prose, write):
