@@ -14,8 +14,7 @@ from goldkit._dataset.read_dataset import read_dataset
 from goldkit._files.publish import Kind, Output, check_targets, publish
 from goldkit._files.reading import find_files
 from goldkit._findings import Finding, GoldkitError, quoted
-from goldkit._questions.grade import grade
-from goldkit._questions.grade.compute import Check
+from goldkit._questions.grade import Check, grade
 from goldkit._read.graded import MARK, as_csv
 from goldkit._read.read_ratings import read_ratings
 

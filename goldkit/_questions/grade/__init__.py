@@ -1,25 +1,40 @@
 """From a table of outputs to scored results, by each case's oracle."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
 
 from goldkit._core.ratings import Ratings
 from goldkit._core.runs import Runs
+from goldkit._dataset.case import Case
 from goldkit._dataset.dataset import Dataset
-from goldkit._dataset.extract import Extract, as_steps, extract_fault
+from goldkit._dataset.extract import Extract, Step, as_steps, extract_fault
+from goldkit._dataset.oracles import RATED, Verdict, answer_in, apply_oracle, oracle_doubts, oracle_faults, with_extract
 from goldkit._dataset.read_dataset import Cases, as_dataset
+from goldkit._dataset.spelling import respelt
+from goldkit._files.names import natural
 from goldkit._files.reading import Source
-from goldkit._findings import GoldkitError, quoted
-from goldkit._questions.grade import compute, wording
-from goldkit._questions.grade.compute import Check
-from goldkit._questions.grade.outputs import read_outputs
-from goldkit._questions.grade.rated import rater
+from goldkit._findings import Finding, GoldkitError, count, flag, listing, quoted
+from goldkit._questions.grade.outputs import SET, read_outputs
+from goldkit._questions.grade.rated import Row, rater
+from goldkit._questions.grade.wrapping import wrapping_findings
 from goldkit._read.columns import Columns
 from goldkit._read.read_ratings import as_ratings
 from goldkit._read.read_runs import read_runs
 from goldkit._read.roster import is_stated, with_dataset
 
 _OF_THE_TOOLS_SCORES = ("tool_figure", "doubtful_scores")
+_REMEDIES = {
+    "check": "Pass a function of that name in checks, which returns True or False.",
+    "ratings": "Pass ratings with a pass or fail for each criterion of each output.",
+    "oracle": "goldkit check says what is wrong with an oracle. A redacted case cannot be graded.",
+}
+
+Check = Callable[[str, dict[str, Any]], bool | None]
 
 
 def grade(
@@ -112,13 +127,13 @@ def grade(
     tables, rows = read_outputs(outputs, version, columns, metric=metric, format=format, encoding=encoding)
     labels = None if ratings is None else as_ratings(ratings)
     held = {name: dataset.at(name or dataset.version) for name in rows["version"].unique().sort()}
-    rows = compute.scored(compute.with_absent(rows, held), held, checks or {}, rater(labels, rows), steps)
+    rows = _scored(_with_absent(rows, held), held, checks or {}, rater(labels, rows), steps)
     findings = (
         *(finding for table in tables for finding in table.findings if finding.code not in _OF_THE_TOOLS_SCORES),
         *(labels.findings if labels else ()),
-        *wording.not_graded(rows),
-        *wording.wrapped_outputs(compute.wrapped(rows, held, steps), rows.filter(score=False).height),
-        *wording.doubtful_oracles(rows, held),
+        *_not_graded(rows),
+        *wrapping_findings(rows, held, steps),
+        *_doubtful_oracles(rows, held),
     )
     results = rows.drop("reason", "needs")
     runs = read_runs(results.select(name for name in results.columns if name == "score" or is_stated(results[name])))
@@ -130,3 +145,89 @@ def grade(
         inputs=(*(table.input for table in tables), *(labels.inputs if labels else ())),
     )
     return with_dataset(runs, dataset)
+
+
+def _with_absent(rows: pl.DataFrame, held: Mapping[str | None, Dataset]) -> pl.DataFrame:
+    """Add a row for each accepted case that a system never answered, so that the gap survives in a saved table."""
+    added = []
+    graded_on = pl.col("version").fill_null(pl.lit(held[None].version if None in held else None, pl.String))
+    for (_, version, _), part in rows.group_by("system", graded_on.alias("graded_on"), "date", maintain_order=True):
+        version = version if version in held else None
+        missing = natural(held[version].accepted.keys() - set(part["case_id"]))
+        if len(missing) == len(held[version].accepted):
+            continue
+        ids = pl.DataFrame({"case_id": missing}, {"case_id": pl.String})
+        added.append(part.select(*SET, pl.col("run").min()).head(1).join(ids, how="cross"))
+    return pl.concat([rows, *added], how="diagonal")
+
+
+def _scored(
+    rows: pl.DataFrame,
+    held: Mapping[str | None, Dataset],
+    checks: Mapping[str, Check],
+    rated: Callable[[Case, Row], Verdict],
+    steps: Sequence[Step],
+) -> pl.DataFrame:
+    """The rows with `score`, `status`, `reason`, `grader` and `failure`, and `needs`: what an unscored row lacks."""
+    graded: list[tuple[bool | None, str, str | None, str | None, str | None]] = []
+    seen: dict[tuple[str | None, str, str], Verdict] = {}
+    for row in rows.select("case_id", "system", "version", "run", "status", "output").iter_rows(named=True):
+        then, output = held[row["version"]], row["output"]
+        case, grader = then.accepted.get(row["case_id"]), then.contract.grader or None
+        if row["status"] == "errored" or output is None or case is None:
+            graded.append((None, "errored" if row["status"] == "errored" else "absent", None, grader, None))
+            continue
+        kind = case.expected.get("kind") if isinstance(case.expected, dict) else None
+        key = then.version, case.id, output
+        if kind in (*RATED, "check") and not oracle_faults(case.expected):
+            passed, reason = rated(case, row) if kind in RATED else _checked(case, output, checks, steps)
+            needs = "ratings" if kind in RATED else "check"
+        else:
+            if key not in seen:
+                seen[key] = apply_oracle(with_extract(case.expected, steps), output)
+            passed, reason = seen[key]
+            needs = "oracle"
+        graded.append((passed, "unscored" if passed is None else "scored", reason or None, grader, needs))
+    schema = {"score": pl.Boolean, **dict.fromkeys(("status", "reason", "grader", "needs"), pl.String)}
+    rows = rows.with_columns(pl.DataFrame(graded, schema, orient="row"))
+    return rows.with_columns(failure=pl.when(~pl.col("score")).then("failure"))
+
+
+def _checked(case: Case, output: str, checks: Mapping[str, Check], steps: Sequence[Step]) -> Verdict:
+    name = f"the check {quoted(case.expected['name'])}"
+    function = checks.get(case.expected["name"])
+    if function is None:
+        return Verdict(None, f"{name} was not given")
+    answer, lack = answer_in(with_extract(case.expected, steps), output)
+    if answer is None:
+        return Verdict(False, lack)
+    try:
+        passed = function(answer, respelt(case.record))
+    except (Exception, SystemExit) as error:
+        # Its message could quote a protected case.
+        return Verdict(None, f"{name} raised {type(error).__name__}")
+    if not isinstance(passed, bool | np.bool_):
+        return Verdict(None, f"{name} returned {'None' if passed is None else type(passed).__name__}")
+    return Verdict(bool(passed), "" if passed else f"{name} failed")
+
+
+def _not_graded(rows: pl.DataFrame) -> Iterator[Finding]:
+    """A warning for each reason why rows are unscored."""
+    unscored = rows.filter(status="unscored").group_by("reason", "needs").agg(pl.col("case_id").unique())
+    for reason, needs, ids in unscored.sort("reason", "needs").iter_rows():
+        yield flag("not_graded", f"{count(len(ids), 'case')} not graded: {reason}.", _REMEDIES[needs], natural(ids))
+
+
+def _doubtful_oracles(rows: pl.DataFrame, held: Mapping[str | None, Dataset]) -> Iterator[Finding]:
+    """A warning for each doubt about the oracles that gave a score."""
+    doubted = defaultdict(set)
+    # Where any output of a case is a JSON list, that one speaks for it.
+    is_list = pl.col("output").str.strip_chars_start().str.starts_with("[")
+    cases = rows.filter(status="scored").group_by("version", "case_id").agg(pl.col("output").filter(is_list).first())
+    for version, case_id, output in cases.iter_rows():
+        for doubt in oracle_doubts(held[version].cases[case_id].expected, output):
+            doubted[doubt].add(case_id)
+    for (phrase, remedy), found in sorted(doubted.items()):
+        ids = natural(found)
+        message = f"{count(len(ids), 'case')} ({listing(ids, 3)}) may be graded wrongly: the oracle {phrase}."
+        yield flag("doubtful_oracle", message, remedy, ids)
