@@ -62,14 +62,14 @@ def test_a_missing_score_is_not_a_flip():
     result = gk.variance(long([[1, 1, np.nan], [0, np.nan, 0], [1, 0, 1], [np.nan] * 3]))
     assert result.table.select("cases", "flaky", "always_failing").row(0) == (3, 1, 1)
     assert result.tables["pass_k"]["cases"].to_list() == [3, 3, 1]
-    assert {"unscored", "uneven_repeats"} <= codes(result)
+    assert {"unscored", "left_out"} <= codes(result)
 
 
 def test_one_run_cannot_tell():
     result = gk.variance(long([[1], [0], [1]]))
     assert result.table.select("run_sd", "noise_floor", "flaky").row(0) == (None, None, None)
     assert result.headline.startswith("Cannot tell")
-    assert "one_run" in codes(result)
+    assert "not_given" in codes(result)
 
 
 def test_a_shared_run_effect_is_found_by_cochrans_test():
@@ -99,14 +99,14 @@ def test_a_changing_answer_is_told_from_a_changing_grader():
 
 
 def test_runs_under_two_prompts_are_not_called_repeats():
-    assert "not_repeats" in codes(gk.variance(long([[1, 0], [1, 1]]).with_columns(prompt_version="run")))
+    assert "mixed_setups" in codes(gk.variance(long([[1, 0], [1, 1]]).with_columns(prompt_version="run")))
 
 
 def test_ratings_need_a_pass_mark_to_be_flaky():
     rows = long([[5, 4, 5], [2, 4, 3], [1, 2, 1]])
     graded = gk.variance(gk.read_runs(rows, scale=(1, 5)))
     assert graded.table.select("run_sd", "flaky").row(0) == (pytest.approx(1 / 3), None)
-    assert "not_pass_fail" in codes(graded)
+    assert "no_figure" in codes(graded)
     for lower_is_better, mark, stuck in ((False, 4, "2"), (True, 3, "0")):
         cases = gk.variance(gk.read_runs(rows, pass_at=mark, lower_is_better=lower_is_better)).tables["cases"]
         assert cases.select("case_id", "kind").rows() == [("1", "flaky"), (stuck, "always_failing")]
@@ -125,8 +125,8 @@ def test_any_small_table_gives_the_same_report_in_any_order(seed, cases, runs, l
     rows = pl.concat(long(rng.choice([*levels, np.nan], (cases, runs)), system=name, **traits) for name in "ab")
     result, shuffled = gk.variance(rows), gk.variance(rows.sample(fraction=1, shuffle=True, seed=seed))
     assert json.loads(result.to_json()) == json.loads(shuffled.to_json())
-    for view in (view for view in map(result._view, result._views) if not isinstance(view, str)):
-        assert view.grid.cells()
+    for name, table in result.tables.items():
+        assert table.is_empty() or result.show(name).grid.cells(5)
     assert result.table.filter(~pl.col("run_sd").is_between(pl.col("run_sd_low"), pl.col("run_sd_high"))).is_empty()
 
 
@@ -146,7 +146,7 @@ def test_llm_stability_report(realdata, goldkit_command, tmp_path):
     mapping = ("case_id=task+item_id", "score=correct", "stratum=task", "output=answer")
     flags = [word for pair in mapping for word in ("--column", pair)]
     done = goldkit_command("report", "variance", "--runs", folder / "runs.csv", *flags, "--out", tmp_path)
-    assert "300 of its 1,407 cases are flaky" in done.stdout
+    assert "300 of its 1,407 cases passed only in some runs" in done.stdout
     record = json.loads((tmp_path / "variance.json").read_bytes())
     table, answers, runs = map(pl.DataFrame, (record["table"], record["tables"]["answers"], record["tables"]["runs"]))
     published = pl.read_csv(folder / "published.csv")
@@ -169,7 +169,7 @@ def test_the_next_step_does_not_hold_a_stratum_to_the_whole_sets_floor():
 def test_a_chance_gap_between_two_runs_does_not_make_every_move_noise():
     result = gk.variance(long([[1, 0]] * 6 + [[0, 1]] + [[1, 1]] * 53))
     assert 0.08 < result.table["noise_floor"].item() < 0.17
-    assert "Two runs can miss a shift" in result.headline
+    assert "rough" in codes(result)
 
 
 @pytest.mark.parametrize(
