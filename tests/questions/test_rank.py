@@ -15,7 +15,7 @@ from benchmarks.error_rates._leaderboard import long
 from goldkit._core.all_pairs import AllPairs, could_be_best
 from goldkit._core.case_scores import sample_of
 from goldkit._core.pairing import pair
-from goldkit._questions.rank.compute import rank_systems
+from goldkit._questions.rank import _luck
 from goldkit._stats.all_pairs import holm_along
 from goldkit._stats.ranking import selection_bias
 
@@ -48,8 +48,8 @@ def codes(result):
 
 
 def shows_whole(result):
-    for name in result._views:
-        result.show(name)
+    for name in ("main", *result.tables):
+        repr(result.show(name))
     return result
 
 
@@ -125,14 +125,14 @@ def test_the_headline_names_the_leaders_and_the_cases_that_would_separate_them()
     assert "it could be “a” or “b”" in result.headline
     assert could_be_best(sample_of(gk.read_runs(rows))) == ["a", "b"]
     needed = result.tables["lead"]["cases_needed"].item()
-    assert f"about {needed} cases" in result.headline
+    assert f"about {needed} cases" in result.next_step
     # With no flips the other way, the test takes four flips, which so many cases give 80% of the time.
     assert 180 <= needed <= 220
     assert "selection_bias" in codes(result)
     assert result.tables["cases"]["case_id"].to_list() == ["77", "78", "79"]
 
 
-def test_a_clear_leader_is_named_without_a_warning_on_selection():
+def test_a_clear_leader_is_named_without_a_note_on_selection():
     result = gk.rank(passing(a=80, b=60, c=58))
     assert result.headline.startswith("“a” is the best of 3 systems, at 80.0%. It leads “b” by 20.0 points")
     assert "selection_bias" not in codes(result)
@@ -177,7 +177,7 @@ def test_the_luck_of_the_best_of_ten_equals_is_the_expected_maximum():
             "no two have a case in common",
         ),
         (passing(a=80, b=5).with_columns(group=pl.lit("g")), "share one group"),
-        (passing(a=8, b=8), "ties with the second"),
+        (passing(a=8, b=8), "ties with “b”"),
         (passing(1, a=1, b=0), "it could be “a” or “b”"),
         (passing(a=8, b=5).with_columns(score=pl.when(system="a").then("score")), "only one system"),
     ],
@@ -200,7 +200,7 @@ def test_too_many_systems_are_refused_and_too_many_strata_left_out():
     with pytest.raises(gk.GoldkitError, match="limit of 500 systems"):
         gk.rank(ids.with_columns(system=pl.col("case_id") % 1000))
     result = gk.rank(ids.join(pl.DataFrame({"system": ["a", "b"]}), how="cross"))
-    assert (result.table.height, "overall_only" in codes(result)) == (2, True)
+    assert (result.table.height, "cut_short" in codes(result)) == (2, True)
 
 
 @pytest.mark.parametrize("setting", [{"step": 0}, {"step": 0.1}, {"step": 0, "size": 8, "icc": 0.5}], ids=str)
@@ -224,7 +224,7 @@ def test_public_leaderboards(realdata):
 
     columns = {"case_id": "question_id", "score": "human_final"}
     answers = gk.rank(gk.read_runs(realdata / "nq301" / "by_system.csv", columns=columns))
-    assert "“NQ_EMDR2” has scores for 274 of 301 cases" in answers.headline
+    assert any("“NQ_EMDR2” could be best, but has scores for 274 of 301" in each.message for each in answers.findings)
 
     items = pl.read_csv(realdata / "mmlu-redux" / "items.csv", infer_schema=False)
     right = (pl.col(name) == pl.col("original_answer") for name in items.columns[8:])
@@ -235,24 +235,26 @@ def test_public_leaderboards(realdata):
     assert leaders.to_list() == ["anthropic_claude-3-opus-20240229", "openai_gpt-4o-2024-05-13"]
 
 
-def test_a_few_missing_results_that_could_undo_the_lead_are_in_the_answer():
+def test_a_few_missing_results_that_could_undo_the_lead_are_warned_of():
     rows = passing(300, a=250, b=242).filter((pl.col("system") == "b") | (pl.col("case_id") >= 10))
     result = gk.rank(rows)
-    assert "Missing results could change this" in gk.compare(rows, baseline="b", candidate="a").headline
-    assert "Missing results could change this" in result.headline
-    assert "Missing" not in gk.rank(rows.vstack(passing(5, a=5))).headline
+    assert "missing_could_reverse" in codes(gk.compare(rows, baseline="b", candidate="a"))
+    assert "missing_could_reverse" in codes(result)
+    assert "missing_could_reverse" not in codes(gk.rank(rows.vstack(passing(5, a=5))))
 
 
 def test_systems_of_another_version_are_counted():
     rows = pl.concat([passing(a=8, old=5).with_columns(version=1), passing(a=8, b=5).with_columns(version=2)])
-    assert "other_versions" in codes(gk.rank(rows))
+    assert "left_out" in codes(gk.rank(rows))
 
 
-def test_the_luck_that_is_warned_of_is_near_the_winner_s_real_luck():
+def test_the_luck_that_is_noted_is_near_the_winner_s_real_luck():
     rng, told = np.random.default_rng(0), []
     for _ in range(12):
         scores = rng.random((10, 100)) < 0.6
-        told.append(rank_systems(AllPairs(sample_of(gk.read_runs(long(scores))))).luck)
+        runs = gk.read_runs(long(scores))
+        field = AllPairs(sample_of(runs))
+        told.append(_luck(field, gk.rank(runs).table, field.tests(field.cases)))
     assert np.mean(told) == pytest.approx(1.539 * np.sqrt(0.6 * 0.4 / 100), rel=0.15)
 
 
@@ -270,10 +272,7 @@ def test_any_small_results_give_one_answer_in_any_row_order(seed):
         first, second = (question(runs=gk.read_runs(each, **READING[kind])) for each in (rows, rows.reverse()))
         assert first.headline == second.headline
         assert_frame_equal(first.table, second.table)
-        for view in map(first._view, first._views):
-            if not isinstance(view, str):
-                assert view.grid is None or view.grid.whole().width
-                assert view.chart is None or view.chart() is not None
+        assert shows_whole(first).chart() is not None
 
 
 def test_leaders_that_differ_by_stratum_are_not_left_to_cost(example):
