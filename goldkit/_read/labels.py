@@ -19,6 +19,10 @@ Tally: TypeAlias = Mapping[str, int]
 
 BINARY = Labels("binary", {0.0: "fail", 1.0: "pass"}, (0.0, 1.0))
 _TIES = (TIE, "tied", "draw", "equal", "same", "both", "neither")
+# A tie that says of what kind, as `tie (bothbad)` and `both_good` do.
+_KIND_OF_TIE = re.compile(r"tie[\W_]+\(?both.*|tie ?\(.*|(both|equally)[\W_]*(good|bad)")
+# A judge's third label is a slip, and no tie, if it is rarer than this.
+_STRAY = 0.02
 # A plus, an ampersand or a slash parts two words only, so that C++ stays whole.
 _SEPARATOR = re.compile(r"[;,|\n、]|(?<=\w)\s*[+&/]\s*(?=\w)|(?<=')\s+(?=')")
 _BRACKETED = re.compile(r"\[(.*)\]|\{(.*)\}|\((.*)\)", re.DOTALL)
@@ -31,6 +35,15 @@ class Stated(NamedTuple):
     bounds: tuple[float, float] | None = None
     words: tuple[str, ...] = ()
     pass_at: float | None = None
+    ties: tuple[str, ...] = ()
+
+    def names_a_tie(self, text: str) -> bool:
+        """Whether a label can only mean a draw. A word such as `neither` may also be a category."""
+        return _word(text) in (TIE, *map(_word, self.ties)) or bool(_KIND_OF_TIE.fullmatch(_word(text)))
+
+    def is_tie(self, text: str) -> bool:
+        """Whether a label between two outputs means a draw."""
+        return self.names_a_tie(text) or _word(text) in _TIES
 
 
 class Meaning(NamedTuple):
@@ -65,10 +78,11 @@ def choose_labels(humans: Tally, judges: Tally, stated: Stated, *, has_order: bo
     given = {text: times for text, times in humans.items() if text.casefold() not in MISSING}
     given = given or {text: times for text, times in judges.items() if text.casefold() not in MISSING}
     level = stated.level or _level(given, stated, by_people=bool(humans))
-    if stated.level is None and (has_order or _choose_an_output(stated.words or given, two_outputs)):
+    has_stated_tie = bool({*map(_word, stated.ties)} & {*map(_word, [*humans, *judges])})
+    if stated.level is None and (has_order or has_stated_tie or _choose_an_output(given, stated, two_outputs)):
         level = "pairwise"
     if level == "pairwise":
-        return _pairwise(given, judges, stated.words)
+        return _pairwise(given if humans else _without_strays(given), judges, stated)
     if level == "binary" and not stated.words:
         return BINARY
     if stated.words or level == "nominal":
@@ -111,6 +125,8 @@ def unused_options(stated: Stated, chosen: Collection[Labels], cut: bool) -> Ite
     unused = ["pass_at"] if stated.pass_at is not None and not cut else []
     if stated.bounds and set(levels) <= {"nominal", "pairwise"}:
         unused.append("A scale from lowest to highest")
+    if stated.ties and "pairwise" not in levels:
+        yield flag("option_unused", "ties has no effect: no label is one of them, or the labels are not of pairs.")
     for option in unused:
         message = f"{option} applies to grades and scores, so it has no effect on these {' and '.join(levels)} labels."
         yield flag("option_unused", message, "Leave it out or, if the labels are grades, set level.")
@@ -132,8 +148,6 @@ def read_labels(
     """The meaning of each label that one rater gave."""
     known = {_word(word): value for value, word in labels.choices.items()}
     sets = {_members(word): value for value, word in labels.choices.items()} if labels.sets else {}
-    if labels.level == "pairwise":
-        known = dict.fromkeys(_TIES, known[TIE]) | known
     numeric = labels.level in ("binary", "ordinal", "interval") and not stated.words
 
     def read(text: str) -> Meaning:
@@ -146,6 +160,8 @@ def read_labels(
                 return Meaning(off_scale=True)
             passed = None if stated.pass_at is None else float(number >= stated.pass_at)
             return Meaning(passed, number) if scores else Meaning(number)
+        if labels.level == "pairwise" and stated.is_tie(text):
+            return Meaning(known[TIE])
         if by_place and place(_word(text)) is not None:
             return Meaning(place(_word(text)))
         if _word(text) in known:
@@ -157,13 +173,20 @@ def read_labels(
     return {text: read(text) for text in tally}
 
 
-def _choose_an_output(given: Collection[str], two_outputs: bool) -> bool:
-    """Whether labels are two places and a tie or, beside two outputs, at most two names. A pair may be graded too."""
-    words = {_word(text) for text in given}
-    choices = words - set(_TIES)
-    if {place(word) for word in choices} == {0, 1}:
-        return two_outputs or TIE in words
-    return two_outputs and len(choices) <= 2 and all(word not in VERDICTS and _number(word) is None for word in choices)
+def _choose_an_output(given: Collection[str], stated: Stated, two_outputs: bool) -> bool:
+    """Whether labels are two places and a tie or, beside two outputs, places or two names. A pair may be graded too."""
+    words = {_word(text) for text in stated.words or given}
+    choices = {word for word in words if not stated.is_tie(word)}
+    places = {place(word) for word in choices}
+    are_names = all(word not in VERDICTS and _number(word) is None for word in choices)
+    if places == {0, 1} or (places >= {0, 1} and are_names):
+        return two_outputs or any(map(stated.names_a_tie, words))
+    return two_outputs and len(choices) <= 2 and are_names
+
+
+def _without_strays(given: Tally) -> Tally:
+    """Until people have labelled, a judge's rare slip should not pass for an output."""
+    return {text: times for text, times in given.items() if times >= _STRAY * sum(given.values())}
 
 
 def _level(given: Tally, stated: Stated, *, by_people: bool) -> str:
@@ -184,19 +207,38 @@ def _level(given: Tally, stated: Stated, *, by_people: bool) -> str:
     return "ordinal" if len(distinct) <= MOST_GRADES else "interval"
 
 
-def _pairwise(given: Tally, judges: Tally, stated: Sequence[str]) -> Labels:
+def _pairwise(given: Tally, judges: Tally, stated: Stated) -> Labels:
     """Two outputs have a first and a second. Among more, as when labels name systems, none is first."""
-    outputs = [word for word in stated or _spellings(given) if _word(word) not in _TIES]
+    outputs = [word for word in stated.words or _spellings(given) if not stated.is_tie(word)]
     if len(outputs) < 2:
-        known = {_word(word) for word in outputs} | set(_TIES) | set(MISSING)
-        others = sorted((-times, text) for text, times in judges.items() if _word(text) not in known)
-        outputs = _spellings(dict.fromkeys([*outputs, *(text for _, text in others)][:2], 1))
+        known = {_word(word) for word in outputs} | set(MISSING)
+        others = [text for text in judges if _word(text) not in known and not stated.is_tie(text)]
+        others.sort(key=lambda text: (-judges[text], text))
+        outputs = _spellings(dict.fromkeys([*outputs, *others][:2], 1))
+    if not stated.words:
+        _refuse_a_third_label(outputs, given)
     said = {place(word): word for word in outputs}
-    if not stated and None not in said and len(said) == len(outputs):
+    if not stated.words and None not in said and len(said) == len(outputs):
         outputs = [said.get(1, "first"), said.get(0, "second")]
     if len(outputs) == 2:
         return Labels("pairwise", {0.0: outputs[1], 0.5: TIE, 1.0: outputs[0]}, (0.0, 1.0))
     return Labels("pairwise", {float(place): word for place, word in enumerate([*outputs, TIE])})
+
+
+def _refuse_a_third_label(outputs: Sequence[str], given: Tally) -> None:
+    """It may be a tie or an output, and the win rate depends on which. Four or more names are taken for systems."""
+    unknown = [word for word in outputs if place(word) is None]
+    if not unknown or len(outputs) == len(unknown):
+        if len(outputs) != 3:
+            return
+        unknown = [min(outputs, key=lambda word: given.get(word, 0))]
+    elif len(outputs) == 2 and _number(unknown[0]) in (None, 0):
+        return
+    raise GoldkitError(
+        f"The labels of pairs are {listing(outputs, 8)}, and nothing says whether {listing(unknown)} is a draw.",
+        f"If it is, list it in ties, as in ties={json.dumps(unknown, ensure_ascii=False)} or --ties LABEL. "
+        "Otherwise correct it, or list the outputs in scale.",
+    )
 
 
 def _spellings(tally: Tally, missing: Collection[str] = MISSING) -> list[str]:

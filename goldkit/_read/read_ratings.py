@@ -47,6 +47,7 @@ def read_ratings(
     format: str | None = None,
     encoding: str | None = None,
     positional: Sequence[str] | bool | None = None,
+    ties: Sequence[str | float] | None = None,
 ) -> Ratings:
     """Read and check labels from people and judges, for `calibration` and `label_sheet`.
 
@@ -83,6 +84,9 @@ def read_ratings(
     positional : list of str or bool, optional
         The raters whose pairwise labels name a place, so that `A` is whichever output they saw first. True is every
         judge. Their labels are mapped back where `order` is `swapped`. Others are taken to name the output itself.
+    ties : list of str, optional
+        The labels that mean a draw between two outputs, besides `tie`, `tie (bothbad)`, `draw`, `both`, `neither` and
+        the like. A third label that is not a known tie is refused.
 
     Returns
     -------
@@ -112,12 +116,12 @@ def read_ratings(
     """
     if level is not None:
         one_of("level", level, LEVELS)
-    stated = stated_labels(level, scale, pass_at)
+    stated = stated_labels(level, scale, pass_at)._replace(ties=tuple(_names(ties) or ()))
     listed = {"human": _names(humans), "judge": _names(judges)}
     wanted = wanted_headings(
         STANDARD, columns, *listed["human"] or (), *listed["judge"] or (), also_mappable=INSTRUMENT
     )
-    options = {"columns": columns, "scale": scale, "pass_at": pass_at, "criterion": criterion}
+    options = {"columns": columns, "scale": scale, "pass_at": pass_at, "criterion": criterion, "ties": _names(ties)}
     instruments = {fold(name): value for name, value in (columns or {}).items() if fold(name) in INSTRUMENT}
     columns = {name: value for name, value in (columns or {}).items() if fold(name) not in INSTRUMENT}
     tables = load(source, wanted, kind="ratings", format=format, columns=columns, measure=criterion, encoding=encoding)
@@ -185,10 +189,10 @@ def as_ratings(ratings: "Ratings | Source") -> Ratings:
     return ratings if isinstance(ratings, Ratings) else read_ratings(ratings)
 
 
-def _names(given: Sequence[str] | None) -> list[str] | None:
+def _names(given: Sequence[str | float] | float | None) -> list[str] | None:
     if given is None:
         return None
-    return [given] if isinstance(given, str) else [str(name) for name in given]
+    return [str(given)] if isinstance(given, str | int | float) else [str(name) for name in given]
 
 
 def _with_keys(tables: Sequence[Table], rows: pl.DataFrame, criterion: str | None) -> pl.DataFrame:

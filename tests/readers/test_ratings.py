@@ -230,3 +230,41 @@ def test_the_public_frames_join_to_a_results_tables(example):
 def test_many_human_labels_off_the_scale_draw_a_warning(off, warned):
     frame = pl.DataFrame({"case_id": range(50), "human": [9] * off + [3] * (50 - off)})
     assert ("missing_could_reverse" in codes(gk.read_ratings(frame, scale=(1, 5)))) == warned
+
+
+def pairs_labelled(*labels):
+    given = [label for label, times in zip(labels, (40, 20, 20, 20), strict=True) for _ in range(times)]
+    return pl.DataFrame({"case_id": range(100), "human": given, "judge": given})
+
+
+@pytest.mark.parametrize(
+    ("labels", "options"),
+    [
+        (("model_a", "model_b", "tie", "tie (bothbad)"), {}),
+        (("model_a", "model_b", "both_bad", "Both good"), {"level": "pairwise"}),
+        (("1", "2", "1.5", "1.5"), {"ties": [1.5]}),
+        (("new", "old", "Unsure", "tie"), {"ties": ["unsure"]}),
+    ],
+)
+def test_a_draw_is_half_a_win(labels, options):
+    table = gk.calibration(gk.read_ratings(pairs_labelled(*labels), **options), sampling="random").table
+    assert table.filter(pl.col("statistic").str.ends_with("win_rate"))["estimate"].to_list() == pytest.approx([0.6] * 3)
+
+
+@pytest.mark.parametrize(
+    ("labels", "options"),
+    [
+        (("1", "2", "1.5", "1.5"), {"level": "pairwise"}),
+        (("1", "1", "1.5", "1.5"), {"level": "pairwise"}),
+        (("model_a", "model_b", "tie", "unsure"), {}),
+        (("new", "new", "old", "unsure"), {"level": "pairwise"}),
+    ],
+)
+def test_an_unknown_third_label_is_refused(labels, options):
+    with pytest.raises(gk.GoldkitError, match="list it in ties"):
+        gk.read_ratings(pairs_labelled(*labels), **options)
+
+
+def test_labels_may_name_three_systems_if_the_scale_lists_them():
+    ratings = gk.read_ratings(pairs_labelled("x", "y", "z", "tie"), level="pairwise", scale=["x", "y", "z"])
+    assert ratings.table["value"].n_unique() == 4
