@@ -62,7 +62,9 @@ def stated_labels(level: str | None, scale: LabelScale, pass_at: float | None) -
     if scale is None or scale == "measurement":
         return Stated(level or ("interval" if scale else None), pass_at=pass_at)
     parts = [str(part).strip() for part in (re.split("[,;]", scale) if isinstance(scale, str) else scale)]
-    wordy = any(part.strip("()[]").casefold() in VERDICTS or _number(part.strip("()[]")) is None for part in parts)
+    wordy = any(
+        part.strip("()[]").casefold() in VERDICTS or finite_number(part.strip("()[]")) is None for part in parts
+    )
     if len(parts) > 2 or (len(parts) == 2 and (wordy or level in ("nominal", "pairwise"))):
         if len({_word(part) for part in parts}) < len(parts) or (level == "binary" and len(parts) > 2):
             raise GoldkitError(
@@ -90,13 +92,15 @@ def choose_labels(humans: Tally, judges: Tally, stated: Stated, *, has_order: bo
         sets = level == "nominal" and not _are_sequences(given)
         if sets and not stated.words:
             words = _one_per_set(words, humans)
-        numbers = [number for word in words if (number := _number(word)) is not None]
+        numbers = [number for word in words if (number := finite_number(word)) is not None]
         numeric = level in ("ordinal", "interval") and len(numbers) == len(words)
         choices = dict(sorted(zip(numbers if numeric else map(float, range(len(words))), words, strict=True)))
         return Labels(level, choices, None if level == "nominal" else (min(choices), max(choices)), sets)
     if level == "interval":
         return Labels(level, {}, stated.bounds)
-    own, every = ([n for text in tally if (n := _number(text)) is not None] for tally in (given, {**given, **judges}))
+    own, every = (
+        [n for text in tally if (n := finite_number(text)) is not None] for tally in (given, {**given, **judges})
+    )
     low, high = stated.bounds or (min(every, default=0.0), max(every, default=0.0))
     grades = {number for number in own if low <= number <= high}
     if all(grade.is_integer() for grade in grades) and high - low <= 100:
@@ -134,7 +138,7 @@ def unused_options(stated: Stated, chosen: Collection[Labels], cut: bool) -> Ite
 
 def gives_scores(tally: Tally, stated: Stated) -> bool:
     """Whether a judge of pass/fail labels gives scores. A stray 2 among its zeros and ones is only off the scale."""
-    others = {n: times for text, times in tally.items() if (n := _number(text)) not in (None, 0, 1)}
+    others = {n: times for text, times in tally.items() if (n := finite_number(text)) not in (None, 0, 1)}
     if not others or stated.words:
         return False
     if stated.pass_at is not None or stated.bounds not in (None, (0, 1)) or any(0 < (n or 0) < 1 for n in others):
@@ -152,7 +156,7 @@ def read_labels(
 
     def read(text: str) -> Meaning:
         verdict = labels.level == "binary" and not scores
-        number = _number(text) if verdict or text.casefold() not in VERDICTS else None
+        number = finite_number(text) if verdict or text.casefold() not in VERDICTS else None
         if numeric and number is not None:
             if verdict:
                 return Meaning(number) if number in (0, 1) else Meaning(off_scale=True)
@@ -178,7 +182,7 @@ def _choose_an_output(given: Collection[str], stated: Stated, two_outputs: bool)
     words = {_word(text) for text in stated.words or given}
     choices = {word for word in words if not stated.is_tie(word)}
     places = {place(word) for word in choices}
-    are_names = all(word not in VERDICTS and _number(word) is None for word in choices)
+    are_names = all(word not in VERDICTS and finite_number(word) is None for word in choices)
     if places == {0, 1} or (places >= {0, 1} and are_names):
         return two_outputs or any(map(stated.names_a_tie, words))
     return two_outputs and len(choices) <= 2 and are_names
@@ -195,7 +199,7 @@ def _level(given: Tally, stated: Stated, *, by_people: bool) -> str:
     half = sum(given.values()) / 2
     if sum(times for text, times in given.items() if text.casefold() in VERDICTS) >= half:
         return "binary"
-    numbers = {text: number for text in given if (number := _number(text)) is not None}
+    numbers = {text: number for text in given if (number := finite_number(text)) is not None}
     if sum(given[text] for text in numbers) < half:
         return "nominal"
     distinct = set(numbers.values())
@@ -232,7 +236,7 @@ def _refuse_a_third_label(outputs: Sequence[str], given: Tally) -> None:
         if len(outputs) != 3:
             return
         unknown = [min(outputs, key=lambda word: given.get(word, 0))]
-    elif len(outputs) == 2 and _number(unknown[0]) in (None, 0):
+    elif len(outputs) == 2 and finite_number(unknown[0]) in (None, 0):
         return
     raise GoldkitError(
         f"The labels of pairs are {listing(outputs, 8)}, and nothing says whether {listing(unknown)} is a draw.",
@@ -267,7 +271,7 @@ def _are_sequences(given: Tally) -> bool:
     lists = {tuple(_parts(text)) for text in given}
     rankings = len(lists) > 1 and len({frozenset(parts) for parts in lists}) == 1
     repeating = (parts for parts in lists if len(set(parts)) < len(parts))
-    return rankings or any(all(_number(part) is not None for part in parts) for parts in repeating)
+    return rankings or any(all(finite_number(part) is not None for part in parts) for parts in repeating)
 
 
 def _one_per_set(words: Sequence[str], humans: Tally) -> list[str]:
@@ -284,6 +288,6 @@ def _word(text: str) -> str:
     return re.sub(r"^(\d+)[.,]0+$", r"\1", text.casefold())
 
 
-def _number(text: str) -> float | None:
+def finite_number(text: str) -> float | None:
     number = read_number(text)
     return number if number is not None and math.isfinite(number) else None

@@ -1,6 +1,6 @@
 """`read_ratings`: the one validator of labels from people and judges."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 
@@ -21,8 +21,9 @@ from goldkit._read.keys import FILE, check_names, check_unique, doubtful_ids, pe
 from goldkit._read.label_values import with_values
 from goldkit._read.labels import LabelScale, stated_labels
 from goldkit._read.other_columns import other_columns, taken_whole
-from goldkit._read.raters import STANDARD, TEXTS, gather
+from goldkit._read.raters import STANDARD, TEXTS, Gathered, gather
 from goldkit._read.sources import load
+from goldkit._read.wide_judges import wide_judges
 
 _KEY = [*ITEM, "rater", "run", "order", "date"]
 _TRAITS = ("stratum", "slices", "group")
@@ -64,7 +65,8 @@ def read_ratings(
         The raters, or columns, that are people. By default these are the one named `human`, a label sheet's raters,
         and those whose `role` column says `human`.
     judges : list of str, optional
-        Likewise for judges. Raters in neither list are ignored.
+        Likewise for judges. If that finds none, they are a wide table's other columns of labels like the humans', and a
+        note names them. Raters in neither list are ignored.
     columns : dict, optional
         From a standard name to the source's own, or to a list of columns that together make a key.
     level : str, optional
@@ -126,7 +128,7 @@ def read_ratings(
     columns = {name: value for name, value in (columns or {}).items() if fold(name) not in INSTRUMENT}
     tables = load(source, wanted, kind="ratings", format=format, columns=columns, measure=criterion, encoding=encoding)
     tables = [sheet.opened(table) or table for table in tables]
-    rows, roles, findings = gather(tables, columns, listed)
+    rows, roles, findings = _gathered(tables, columns, listed)
     findings += [finding for table in tables for finding in table.findings]
     inputs = [table.input for table in tables]
     extra = [name for name in ("date", "split") if name in rows.columns]
@@ -193,6 +195,19 @@ def _names(given: Sequence[str | float] | float | None) -> list[str] | None:
     if given is None:
         return None
     return [str(given)] if isinstance(given, str | int | float) else [str(name) for name in given]
+
+
+def _gathered(tables: Sequence[Table], columns: Columns, listed: Mapping[str, list[str] | None]) -> Gathered:
+    found = gather(tables, columns, listed)
+    if listed["judge"] is not None or "judge" in found.roles.values():
+        return found
+    judges = wide_judges(tables, columns, found.roles, found.rows.filter(role="human")["label"])
+    if not judges:
+        return found
+    found = gather(tables, columns, {**listed, "judge": judges})
+    message = f"Took {count(len(judges), 'column')} with labels like the humans' for judges: {listing(judges, 40)}."
+    found.findings.append(flag("assumed", message, "To choose others, or none, set judges."))
+    return found
 
 
 def _with_keys(tables: Sequence[Table], rows: pl.DataFrame, criterion: str | None) -> pl.DataFrame:

@@ -268,3 +268,24 @@ def test_an_unknown_third_label_is_refused(labels, options):
 def test_labels_may_name_three_systems_if_the_scale_lists_them():
     ratings = gk.read_ratings(pairs_labelled("x", "y", "z", "tie"), level="pairwise", scale=["x", "y", "z"])
     assert ratings.table["value"].n_unique() == 4
+
+
+@pytest.mark.parametrize(
+    ("people", "small", "large"),
+    [
+        (["pass", "fail", None], ["Yes", "no", "no"], [0.9, 0.2, 0.4]),
+        ([2, 4, None], [1, 5, 3], [2.5, 4, 4]),
+        (["A", "B", "tie"], ["a", "a", "b"], ["tie", "B", None]),
+    ],
+)
+def test_a_wide_file_needs_only_its_humans_named(people, small, large):
+    others = {"coder3": people, "human_final": people, "cost_usd": [0.1, 0.2, 0.3], "words": [120, 80, 31]}
+    frame = pl.DataFrame(
+        {"item": [0, 1, 2], "coder1": people, "small": small, "large": large, "topic": list("xyz"), **others},
+        strict=False,
+    )
+    options = {"humans": ["coder1"], "columns": {"case_id": "item"}}
+    ratings = gk.read_ratings(frame, **options)
+    assert (ratings.judges, list(codes(ratings))) == (("small", "large"), ["assumed"])
+    assert ratings.table.equals(gk.read_ratings(frame, judges=["small", "large"], **options).table)
+    assert gk.read_ratings(frame, judges=[], **options).judges == ()
