@@ -127,7 +127,9 @@ def equal_judges(rng, draws, kind, cases, error, groups=0, judges=2):
         order = list(labels)
         if judges > 2:
             order.sort(key=lambda name: -linearised(study, study.judges[name]).estimate)
-        alarms.append(any(gap.p_value < 0.05 for _, _, gap in against_first([study], order)))
+        # Any of equal judges may stand for the best. Of only two, either one's being ruled out is an alarm.
+        gaps = [gap for other, _, gap in against_first([study], order) if judges == 2 or other == "0"]
+        alarms.append(any(gap.p_value < 0.05 for gap in gaps))
     return pl.DataFrame({"alarm": alarms})
 
 
@@ -189,7 +191,7 @@ STUDIES = [
         share=0.25,
     ),
     Study(
-        "Any of eight equal judges",
+        "The best of eight equal judges ruled out",
         equal_judges,
         grid(kind=["pass/fail"], error=[0.15], cases=[200], judges=[8]),
         "",

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
-from goldkit._core.ratings import TIE, Labels
+from goldkit._core.ratings import MANY_MISSING, TIE, Labels
 from goldkit._files.names import natural
 from goldkit._files.values import MISSING, VERDICTS, read_number
 from goldkit._findings import Finding, GoldkitError, flag, listing, quoted
@@ -190,7 +190,10 @@ def _choose_an_output(given: Collection[str], stated: Stated, two_outputs: bool)
 
 def _without_strays(given: Tally) -> Tally:
     """Until people have labelled, a judge's rare slip should not pass for an output."""
-    return {text: times for text, times in given.items() if times >= _STRAY * sum(given.values())}
+    rare = _STRAY * sum(given.values())
+    common = {text: times for text, times in given.items() if times >= rare}
+    # Among many systems' names, each may be rare.
+    return common if sum(common.values()) >= (1 - MANY_MISSING) * sum(given.values()) else given
 
 
 def _level(given: Tally, stated: Stated, *, by_people: bool) -> str:
@@ -236,7 +239,7 @@ def _refuse_a_third_label(outputs: Sequence[str], given: Tally) -> None:
         if len(outputs) != 3:
             return
         unknown = [min(outputs, key=lambda word: given.get(word, 0))]
-    elif len(outputs) == 2 and finite_number(unknown[0]) in (None, 0):
+    elif len(outputs) == 2 and (finite_number(unknown[0]) or 0.0).is_integer():
         return
     raise GoldkitError(
         f"The labels of pairs are {listing(outputs, 8)}, and nothing says whether {listing(unknown)} is a draw.",

@@ -39,6 +39,9 @@ def headline(evidence: Evidence, rates: pl.DataFrame) -> str:
     newer = _newer_version(evidence)
     if newer and newer.labelled < FEWEST_ON_A_SIDE:
         return f"Cannot tell whether {quoted(newer.judge)}, the version in use, can be used: {newer.why_stale}."
+    judges = evidence.tables["judges"]
+    if judges.height > 1 and judges["verdict"].eq_missing("do_not_use").all():
+        return _none_is_fit(judges, whole)
     if whole.height > 1:
         verdict, figure = _by_criterion(whole, name), _whole_rubric(evidence.of_leader("rubric"))
     else:
@@ -47,7 +50,11 @@ def headline(evidence: Evidence, rates: pl.DataFrame) -> str:
         verdict = f"{_OPENINGS[row['verdict']].format(name)}{criterion}: {row['reason']}."
         figure = _figure(evidence, rates)
     in_use = f"The version in use is {quoted(newer.judge)}." if newer else ""
-    return _within_room(verdict, [in_use, _barred(evidence), figure])
+    opening = f"{_contest(judges)} {verdict}".strip()
+    if len(opening.split()) > _MOST_WORDS and whole.height == 1:
+        # The table under the answer has the reason.
+        opening = f"{_contest(judges)} {_OPENINGS[whole['verdict'][0]].format(name)}.".strip()
+    return _within_room(opening, [in_use, _barred(evidence), figure])
 
 
 def _within_room(first: str, others: Iterable[str]) -> str:
@@ -56,6 +63,27 @@ def _within_room(first: str, others: Iterable[str]) -> str:
         if len(f"{told} {sentence}".split()) <= _MOST_WORDS:
             told += f" {sentence}"
     return told
+
+
+def _contest(judges: pl.DataFrame) -> str:
+    """The judges that could be best, if several were tested."""
+    best, tested = judges.filter("could_be_best")["judge"], judges["could_be_best"].count()
+    if tested < 2:
+        return ""
+    if len(best) == 1:
+        return f"Of {judges.height} judges, {quoted(best[0])} is best."
+    return f"Of {judges.height} judges, {listing(best, 3)} could be best."
+
+
+def _none_is_fit(judges: pl.DataFrame, whole: pl.DataFrame) -> str:
+    """`whole` has the leader's overall verdicts."""
+    opening = f"Do not use any of the {judges.height} judges."
+    reversing = judges["reverses"].sum()
+    who = f"All {reversing}" if reversing == judges.height else f"Of them, {reversing}"
+    reversal = f"{who} would reverse the humans' ranking of the systems." if reversing else ""
+    closest = whole.row(0, named=True)
+    why = f"Even for {quoted(closest['judge'])}{under(closest['criterion'])}, {closest['reason']}."
+    return _within_room(opening, [reversal, why])
 
 
 def _without_a_judge(people: pl.DataFrame) -> str:

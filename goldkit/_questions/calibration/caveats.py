@@ -35,7 +35,7 @@ def caveats(evidence: Evidence) -> Iterator[Finding]:
     for check in (_unjudged, _positional, _biases, _as_verdicts, _plan):
         yield from check(evidence)
     if evidence.has_labels:
-        for check in (_humans, _tie_breaks, _replacing, _undefined, _over_time, _sampling, _transferred):
+        for check in (_reversal, _humans, _tie_breaks, _replacing, _undefined, _over_time, _sampling, _transferred):
             yield from check(evidence)
 
 
@@ -147,6 +147,12 @@ def _plan(evidence: Evidence) -> Iterator[Finding]:
             guess = f"the judge explains {formats.percent(ASSUMED_EXPLAINED, 0)} of the variance of the humans' labels"
         message = f"With few labels or none{whose}, the plan assumes that {guess}."
         yield flag("assumed", message, "Label a pilot of 30 to 50 cases, and plan again.")
+
+
+def _reversal(evidence: Evidence) -> Iterator[Finding]:
+    if reversing := evidence.tables["judges"].filter("reverses")["judge"].to_list():
+        message = f"The raw figures of {listing(reversing, 6)} put a system ahead that the humans clearly put behind."
+        yield flag("ranking_reversed", message, "Compare systems only by the corrected figures.")
 
 
 def _humans(evidence: Evidence) -> Iterator[Finding]:

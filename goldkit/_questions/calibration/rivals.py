@@ -2,7 +2,7 @@
 
 import datetime as dt
 from collections.abc import Iterator, Sequence
-from math import comb, sqrt
+from math import sqrt
 from typing import Any
 
 import numpy as np
@@ -10,11 +10,12 @@ import polars as pl
 
 from goldkit._core.ratings import Ratings
 from goldkit._core.scopes import INTERVAL, Row
+from goldkit._files.names import names
 from goldkit._questions.calibration.agreement import linearised, mistakes
 from goldkit._questions.calibration.study import Study, row
 from goldkit._questions.calibration.verdicts import FEWEST_OVERALL, USABLE
 from goldkit._stats.contrast import Linearised, contrast
-from goldkit._stats.paired import Difference, holm
+from goldkit._stats.paired import Difference
 
 # Of a coefficient's own padding, which keeps two judges that never differ from seeming exactly equal. Chosen with
 # benchmarks/error_rates/judges.py.
@@ -79,18 +80,47 @@ def rubric(every: Sequence[Study], verdicts: pl.DataFrame) -> Iterator[Row]:
         yield lead | _weakest(studies, parts) | behind
 
 
-def leaderboard(verdicts: pl.DataFrame, pairs: pl.DataFrame, whole_rubric: pl.DataFrame) -> pl.DataFrame:
-    """A row per judge, the leader first. Under several criteria its figures are the rubric's, with no verdict."""
+def leaderboard(
+    verdicts: pl.DataFrame, pairs: pl.DataFrame, whole_rubric: pl.DataFrame, confidence: float
+) -> pl.DataFrame:
+    """A row per judge, the leader first. Under several criteria its figures are the rubric's.
+
+    A judge could be best unless the leader clearly beats it, or it is not to be used while the leader may be.
+    """
     whole = verdicts.filter(scope="overall")
     if whole_rubric.height:
-        rows = whole_rubric.with_columns(verdict=pl.lit(None, pl.String))
+        rows = whole_rubric
     else:
         gaps = pairs.select("p_adjusted", judge="other", behind="estimate", behind_low="low", behind_high="high")
         rows = whole.join(gaps, on="judge", how="left").unique("judge", keep="first")
-    order = pl.DataFrame({"judge": in_order(verdicts)}, {"judge": pl.String})
-    return order.join(rows, on="judge", how="left", maintain_order="left").select(
-        "judge", "verdict", *_FIGURE, *_BEHIND
-    )
+    verdict = pl.col("verdict")
+    shared = whole.group_by("judge").agg(pl.when(verdict.n_unique() == 1).then(verdict.first()))
+    board = pl.DataFrame({"judge": in_order(verdicts)}, {"judge": pl.String})
+    for part in (shared, rows.select("judge", *_FIGURE, *_BEHIND)):
+        board = board.join(part, on="judge", how="left", maintain_order="left")
+    beaten = (pl.col("p_adjusted") < 1 - confidence) & (pl.col("behind") > 0)
+    unfit = verdict.eq_missing("do_not_use")
+    ruled_out = beaten.fill_null(False) | (unfit & ~unfit.first())
+    return board.with_columns(could_be_best=pl.when(pl.col("estimate").is_not_null()).then(~ruled_out))
+
+
+def reversing(table: pl.DataFrame, differences: pl.DataFrame) -> list[str]:
+    """The judges whose own figures put one system ahead, where the humans' labels clearly put another.
+
+    That is in the difference if there is one, and else for the system that the judge puts first.
+    """
+    key, source = ["judge", "criterion"], pl.col("statistic").str.split("_").list.first()
+    estimate, low, high = map(pl.col, INTERVAL)
+    rows = (differences if differences.height else table.drop_nulls("system")).filter(scope="overall")
+    own = rows.filter(source == "judge").drop_nulls("estimate")
+    people = rows.filter(source.is_in(["human", "corrected"]))
+    if differences.height:
+        both = people.join(own.select(*key, own="estimate"), on=key, nulls_equal=True)
+        is_clear = low * high > 0
+        return names(both.filter(is_clear, pl.col("own") * estimate < 0)["judge"])
+    behind = people.filter(high < low.max().over(*key, "statistic"))
+    first = own.filter(estimate == estimate.max().over(key)).filter(pl.len().over(key) == 1)
+    return names(first.join(behind, on=[*key, "system"], how="semi", nulls_equal=True)["judge"])
 
 
 def new_and_old(ratings: Ratings, verdicts: pl.DataFrame) -> list[str]:
@@ -123,13 +153,15 @@ def _fitness() -> pl.Expr:
 
 
 def against_first(every: Sequence[Study], judges: Sequence[str]) -> Iterator[tuple[str, int, Difference]]:
-    """The first judge's mean agreement less each other's. The data chose the first, so p allows for every pair."""
+    """The first judge's mean agreement less each other's.
+
+    The best judge is ruled out only if one of its rivals seems to beat it, so p allows for that many tests, and not
+    for every pair. This is Hsu's comparison with the best, under Bonferroni's bound.
+    """
     gaps = [_gap(every, [judges[0], other]) for other in judges[1:]]
-    p_values = [gap.p_value for _, gap in gaps]
-    tested = sum(p is not None for p in p_values)
-    adjusted = holm(p_values + [1.0] * comb(tested, 2))
-    for other, (cases, gap), p in zip(judges[1:], gaps, adjusted, strict=False):
-        yield other, cases, gap._replace(p_value=p)
+    rivals = sum(gap.p_value is not None for _, gap in gaps)
+    for other, (cases, gap) in zip(judges[1:], gaps, strict=True):
+        yield other, cases, gap if gap.p_value is None else gap._replace(p_value=min(gap.p_value * rivals, 1.0))
 
 
 def _gap(every: Sequence[Study], pair: Sequence[str]) -> tuple[int, Difference]:

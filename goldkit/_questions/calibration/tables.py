@@ -121,6 +121,7 @@ def study_tables(
     pairs = pl.DataFrame(list(rivals.judge_pairs(every, decided)), rivals.PAIRS)
     rubric = pl.DataFrame(list(rivals.rubric(every, decided)), rivals.RUBRIC)
     changed = rivals.changed_mistakes(every, rivals.new_and_old(ratings, decided))
+    reverses = pl.col("judge").is_in(rivals.reversing(tables["main"], tables["difference"]))
     return tables | {
         "disagreements": tables["disagreements"].sort(place, maintain_order=True),
         "judge_pairs": pairs,
@@ -128,7 +129,7 @@ def study_tables(
         "rubric": rubric,
         **moves,
         "criteria": pl.DataFrame(criteria, _CRITERIA, orient="row"),
-        "judges": rivals.leaderboard(decided, pairs, rubric),
+        "judges": rivals.leaderboard(decided, pairs, rubric, every[0].confidence).with_columns(reverses=reverses),
     }
 
 

@@ -109,11 +109,11 @@ def _decide(
         return Decision("use", "clears", _against_floor(key, "clears", floor))
 
     short = (missed or unsure or [study.key])[0]
-    if missed:
-        cause, shortfall = "missed", _against_floor(known[short], "is under", floors[short])
-    elif short in known:
-        cause = "unsure_consistency" if short in CONSISTENCIES else "unsure"
-        shortfall = _against_floor(known[short], "may be under", floors[short])
+    relation = "is under" if missed else "may be under"
+    if short in known:
+        doubt = "unsure_consistency" if short in CONSISTENCIES else "unsure"
+        cause = "missed" if missed else doubt
+        shortfall = _against_floor(known[short], relation, floors[short])
     else:
         cause, shortfall = "unmeasured", f"{formats.verdict(short)} could not be measured"
 
@@ -122,11 +122,16 @@ def _decide(
             return Decision("use_corrected", "bias", f"it {describe_bias(study, leaning[0])}")
         if not unsure:
             return Decision("use_corrected", "bias", "it has a bias on the whole set")
-        return Decision("use_corrected", cause, shortfall)
+        # What decided is the agreement that allows a correction. The shortfall only says why one is needed.
+        if short == study.key:
+            shortfall = f"it {relation} the floor of {formats.fixed(floor)}"
+        return Decision("use_corrected", cause, f"{with_limits(key)} is enough to correct, though {shortfall}")
     if missed == [study.key] and people and people[0]["high"] is not None and people[0]["high"] < floor:
         if key["high"] >= people[0]["low"]:
             return Decision("inconclusive", "humans", "the humans agree too little to test it")
         return Decision("do_not_use", cause, f"{shortfall}, and clearly under the humans' own")
+    if missed and correctable and short == study.key:
+        shortfall += ", and may be too low to correct"
     return Decision("do_not_use" if missed else "inconclusive", cause, shortfall)
 
 

@@ -44,7 +44,7 @@ def test_a_label_off_the_scale_or_missing_is_counted_and_is_no_class(table_of, f
     [
         ((140, 3, 3, 54), "use", "Use “judge” as it is"),
         ((140, 14, 0, 46), "use_corrected", "Use “judge” with the correction: it passes outputs 7.0 points more"),
-        ((120, 25, 25, 30), "use_corrected", "Use “judge” with the correction: kappa"),
+        ((120, 25, 25, 30), "use_corrected", "Use “judge” with the correction: kappa 0.37 (0.23 to 0.51) is enough"),
         ((100, 40, 40, 20), "do_not_use", "Do not use “judge”"),
         ((8, 1, 1, 2), "inconclusive", "Cannot tell"),
     ],
@@ -57,11 +57,11 @@ def test_the_decision(table_of, table, verdict, opening):
 
 def test_floors_can_be_raised_and_added(table_of):
     frame = table_of(**counted(140, 3, 3, 54))
-    for floors, named in (({"kappa": 0.9}, "kappa"), ({"specificity": 0.99}, "specificity 95%")):
+    for floors, named in (({"kappa": 0.9}, "it may be under"), ({"specificity": 0.99}, "specificity 95%")):
         verdict = gk.calibration(frame, floors=floors).tables["verdicts"].row(0, named=True)
-        assert (verdict["verdict"], verdict["reason"].startswith(named)) == ("use_corrected", True)
+        assert (verdict["verdict"], f"though {named}" in verdict["reason"]) == ("use_corrected", True)
     unmeasured = gk.calibration(frame, floors={"repeat_consistency": 0.9}).tables["verdicts"]
-    assert unmeasured["reason"].item() == "repeat consistency could not be measured"
+    assert unmeasured["reason"].item().endswith("repeat consistency could not be measured")
 
 
 def test_a_stratum_where_the_judge_fails_is_named_first(table_of):
@@ -129,7 +129,7 @@ def test_a_judge_as_good_as_the_humans_can_replace_one_and_a_poor_one_cannot(tab
     result = gk.calibration(ratings)
     assert [figure(result, "winning_rate", judge=name)["estimate"] for name in ("good", "poor")] == [1, 0]
     assert figure(gk.calibration(ratings, epsilon=0), "winning_rate", judge="good")["estimate"] == 0
-    assert result.headline.startswith("Use “good”")
+    assert result.headline.startswith("Of 2 judges, “good” is best.")
 
 
 def test_odd_names_are_shown_as_typed(table_of):

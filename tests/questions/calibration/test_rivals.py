@@ -42,7 +42,36 @@ def test_a_paired_gap_is_seen_where_the_two_intervals_overlap(prompts, table_of)
 def test_a_hairs_lead_is_not_called_best(prompts, table_of):
     close = prompts["new"] ^ (np.arange(400) == 399)
     result = gk.calibration(gk.read_ratings(table_of(**prompts, close=close), judges=["old", "new", "close"]))
-    assert result.tables["judges"].filter(judge="close")["p_adjusted"].item() > 0.05
+    assert result.tables["judges"].filter("could_be_best")["judge"].to_list() == ["new", "close"]
+    assert result.headline.startswith("Of 3 judges, “new” and “close” could be best.")
+
+
+def test_of_many_judges_none_that_is_ruled_out_could_be_best(table_of):
+    rng = np.random.default_rng(0)
+    human = rng.random(150) < 0.5
+    labels = {f"j{n}": human ^ (rng.random(150) < error) for n, error in enumerate(np.linspace(0.27, 0.51, 33))}
+    result = gk.calibration(gk.read_ratings(table_of(human=human, **labels), judges=list(labels)), sampling="random")
+    best = result.tables["judges"].filter("could_be_best")
+    assert "j0" in best["judge"] and "do_not_use" not in best["verdict"] and 3 < best.height < 15
+    assert f"and {best.height - 3} more could be best" in result.headline
+    assert len(result.headline.split()) <= 40
+
+
+def test_the_best_of_equal_judges_is_seldom_ruled_out():
+    assert judges.equal_judges(np.random.default_rng(0), 100, "pass/fail", 200, 0.15, judges=6)["alarm"].mean() <= 0.05
+
+
+@pytest.mark.parametrize("systems", [2, 3])
+@pytest.mark.parametrize("liked", [0, 1])
+def test_unfit_judges_are_all_condemned_and_a_reversed_ranking_is_told(table_of, codes, systems, liked):
+    rng, (system, case) = np.random.default_rng(0), np.divmod(np.arange(200 * systems), 200)
+    human = rng.random(len(case)) < np.where(system == 0, 0.7, 0.45)
+    labels = {f"j{n}": rng.random(len(case)) < np.where(system == liked, 0.7, 0.45) for n in range(6)}
+    frame = table_of(case_id=case, system=system, human=human, **labels)
+    result = gk.calibration(gk.read_ratings(frame, judges=list(labels)), sampling="random")
+    assert result.headline.startswith("Do not use any of the 6 judges.")
+    assert result.tables["judges"]["reverses"].to_list() == [bool(liked)] * 6
+    assert ("ranking_reversed" in codes(result)) == ("All 6 would reverse" in result.headline) == bool(liked)
 
 
 def test_mended_follows_the_versions_even_if_the_new_one_is_worse(prompts, table_of):
