@@ -9,6 +9,7 @@ import polars as pl
 from goldkit._core.ratings import ITEM
 from goldkit._files import values
 from goldkit._files.headers import loosely
+from goldkit._files.mappings import mapped_parts
 from goldkit._files.names import names, natural
 from goldkit._files.table import ROW, Table
 from goldkit._findings import Finding, flag, listing, quoted
@@ -73,7 +74,7 @@ def _settings(tables: Sequence[Table], mapped: Columns, taken: Collection[str]) 
         for name, source in mapped.items():
             # A file of people's labels need not have the column. If no file has it, `column` says so.
             if has_source(table, source) or not any(has_source(each, source) for each in tables):
-                parts = source.split("+") if isinstance(source, str) else source
+                parts = mapped_parts(source)
                 found[name] = joined([column(table, part) for part in parts])
         frames.append(table.frame.select(ROW, **{name: values.as_text(cells) for name, cells in found.items()}))
     settings = stack(frames).unique([FILE, ROW], keep="first")

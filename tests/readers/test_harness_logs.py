@@ -470,3 +470,17 @@ def test_a_field_amiss_gives_no_traceback(write, tool):
             readable += gk.read_runs(paths, metric=metric).table.height > 0
         container[key] = whole
     assert readable > 20
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("promptfoo/repeat3-0.126.0.json", {}),
+        ("deepeval/test_run_20261225_162334.json", {}),
+        ("lm-eval", {"metric": "acc,none"}),
+        ("junit/pytest.xml", {}),
+        ("pydantic-evals/report.json", {}),
+    ],
+)
+def test_a_sound_log_raises_no_warning(name, options):
+    assert {finding.severity for finding in gk.read_runs(LOGS / name, **options).findings} <= {"note"}

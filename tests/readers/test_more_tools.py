@@ -49,7 +49,7 @@ def test_pydantic_evals_mapped_by_hand_keeps_its_name_and_gains_its_failures():
     path = LOGS / "pydantic-evals" / "report.json"
     columns = {"case_id": "name", "score": "assertions.EqualsExpected.value"}
     assert tally(path, columns=columns) == (0.8, 5, 1, 0, 0)
-    assert gk.read_runs(path, columns=columns).systems == ["report"]
+    assert gk.read_runs(path, columns=columns).systems == gk.read_runs(path).systems == ["candidate"]
 
 
 def test_junit_has_one_result_for_each_test():

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 import goldkit as gk
+from goldkit._files.mappings import parse_mapping
 
 
 def scores_of(write, *cells, separator=";"):
@@ -276,3 +277,10 @@ def test_a_heading_or_split_that_a_plan_gives_as_a_number_is_taken_as_text(write
     assert gk.read_runs(path, systems=[2025, 2026]).table["system"].unique().sort().to_list() == ["2025", "2026"]
     with pytest.raises(gk.GoldkitError, match="Unknown split “1”"):
         gk.read_runs(path, systems=["2025"], split=1)
+
+
+def test_a_heading_may_hold_an_equals_sign(write):
+    path = write("a.csv", "case_id,rouge(mode=f)\na,1\nb,0")
+    assert gk.read_runs(path, columns=parse_mapping(["score=rouge(mode=f)"])).table["score"].to_list() == [1, 0]
+    with pytest.raises(gk.GoldkitError, match="names no heading"):
+        parse_mapping(["score="])

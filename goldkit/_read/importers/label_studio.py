@@ -12,6 +12,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from goldkit._files.headers import loosely
+from goldkit._files.mappings import mapped_parts
 from goldkit._files.records import Values, as_cell, dig, parsed
 from goldkit._files.table import ROW, Table, fold
 from goldkit._files.values import read_number
@@ -165,7 +166,7 @@ def _read_flat(table: Table, document: Document) -> Log:
         record.positional = "case_id" not in tags(row) and str(dig(row, "id")).isdecimal()
         # `id` may be the user's own, and then need not be unique.
         parts = [mapping.get(name, name) for name in ("id", "case_id", "system", "order", "input", "output")]
-        task = tuple(dig(row, part) for key in parts for part in (key.split("+") if isinstance(key, str) else key))
+        task = tuple(dig(row, part) for key in parts for part in mapped_parts(key))
         rater = _rater(row["annotator"])
         found.append(_Annotation(record, rater, "human", task, _time(row, "annotation_id"), {(asked, None): answers}))
     return _log(found, [asked], table.unit, document, list(table.findings))

@@ -48,9 +48,6 @@ class _Report(Shape):
 
 
 def detect(document: Document) -> bool:
-    # Labels that are mapped by hand are read from the report as a plain table.
-    if document.kind == "ratings" and document.maps("case_id"):
-        return False
     case, failure = dig(document.first, "cases.0"), dig(document.first, "failures.0")
     graded = isinstance(case, dict) and {"assertions", "task_duration"} <= case.keys()
     return graded or (isinstance(failure, dict) and {"error_message", "expected_output"} <= failure.keys())
@@ -59,8 +56,7 @@ def detect(document: Document) -> bool:
 def read(document: Document) -> Log:
     report = only_value(document.values, document.name)
     check_fields(_Report, report, TOOL, document.name)
-    # A report that is mapped by hand is named after its file, as any table is.
-    system = None if document.maps("case_id") and document.maps("score") else report.get("name")
+    system = report.get("name")
     context = {key: report.get(key) for key in ("experiment_metadata", "dataset_name")}
     cases, failures = report["cases"], report.get("failures") or []
     records = [_record(number, context | case, system) for number, case in enumerate([*cases, *failures], 1)]

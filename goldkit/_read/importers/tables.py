@@ -196,8 +196,11 @@ def _table(
     findings: Sequence[Finding],
     without: Sequence[str],
 ) -> Table:
-    # A score of the row's own is that of a measure which the mapping is not for.
-    cells = [record.standard | own | record.mapped | _only(own, "score") for record, own in rows]
+    cells = [record.standard | own | record.mapped for record, own in rows]
+    for row, (_, own) in zip(cells, rows, strict=True):
+        if "score" in own:
+            # A mapped score is another measure's.
+            row["score"] = own["score"]
     names = dict.fromkeys(name for row in cells for name in row if name not in without)
     columns = {name: [row.get(name) for row in cells] for name in names}
     needed = ("case_id", "score", "rater", "label")
@@ -207,10 +210,6 @@ def _table(
     columns |= _extras(log, [record for record, _ in rows], [*columns])
     filled = from_columns([record.number for record, _ in rows], columns, table.input, log.unit)
     return replace(filled, folder=table.folder, findings=tuple(findings), settled=frozenset(settled))
-
-
-def _only(cells: dict[str, Any], name: str) -> dict[str, Any]:
-    return {name: cells[name]} if name in cells else {}
 
 
 def _extras(log: Log, records: Sequence[Record], headings: Sequence[str]) -> dict[str, list[Any]]:
