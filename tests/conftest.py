@@ -93,23 +93,13 @@ def jupyterlab(chromium, tmp_path):
     home, token = tmp_path / ".jupyter", secrets.token_hex()
     folders = ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR")
     offline = "jupyterlab.handlers.announcements.NeverCheckForUpdate"
+    options = f"""
+        --no-browser --allow-root --ip=127.0.0.1 --port=0 --IdentityProvider.token={token} --expose-app-in-browser
+        --LabApp.news_url=None --LabApp.check_for_updates_class={offline} --LabApp.extension_manager=readonly
+        --ServerApp.jpserver_extensions=jupyter_lsp=False
+    """
     server = subprocess.Popen(
-        [
-            *(
-                sys.executable,
-                "-m",
-                "goldkit",
-                "lab",
-                tmp_path,
-                "--no-browser",
-                "--allow-root",
-                "--ip=127.0.0.1",
-                "--port=0",
-            ),
-            *(f"--IdentityProvider.token={token}", "--expose-app-in-browser"),
-            *("--LabApp.news_url=None", f"--LabApp.check_for_updates_class={offline}"),
-            *("--LabApp.extension_manager=readonly", "--ServerApp.jpserver_extensions=jupyter_lsp=False"),
-        ],
+        [sys.executable, "-m", "goldkit", "lab", tmp_path, *options.split()],
         env=os.environ | {name: str(home / name) for name in folders},
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,

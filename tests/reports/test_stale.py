@@ -94,7 +94,14 @@ def test_a_parameter_misspelt_in_a_later_cell_is_refused_and_a_variable_is_not(l
 def test_the_example_leaves_nothing_behind_when_a_later_cell_names_own_data(lab, shell, report):
     parameters, reading = lab.cells(report)
     assert lab(parameters, reading) is None
-    lab("runs = 'mien.csv'", reading, "runs = 'mine.csv'", f"gk.prepare('{report}', globals())")
+    lab(
+        "run = 'mine.csv'",
+        reading,
+        "runs = 'mien.csv'",
+        reading,
+        "runs = 'mine.csv'",
+        f"gk.prepare('{report}', globals())",
+    )
     filled = ("budget", "traffic", "dataset", "metrics", "baseline", "candidate")
     assert [name for name in filled if shell.user_ns.get(name) is not None] == []
 
