@@ -52,9 +52,9 @@ def found(result):
 def test_a_sound_set_with_no_results_has_nothing_to_do(dataset):
     result = gk.health(dataset(), as_of=TODAY)
     assert result.table.select(pl.nth(range(8))).row(1) == ("stratum", "refunds", 20, "payments", None, 0, 0, 0)
-    assert (list(found(result)), result.tables["todo"].height) == (["no_results"], 0)
+    assert (list(found(result)), result.tables["todo"].height) == (["not_given"], 0)
     assert "no decay" in result.headline
-    assert "Cannot tell without scores" in result.headline
+    assert "tells systems apart is unknown" in result.headline
 
 
 def test_each_fault_of_the_records_becomes_a_task_of_its_owner(dataset):
@@ -112,7 +112,7 @@ def test_suspects_are_ranked_by_agreement_on_a_wrong_answer(dataset):
     assert result.table["saturated", "always_failing", "telling_share"].row(0) == (16, 2, 0.1)
     blind = gk.health(dataset(), runs.drop("output"), as_of=TODAY)
     assert blind.tables["suspects"]["case_id"].to_list() == ["c00", "c03", "c02", "c01"]
-    assert ("no_outputs" in found(blind), "suspect_key" in found(blind)) == (True, False)
+    assert ("not_given" in found(blind), "suspect_key" in found(blind)) == (True, False)
 
 
 def test_a_system_has_one_vote_however_often_it_ran(dataset):
@@ -125,7 +125,7 @@ def test_a_system_has_one_vote_however_often_it_ran(dataset):
 def test_a_missing_score_is_not_a_failure(dataset):
     runs = results().with_columns(score=pl.when(pl.col("case_id") != "c00").then("score"))
     result = gk.health(dataset(), runs)
-    assert (result.tables["suspects"].height, result.table["scored"][0], found(result)["never_scored"]) == (
+    assert (result.tables["suspects"].height, result.table["scored"][0], found(result)["left_out"]) == (
         0,
         19,
         ["c00"],
@@ -145,14 +145,13 @@ def test_the_latest_results_count_and_earlier_ones_give_the_history(dataset):
     result = gk.health(dataset(), pl.concat(runs.with_columns(date=pl.lit(day)) for day, runs in rounds.items()))
     assert result.tables["history"].filter(scope="overall")["telling_share"].to_list() == pytest.approx([0.15, 0.05])
     assert result.table["saturated"][0] == 19
-    assert "from 15% among 2 systems on 2026-01-05 to 5%" in result.show("history").text
 
 
 def test_scores_of_other_kinds(dataset):
     runs = results(c00="BBB").with_columns(score=1 - pl.col("score"))
     assert gk.health(dataset(), gk.read_runs(runs, lower_is_better=True)).table["saturated"][0] == 19
     measured = gk.health(dataset(), gk.read_runs(runs, scale="measurement"))
-    assert (measured.table["saturated"][0], "needs_pass_fail" in found(measured)) == (None, True)
+    assert (measured.table["saturated"][0], "no_figure" in found(measured)) == (None, True)
 
 
 def test_protected_text_stays_out(dataset):
@@ -180,7 +179,7 @@ def test_reviewers_first_two_verdicts_are_compared(dataset):
     cases = dataset(c00=reviews("accept", "reject", "accept"), c01=reviews("reject", "accept"), c02=reviews("accept"))
     table = gk.health(cases).tables["agreement"]
     assert table["statistic", "cases", "estimate"].rows() == [("agreement", 2, 0), ("alpha", 2, pytest.approx(-0.5))]
-    assert "alpha_undefined" in found(gk.health(dataset(c00=reviews("accept", "accept"))))
+    assert "no_figure" in found(gk.health(dataset(c00=reviews("accept", "accept"))))
 
 
 def test_a_newcomers_sheet_is_set_against_the_file(dataset, tmp_path):
@@ -189,7 +188,8 @@ def test_a_newcomers_sheet_is_set_against_the_file(dataset, tmp_path):
     typed = {"c00": "B", "c01": " a. ", "c02": None, "c03": "I would call x"}
     drawn.with_columns(label=pl.col("case_id").replace_strict(typed, default="A")).write_csv(path, separator=";")
     result = gk.health(cases, sheet=path)
-    assert [found(result)[f"cold_{what}"] for what in ("mismatch", "blank", "by_eye")] == [["c00"], ["c02"], ["c03"]]
+    named = [(finding.code, *finding.case_ids) for finding in result.findings if len(finding.case_ids) == 1]
+    assert named == [("cold_mismatch", "c00"), ("left_out", "c02"), ("left_out", "c03")]
     assert result.tables["agreement"].row(0)[:4] == ("simulated-e", "agreement", 18, pytest.approx(17 / 18))
     with pytest.raises(gk.GoldkitError, match="no label column"):
         gk.health(cases, sheet=drawn.drop("label"))
@@ -210,7 +210,8 @@ def test_any_small_set_gives_one_answer_in_any_row_order(seed):
         assert_frame_equal(table, second.tables.get(name, second.table))
     assert first.table["cases"][0] == first.table["cases"][1:].sum() == status.count("accepted")
     assert json.loads(first.to_json())["headline"] == second.headline
-    assert all(view.grid.cells() for view in map(first._view, first._views) if getattr(view, "grid", None))
+    assert all(str(first.show(name)) for name in ("main", *first.tables))
+    assert len(first.headline.split()) <= 40
 
 
 def test_the_examples_planted_decay_is_found(example):
@@ -240,7 +241,7 @@ def test_mmlu_redux_suspects_are_often_faulty_and_its_twins_are_named(realdata):
 
 def test_one_owners_tasks_of_a_kind_share_a_line_of_the_report():
     result = gk.health(pl.DataFrame({"id": [f"c{n:02}" for n in range(40)], "stratum": list("abcde") * 8}))
-    lines = result._view("todo").grid.cells()
+    lines = result.tables["tasks"]
     assert result.tables["todo"].filter(code="overdue").height == 5
-    assert [line[1:3] for line in lines if "Review" in line[1]] == [["Review 40 cases", "a, b, c, and 2 more"]]
-    assert sum(line[1] == "Add 12 cases to reach 20" for line in lines) == 5
+    assert lines.filter(code="overdue")["task", "strata"].rows() == [("Review 40 cases", list("abcde"))]
+    assert lines.filter(task="Add 12 cases to reach 20").height == 5

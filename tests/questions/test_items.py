@@ -61,7 +61,7 @@ def test_among_equal_systems_no_case_is_marked_and_no_key_is_cleared():
     result = gk.health(runs=long(passed(cases=400, spread=0)))
     assert result.tables["items"]["reversed"].count() == 0
     assert result.headline.startswith("Cannot tell whether any key is wrong")
-    assert "low_reliability" in found(result)
+    assert "rough" in found(result)
 
 
 def test_cases_that_only_weak_systems_fail_do_not_separate_the_leaders():
@@ -76,8 +76,7 @@ def test_results_alone_bring_no_talk_of_records_and_no_text():
     scores = passed(systems=6)
     scores[:, 3] = False
     result = gk.health(runs=long(scores, output=pl.format("secret {}", pl.col("case_id") == 3)), show_text=True)
-    shown = [result.headline, result.next_step, *(view.text for view in map(result.show, result._views) if view)]
-    shown.append(result.show("findings").text)
+    shown = [str(result), *(str(result.show(name)) for name in result.tables)]
     assert not any(word in " ".join(shown).lower() for word in ("overdue", "review", "owner", "goldkit case"))
     assert "3" in found(result)["suspect_key"]
     assert "secret" not in result.to_json()
@@ -98,7 +97,7 @@ def test_results_alone_bring_no_talk_of_records_and_no_text():
 def test_thin_results_get_a_plain_answer(runs):
     result = gk.health(runs=runs)
     assert result.headline.startswith("Cannot tell")
-    for name in result._views:
+    for name in ("main", *result.tables):
         result.show(name)
 
 

@@ -1,23 +1,29 @@
 """Is the set decaying?"""
 
 import datetime as dt
+from typing import Any
 
 import polars as pl
 
 from goldkit._core.case_text import hidden_because
 from goldkit._core.runs import Runs
+from goldkit._core.scopes import Row, worst_first
 from goldkit._dataset.dataset import Dataset
 from goldkit._dataset.read_dataset import as_dataset
-from goldkit._display.result import Result
+from goldkit._display.result import Result, Tables
+from goldkit._display.tables import show
+from goldkit._display.views import View
 from goldkit._files.dates import read_date
 from goldkit._files.options import check_fraction
 from goldkit._files.reading import Source
-from goldkit._findings import GoldkitError, quoted
-from goldkit._questions.health import compute, views, wording
-from goldkit._questions.health.people import agreements, cold_grading
-from goldkit._questions.health.results import cases_of, read_results
-from goldkit._questions.health.upkeep import Problem, upkeep_problems
+from goldkit._findings import Finding as Finding
+from goldkit._findings import GoldkitError, count, percent, quoted
+from goldkit._findings import flag as flag
+from goldkit._questions.health import items, people, problems, results, tasks, upkeep
 from goldkit._read.read_runs import as_runs
+
+# The columns of the main table that its chart shows as shares.
+_DECAY = {"Too easy": "saturated", "Lost intent": "lost_intent", "No source": "no_source", "Disputed": "disputed"}
 
 
 def health(
@@ -54,34 +60,9 @@ def health(
     Returns
     -------
     Result
-        `table` has a row per scope, and counts cases: `scope`, `name`, the accepted `cases`, `owner`, `overdue`,
-        `disputed`, `stale_policy`, `unexplained` (a purpose that is missing or restates the answer), `lost_intent` (any
-        of `unexplained`, `stale_policy` and `overdue`), `no_source`, `proposed`, `retention_expired` and `scored`.
-        `saturated`, `always_failing`, `suspect_key` and `telling_share` need results, and are null without them. The
-        counts from `overdue` to `retention_expired` are null without a dataset.
-
-        `tables` has:
-
-        - `todo`, the tasks by owner: `owner`, `stratum`, `code`, `task`, `cases`, `case_ids`. `code` is a finding's, or
-          `thin_slice` for a slice under its minimum size.
-        - `cases`, a row per problem of a case: `case_id`, `stratum`, `owner`, `code`, `detail`, `days`.
-        - `saturated`, each stratum's ten easiest: `case_id`, `stratum`, `owner`, `pass_rate`, `systems`, `results`.
-        - `suspects`, every case that a system failed, the likeliest wrong key first: `case_id`, `stratum`, `owner`,
-          `agreement`, `answer`, `expected`, `withheld`, `pass_rate`, `systems`, `likely`.
-        - `items`, every scored case: `case_id`, `stratum`, `difficulty` (0 if every system passes, 1 if all fail;
-          for a measurement, the share of cases that are easier), `discrimination` (the correlation, across systems, of
-          its score with the score on the other cases; null when either is constant), `separates_leaders`, and
-          `reversed`, which is whether weak systems clearly beat strong ones on it, or null if that cannot be told.
-        - `reliability`: `scope`, `name`, `cases`, `systems`, `reliability` (Cronbach's alpha), `low`, `high`, and
-          `leaders_share`, the share of cases that separate the leading systems.
-        - `leading`, the best quarter of the systems, from three to ten of them: `system`.
-        - `history`: `scope`, `name`, `version`, `date`, `systems`, `cases`, `saturated_share`, `telling_share`.
-        - `identical`, systems that count as one: `system`, `same_as`.
-        - `provenance`: `scope`, `name`, `source`, `cases`, `share`.
-        - `exposures` of the holdout: `date`, `by`, `use`, `version`, `cases`.
-        - `holdout`: `case_id`, `exposures`.
-        - `agreement`: `rater` (null for the reviewers), `statistic`, `cases`, `estimate`, `low`, `high`.
-        - `cold`, the newcomer's answers: `case_id`, `rater`, `matches`, `answer`, `expected`.
+        `table` has a row per scope, and counts its cases with each kind of decay. A count is null where it needs
+        results or a dataset that were not given. `tables["todo"]` has the tasks by owner, and `tables["cases"]` a row
+        per problem of a case.
 
     Notes
     -----
@@ -102,37 +83,49 @@ def health(
     check_fraction("confidence", confidence)
     day = _day(as_of)
     records, cases, data = _read(dataset, runs, sheet, version)
-    summary = read_results(data, cases, cases.version if cases.is_version else version)
-    withheld = _withheld(records, data, show_text)
-    graded = cold_grading(sheet, cases, withheld)
+    summary = results.read_results(data, cases, cases.version if cases.is_version else version)
+    # Text that only the results hold is left to `cases`.
+    rows = pl.DataFrame() if data is None else data.rows
+    withheld = hidden_because(rows, records, show_text if records is not None else False).is_not_null()
+    graded = people.cold_grading(sheet, cases, withheld)
     recorded = None
     if records is not None:
         mismatched = sorted(set(graded.answers.filter(~pl.col("matches"))["case_id"]))
-        recorded = [*upkeep_problems(records, day), *(Problem(name, "cold_mismatch") for name in mismatched)]
-    tables = compute.case_tables(cases, data, summary, recorded, withheld, confidence)
+        recorded = [
+            *upkeep.upkeep_problems(records, day),
+            *(upkeep.Problem(name, "cold_mismatch") for name in mismatched),
+        ]
+    tables = problems.case_tables(cases, data, summary, recorded, withheld, confidence)
     table = tables.pop("main")
-    tasks = wording.todo(tables["cases"], records, dict(table.filter(scope="stratum").select("name", "owner").rows()))
-    tables = {
-        "todo": tasks,
-        **tables,
-        "agreement": agreements(cases, graded.answers, confidence),
-        "cold": graded.answers,
-    }
-    options = {
+    owners = dict(table.filter(scope="stratum").select("name", "owner").rows())
+    todo = tasks.todo(tables["cases"], records, owners)
+    tables |= {"todo": todo, "tasks": tasks.by_kind(todo, records)}
+    tables |= {"agreement": people.agreements(cases, graded.answers, confidence), "cold": graded.answers}
+    excerpts = _excerpts(table, tables)
+    findings = [
+        *tasks.task_findings(tables["cases"], todo),
+        *upkeep.record_findings(records, tables),
+        *summary.findings,
+        *items.item_findings(tables["reliability"]),
+        *graded.findings,
+    ]
+    parameters = {
         "as_of": None if records is None else day.isoformat(),
         "version": summary.version or cases.version,
         "confidence": confidence,
     }
-    findings = list(wording.caveats(records, data, summary, graded, tables, cases.accepted))
+    whole = table.row(0, named=True)
     return Result(
         "health",
-        *wording.answer(table, tables, findings, records is not None),
+        f"{_verdict(whole, tables, records is not None)} {_separation(whole, tables)}".strip(),
+        _next_step(whole, tables, records is not None),
         table,
-        tables,
+        tables | excerpts,
         findings,
-        options | dict(data.parameters if data else {}),
+        parameters | dict(data.parameters if data else {}),
         [*cases.inputs, *(data.inputs if data else ()), *graded.inputs],
-        _views=views.VIEWS,
+        _main=_main_view,
+        _unpublished=["tasks", *excerpts],
     )
 
 
@@ -152,13 +145,7 @@ def _read(
             "A newcomer's sheet is set against a dataset's keys, and there is none.", "Give dataset too."
         )
     data = as_runs(runs)
-    return None, cases_of(data, version), data
-
-
-def _withheld(records: Dataset | None, data: Runs | None, show_text: bool | None) -> pl.Expr:
-    """Whether a row's answer and key stay out of the tables. Text from results alone is left to `cases`."""
-    rows = pl.DataFrame() if data is None else data.table
-    return hidden_because(rows, records, show_text if records is not None else False).is_not_null()
+    return None, results.cases_of(data, version), data
 
 
 def _day(as_of: dt.date | str | None) -> dt.date:
@@ -166,3 +153,106 @@ def _day(as_of: dt.date | str | None) -> dt.date:
     if day is None:
         raise GoldkitError(f"as_of is {quoted(as_of)}, which is not one clear date.", "Write it as 2026-03-31.")
     return day
+
+
+def _excerpts(table: pl.DataFrame, tables: Tables) -> dict[str, pl.DataFrame]:
+    """The rows of other tables that answer one question each."""
+    scored = table.filter(pl.col("scope") != "slice", pl.col("scored") > 0)
+    share = (pl.col("saturated") / pl.col("scored")).alias("saturated_share")
+    saturation = scored.select("scope", "name", "scored", share, "telling_share", "always_failing")
+    spent = tables["items"].filter(~pl.col("separates_leaders"))
+    is_intent = pl.col("code").is_in(problems.COUNTED["lost_intent"])
+    is_waiting = pl.col("code").is_in(["conflicting_keys", "open_dispute", "retention_expired", "proposed"])
+    return {
+        "saturation": worst_first(saturation, -pl.col("saturated_share")),
+        "leaders": spent.sort("discrimination", descending=True, nulls_last=True, maintain_order=True),
+        "intent": tables["cases"].filter(is_intent),
+        "waiting": tables["cases"].filter(is_waiting),
+    }
+
+
+def _verdict(whole: Row, tables: Tables, has_dataset: bool) -> str:
+    """The two most pressing kinds of decay, or else as much as was ruled out."""
+    if not whole["cases"]:
+        return "Cannot tell: no case is accepted yet."
+    if states := tasks.states(tables["cases"]):
+        if len(states) > 2:
+            return f"The set needs care: it has {states[0]}, {states[1]} and other decay."
+        return f"The set needs care: it has {' and '.join(states)}."
+    if has_dataset:
+        return f"The records of {count(whole['cases'], 'accepted case')} show no decay."
+    compared = tables["items"]["separates_leaders"].count()
+    if tables["items"]["reversed"].count() or (compared and tables["suspects"]["agreement"].count()):
+        return f"The results on {count(tables['items'].height, 'case')} point to no wrong key."
+    if compared:
+        return "Cannot tell whether any key is wrong: that takes outputs, or more systems that clearly differ."
+    return "Cannot tell whether the set is sound: that takes two systems or more, scored on the same cases."
+
+
+def _separation(whole: Row, tables: Tables) -> str:
+    """Whether the set still tells systems apart."""
+    if whole["telling_share"] is not None:
+        return f"Of {count(whole['scored'], 'scored case')}, {percent(whole['telling_share'], 0)} tell systems apart."
+    for share in tables["reliability"].head(1)["leaders_share"].drop_nulls():
+        return f"The leading {tables['leading'].height} systems differ on {percent(share, 0)} of cases."
+    return "Whether it still tells systems apart is unknown." if whole["cases"] else ""
+
+
+def _next_step(whole: Row, tables: Tables, has_dataset: bool) -> str:
+    for first in tables["todo"].head(1).iter_rows(named=True):
+        stratum = f" in {quoted(first['stratum'])}" if first["stratum"] else ""
+        owner = f" (owner {quoted(first['owner'])})" if first["owner"] else ""
+        return f"{first['task']}{stratum}{owner}."
+    if not whole["cases"]:
+        return "Propose cases, and have two people review them."
+    if 0 < whole["scored"] < whole["cases"]:
+        return "Run the cases that have no score."
+    if tables["reliability"].filter(pl.col("reliability") < items.RELIABLE, scope="overall").height:
+        return items.ADD_CASES
+    if not has_dataset and not tables["items"]["reversed"].count():
+        return results.MORE_SYSTEMS
+    return "Look again next quarter."
+
+
+def _main_view(result: Result) -> View:
+    """The to-do list, under a chart of where the decay is. Only a dataset's records are aged to a day."""
+    from goldkit._display.marks import bars, intervals
+
+    saturation, reliability = result.tables["saturation"], result.tables["reliability"].drop_nulls("reliability")
+    chart = None
+    if result.parameters["as_of"] and result.table["cases"][0]:
+        chart = _decay_chart(result)
+    elif saturation.height:
+        chart = bars(result, saturation, "saturated_share", line=(problems.SATURATED, "saturated"), most=10)
+    elif reliability.height:
+        chart = intervals(result, reliability.rename({"reliability": "estimate"}), line=(items.RELIABLE, "usual bar"))
+    todo = show(result, result.tables["tasks"], ["owner", "task", "strata"], most=25)
+    return View("There is nothing to do." if todo.is_empty else "", chart, todo.grid)
+
+
+def _decay_chart(result: Result) -> Any:
+    """Tiles that hold their own figures, so they need no legend or titles."""
+    from goldkit._display.marks import tiles
+
+    chart = tiles(result, _decay_shares(result.table), "decay", "where", "share", most=12)
+    chart.layer[0].encoding.color["legend"] = None
+    chart.layer[0].encoding.color["scale"] = {"domain": [0, 1], "range": ["#f7f8f9", "#e8a33d"], "interpolate": "rgb"}
+    two_lines = {"labelAngle": 0, "labelExpr": "split(datum.label, ' ')", "labelPadding": 18}
+    for layer in chart.layer:
+        layer.encoding.x["axis"] = {"title": None, "orient": "top", "ticks": False, "domain": False, **two_lines}
+        layer.encoding.y["axis"]["title"] = None
+    return chart
+
+
+def _decay_shares(table: pl.DataFrame) -> pl.DataFrame:
+    """Each stratum's share of cases with each kind of decay, the saturated and then the most troubled first."""
+    scored, cases = pl.col("scored"), pl.col("cases")
+    is_spent = (pl.col("saturated") >= problems.SATURATED * scored) & (scored >= problems.SATURATED_FROM)
+    troubled = pl.sum_horizontal("lost_intent", "no_source", "disputed", "suspect_key") / cases.clip(1)
+    strata = worst_first(table.filter(pl.col("scope") != "slice"), ~is_spent.fill_null(False), -troubled)
+    among = {"saturated": scored, "disputed": cases + pl.col("disputed")}
+    shares = {kind: pl.col(name) / among.get(name, cases) for kind, name in _DECAY.items()}
+    long = strata.select("scope", "name", **shares).unpivot(
+        index=["scope", "name"], variable_name="decay", value_name="share"
+    )
+    return long.drop_nans("share").drop_nulls("share")

@@ -1,5 +1,6 @@
 """Item analysis: each case's difficulty and discrimination, and how reliably each scope orders the systems."""
 
+from collections.abc import Iterator
 from math import ceil
 from typing import Any, NamedTuple
 
@@ -7,6 +8,8 @@ import numpy as np
 import polars as pl
 
 from goldkit._core.scopes import by_scope, group_codes
+from goldkit._display.formats import where
+from goldkit._findings import Finding, flag
 from goldkit._questions.health.results import APART, ResultsSummary
 from goldkit._stats.items import discrimination, negative_p, reliability, standing
 from goldkit._stats.spread import Codes
@@ -14,8 +17,9 @@ from goldkit._stats.spread import Codes
 # The usual bar for a test's reliability. Below it the systems are too alike for any to be called weak or strong.
 RELIABLE = 0.7
 # A case is reversed at this one-sided level, from this many systems (benchmarks/error_rates/health.py).
-_REVERSED_LEVEL, FEWEST_SYSTEMS = 0.025, 5
+_REVERSED_LEVEL, _FEWEST_SYSTEMS = 0.025, 5
 _MOST_LEADING = 10
+ADD_CASES = "Add cases on which the systems differ."
 _RELIABILITY = {
     **dict.fromkeys(("cases", "systems"), pl.Int64),
     **dict.fromkeys(("reliability", "low", "high", "leaders_share"), pl.Float64),
@@ -51,10 +55,19 @@ def item_analysis(summary: ResultsSummary, traits: pl.DataFrame, confidence: flo
         return {**sizes, "reliability": found.estimate, "low": found.low, "high": found.high, "leaders_share": share}
 
     table = by_scope(scores, row, _RELIABILITY)
-    testable = (pl.col("systems") >= FEWEST_SYSTEMS) & ((table["reliability"][0] or 0.0) >= RELIABLE)
+    testable = (pl.col("systems") >= _FEWEST_SYSTEMS) & ((table["reliability"][0] or 0.0) >= RELIABLE)
     p = negative_p(items["discrimination"].to_numpy(), items["systems"].cast(pl.Float64).to_numpy())
     items = items.with_columns(reversed=pl.when(testable).then(pl.Series(p < _REVERSED_LEVEL)))
     return Items(items.drop("systems"), table.filter(pl.col("cases") > 0), leading)
+
+
+def item_findings(reliabilities: pl.DataFrame) -> Iterator[Finding]:
+    weak = reliabilities.filter(pl.col("reliability") < RELIABLE)
+    if weak.height:
+        message = (
+            f"Reliability is under {RELIABLE} in {where(weak)}: other cases could put the systems in another order."
+        )
+        yield flag("rough", message, ADD_CASES)
 
 
 def _codes(names: pl.Series) -> pl.Series:

@@ -16,7 +16,7 @@ from goldkit._files.names import names
 from goldkit._files.reading import Source
 from goldkit._files.table import read_tables
 from goldkit._files.values import as_text
-from goldkit._findings import Finding, GoldkitError, listing
+from goldkit._findings import Finding, GoldkitError, count, flag, listing
 from goldkit._read.columns import pick
 from goldkit._read.sheet import opened
 from goldkit._stats.agreement import LabelMatrix, agreement, alpha, share
@@ -29,11 +29,9 @@ _FORMS = ("fields", "schema")
 
 
 class Graded(NamedTuple):
-    """A newcomer's sheet. `blank` are the ids with no answer, and `unknown` those of no accepted case."""
+    """A newcomer's sheet."""
 
     answers: pl.DataFrame
-    blank: list[str]
-    unknown: list[str]
     findings: list[Finding]
     inputs: list[Input]
 
@@ -41,7 +39,7 @@ class Graded(NamedTuple):
 def cold_grading(sheet: "Source | None", dataset: Dataset, withheld: pl.Expr) -> Graded:
     """A row per answer on a filled label sheet, and whether the case's oracle takes it. Mismatches come first."""
     if sheet is None:
-        return Graded(pl.DataFrame(schema=_COLD), [], [], [], [])
+        return Graded(pl.DataFrame(schema=_COLD), [], [])
     tables = [opened(table) or table for table in read_tables(sheet, _SHEET)]
     frames = []
     for table in tables:
@@ -66,13 +64,17 @@ def cold_grading(sheet: "Source | None", dataset: Dataset, withheld: pl.Expr) ->
     ]
     cold = pl.DataFrame(rows, schema=_COLD, orient="row")
     cold = cold.with_columns(pl.when(~withheld).then(pl.col("answer", "expected")).name.keep())
-    return Graded(
-        cold.sort(pl.col("matches").cast(pl.Float64).fill_null(0.5), "case_id", "rater"),
-        names(blank["case_id"]),
-        names(given.join(cold, on="case_id", how="anti")["case_id"]),
-        [finding for table in tables for finding in table.findings],
-        [table.input for table in tables],
-    )
+    findings = [finding for table in tables for finding in table.findings]
+    unknown, by_eye = given.join(cold, on="case_id", how="anti"), cold.filter(pl.col("matches").is_null())
+    for unjudged, message, remedy in (
+        (blank, "{} on the sheet had no answer.", "Have the sheet finished."),
+        (unknown, "Left out {} of the sheet, as not accepted.", ""),
+        (by_eye, "The oracle cannot judge the newcomer's answer to {}.", "Compare those with the key yourself."),
+    ):
+        if ids := names(unjudged["case_id"]):
+            findings.append(flag("left_out", message.format(count(len(ids), "case")), remedy, ids))
+    cold = cold.sort(pl.col("matches").cast(pl.Float64).fill_null(0.5), "case_id", "rater")
+    return Graded(cold, findings, [table.input for table in tables])
 
 
 def agreements(dataset: Dataset, cold: pl.DataFrame, confidence: float) -> pl.DataFrame:

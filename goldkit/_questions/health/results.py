@@ -1,6 +1,7 @@
 """What results say of each case: too easy, still telling, or perhaps wrongly keyed."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -12,12 +13,16 @@ from goldkit._core.scopes import by_scope
 from goldkit._dataset.case import Case
 from goldkit._dataset.dataset import Dataset
 from goldkit._files.names import names, natural
-from goldkit._findings import Finding
+from goldkit._findings import Finding, count, flag, listing, quoted
+from goldkit._questions.caveats import SET_PASS_AT
 
 # Systems are told apart by a case on which the best and the worst are half the scale apart. Flakiness alone seldom is.
 APART = 0.5 - 1e-9
 # Two systems can match by chance unless they pass at least this many cases, and fail as many.
 _TWIN_CASES = 10
+MORE_SYSTEMS = "Add the results of other systems, old or weak."
+# From this share of cases with no score, the rest cannot speak for the set.
+_MANY_UNSCORED = 0.1
 _CASES = {
     "case_id": pl.String,
     "systems": pl.Int64,
@@ -54,7 +59,6 @@ class ResultsSummary(NamedTuple):
     twins: pl.DataFrame = pl.DataFrame(schema=_TWINS)
     version: str | None = None
     findings: tuple[Finding, ...] = ()
-    systems: tuple[str, ...] = ()
     means: pl.DataFrame = pl.DataFrame(schema=_MEANS)
     bounded: bool = True
 
@@ -73,19 +77,23 @@ def cases_of(runs: Runs, version: str | None) -> Dataset:
 def read_results(runs: Runs | None, dataset: Dataset, version: str | None) -> ResultsSummary:
     """Judge the accepted cases by each system's latest results on them, within one dataset version."""
     if runs is None:
-        return ResultsSummary()
+        message = "There are no results, so saturation and answer keys were not examined."
+        return ResultsSummary(findings=(flag("not_given", message, "Give runs, from two systems or more."),))
     version = pick_version(runs, version)
-    findings: list[Finding] = []
     wanted = pl.col("version").eq_missing(version) & pl.col("case_id").cast(pl.String).is_in(list(dataset.accepted))
     rows = runs.rows.filter(wanted)
     if "date" in rows.columns:
         rows = rows.filter(pl.col("date").eq_missing(pl.col("date").max().over("system", "case_id")))
-    picked = sample_of(replace(runs, rows=rows, roster=runs.roster.filter(wanted)))
-    findings += [finding for finding in picked.findings if finding.code != "pooled_splits"]
+    # Every split is judged, so that pooling them is no caveat.
+    roster = runs.roster.filter(wanted).drop("split", strict=False)
+    picked = sample_of(replace(runs, rows=rows.drop("split", strict=False), roster=roster))
     means = _unit(picked.cases, runs)
-    summary = ResultsSummary(version=version, findings=tuple(findings), means=means.select(list(_MEANS)))
+    summary = ResultsSummary(version=version, means=means.select(list(_MEANS)))
     if not runs.measure.bounds:
-        return summary._replace(systems=tuple(names(means["system"])), bounded=False)
+        message = "A measurement has no pass or fail, so saturation and wrong answers were not examined."
+        return summary._replace(
+            findings=(*picked.findings, flag("no_figure", message, f"Set {SET_PASS_AT}.")), bounded=False
+        )
     answers = _answers(_unit(picked.rows, runs))
     twins = _twins(means, answers)
     means, answers = (part.filter(~pl.col("system").is_in(twins["system"].to_list())) for part in (means, answers))
@@ -97,14 +105,32 @@ def read_results(runs: Runs | None, dataset: Dataset, version: str | None) -> Re
         agreement=(pl.col("votes") / pl.col("systems")).round(9),
     )
     table = cases.select(list(_CASES)).cast(pl.Schema(_CASES))
-    return summary._replace(cases=table, history=_history(runs), twins=twins, systems=tuple(names(means["system"])))
+    findings = (*picked.findings, *_findings(table, twins, names(means["system"]), set(dataset.accepted)))
+    return summary._replace(cases=table, history=_history(runs), twins=twins, findings=findings)
+
+
+def _findings(cases: pl.DataFrame, twins: pl.DataFrame, systems: list[str], expected: set[str]) -> Iterator[Finding]:
+    for (first,), copies in twins.partition_by("same_as", as_dict=True).items():
+        alike = listing([first, *copies["system"]], 10)
+        message = f"{alike} have identical results on every case, and count as one where a key is put in doubt."
+        yield flag("identical_systems", message, "Check that they are not one file twice.")
+    if len(systems) == 1:
+        message = f"With only {quoted(systems[0])}, a hard case cannot be told from a wrong key."
+        yield flag("not_given", message, MORE_SYSTEMS)
+    if cases["agreement"].is_null().all() and (cases["pass_rate"] < 1).any():
+        message = "The results hold no wrong outputs, so suspect keys are ranked by pass rate alone."
+        yield flag("not_given", message, "Add an output column to see what systems agree on.")
+    if unrun := natural(expected - set(cases["case_id"])):
+        code = "missing_could_reverse" if len(unrun) >= _MANY_UNSCORED * len(expected) else "left_out"
+        message = f"No system has a score for {count(len(unrun), 'case')} of the set."
+        yield flag(code, message, "Run the cases that have no score.", unrun)
 
 
 def _unit(table: pl.DataFrame, runs: Runs) -> pl.DataFrame:
     """The scored rows, from 0 for the worst score to 1 for the best. A measurement only has its sign turned."""
-    scale, score = runs.measure, runs.measure.sign * pl.col("score")
-    if scale.worst is not None:
-        score = ((pl.col("score") - scale.worst) / scale.width).abs().round(9)
+    measure, score = runs.measure, runs.measure.sign * pl.col("score")
+    if measure.worst is not None:
+        score = ((pl.col("score") - measure.worst) / measure.width).abs().round(9)
     return table.drop_nulls("score").with_columns(pl.col("system", "case_id").cast(pl.String), score=score)
 
 

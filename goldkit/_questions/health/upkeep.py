@@ -14,6 +14,8 @@ from goldkit._dataset.duplicates import conflicting_keys
 from goldkit._dataset.folder import stored
 from goldkit._dataset.lifecycle import LIVE, REVIEWERS, people, standing_reviews
 from goldkit._dataset.rules import all_faults
+from goldkit._display.result import Tables
+from goldkit._findings import Finding, count, flag, listing
 
 UNRECORDED = "unrecorded"
 
@@ -79,6 +81,23 @@ def exposure_log(dataset: Dataset) -> pl.DataFrame:
     return pl.DataFrame(rows, schema=schema, orient="row")
 
 
-def broken_rules(dataset: Dataset) -> int:
-    """How many errors `check` finds."""
-    return sum(fault.severity == "error" for fault in all_faults(dataset, partial(stored, dataset.path)))
+def record_findings(dataset: Dataset | None, tables: Tables) -> Iterator[Finding]:
+    if dataset is None:
+        return
+    if errors := sum(fault.severity == "error" for fault in all_faults(dataset, partial(stored, dataset.path))):
+        message = f"The dataset breaks its own rules: goldkit check finds {count(errors, 'error')}."
+        yield flag("check_fails", message, "Run goldkit check for the list.")
+    holdout, log = tables["holdout"]["exposures"], tables["exposures"]
+    if holdout.sum():
+        uses = f", for {listing(log['use'].drop_nulls().unique().sort())}" if log["use"].count() else ""
+        message = (
+            f"The log records {count(log.height, 'exposure')} of the holdout{uses}. They reached "
+            f"{(holdout > 0).sum():,} of its {count(len(holdout), 'case')}, "
+            f"up to {count(holdout.to_numpy().max(), 'time')} each."
+        )
+        remedy = "A holdout that is tuned against is development data: goldkit split --rotate renews it."
+        yield flag("holdout_exposed", message, remedy)
+    if tables["agreement"].filter(statistic="alpha")["estimate"].has_nulls():
+        message = "Reviewers always gave the same verdict, so their agreement beyond chance (alpha) is undefined."
+        yield flag("no_figure", message)
+    yield from dataset.findings

@@ -12,13 +12,14 @@ from goldkit._dataset.lifecycle import LIVE
 from goldkit._dataset.splits import exposures
 from goldkit._questions.health.items import item_analysis
 from goldkit._questions.health.results import ResultsSummary
+from goldkit._questions.health.tasks import URGENCY
 from goldkit._questions.health.upkeep import Problem, exposure_log, provenance
 
 _EASIEST = 10
 # The share of systems that must give one wrong answer before the key is put in doubt.
 _AGREED = 0.8
 # Each count of the main table, with the problems that it counts.
-_COUNTED = {
+COUNTED = {
     "overdue": ["overdue"],
     "disputed": ["open_dispute"],
     "stale_policy": ["stale_policy"],
@@ -33,7 +34,7 @@ _COLUMNS = {
     **dict.fromkeys(("scope", "name"), pl.String),
     "cases": pl.Int64,
     "owner": pl.String,
-    **dict.fromkeys(("saturated", *_COUNTED, "scored", *_FROM_RESULTS), pl.Int64),
+    **dict.fromkeys(("saturated", *COUNTED, "scored", *_FROM_RESULTS), pl.Int64),
     "telling_share": pl.Float64,
 }
 _PROBLEMS = {"case_id": pl.String, "code": pl.String, "detail": pl.String, "days": pl.Int64}
@@ -41,25 +42,6 @@ _PROBLEMS = {"case_id": pl.String, "code": pl.String, "detail": pl.String, "days
 SATURATED = 0.9
 # Fewer cases than this all pass by luck too often for their stratum to be called saturated.
 SATURATED_FROM = 10
-
-# The kinds of problem, the most pressing first.
-_PRESSING = (
-    "retention_expired",
-    "suspect_key",
-    "conflicting_keys",
-    "reversed_case",
-    "stale_policy",
-    "saturated",
-    "open_dispute",
-    "cold_mismatch",
-    "always_failing",
-    "overdue",
-    "no_purpose",
-    "answer_restated",
-    "no_source",
-    "proposed",
-)
-URGENCY = pl.col("code").replace_strict(_PRESSING, range(len(_PRESSING)), default=len(_PRESSING))
 
 
 def case_tables(
@@ -85,7 +67,7 @@ def case_tables(
     )
     table, sources = _table(cases, problems, dataset), provenance(cases)
     if recorded is None:
-        table, sources = table.with_columns(pl.lit(None, pl.Int64).alias(name) for name in _COUNTED), sources.clear()
+        table, sources = table.with_columns(pl.lit(None, pl.Int64).alias(name) for name in COUNTED), sources.clear()
     return {
         "main": table,
         "cases": problems,
@@ -164,7 +146,7 @@ def _must_pass(dataset: Dataset) -> pl.Expr:
 def _table(cases: pl.DataFrame, problems: pl.DataFrame, dataset: Dataset) -> pl.DataFrame:
     flags = {
         name: pl.col("case_id").is_in(problems.filter(pl.col("code").is_in(codes))["case_id"].implode())
-        for name, codes in _COUNTED.items()
+        for name, codes in COUNTED.items()
     }
     kept = cases.with_columns(**flags).filter(pl.col("status").is_in(LIVE) | pl.col("retention_expired"))
     # A stratum of the contract keeps its row even when no case is left in it.
@@ -175,7 +157,7 @@ def _table(cases: pl.DataFrame, problems: pl.DataFrame, dataset: Dataset) -> pl.
         in_scopes(pl.concat([kept, empty], how="diagonal"))
         .group_by("scope", "name", maintain_order=True)
         .agg(
-            pl.col(*_COUNTED).sum(),
+            pl.col(*COUNTED).sum(),
             *(pl.when(scored > 0).then(pl.col(name).sum()) for name in _FROM_RESULTS),
             cases=(pl.col("status") == "accepted").sum(),
             owner=pl.when(owners.n_unique() == 1, pl.col("scope").first() != "slice").then(owners.first()),
@@ -186,6 +168,6 @@ def _table(cases: pl.DataFrame, problems: pl.DataFrame, dataset: Dataset) -> pl.
     # With no case at all there is still the overall row.
     if table.is_empty():
         table = pl.DataFrame(
-            [{"scope": "overall", "name": "all", **dict.fromkeys(("cases", "scored", *_COUNTED), 0)}], _COLUMNS
+            [{"scope": "overall", "name": "all", **dict.fromkeys(("cases", "scored", *COUNTED), 0)}], _COLUMNS
         )
     return table.select(list(_COLUMNS)).cast(pl.Schema(_COLUMNS))
