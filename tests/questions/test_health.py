@@ -1,5 +1,9 @@
+import datetime as dt
 import json
+import shlex
+import shutil
 from dataclasses import replace
+from string import Template
 
 import numpy as np
 import polars as pl
@@ -245,3 +249,59 @@ def test_one_owners_tasks_of_a_kind_share_a_line_of_the_report():
     assert result.tables["todo"].filter(code="overdue").height == 5
     assert lines.filter(code="overdue")["task", "strata"].rows() == [("Review 40 cases", list("abcde"))]
     assert lines.filter(task="Add 12 cases to reach 20").height == 5
+
+
+@pytest.fixture
+def folder(example, tmp_path, monkeypatch):
+    """A copy of the example's dataset, as the working folder."""
+    monkeypatch.chdir(shutil.copytree(example / "support", tmp_path / "support"))
+    return tmp_path / "support"
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "retention_expired",
+        "suspect_key",
+        "stale_policy",
+        "saturated",
+        "open_dispute",
+        "cold_mismatch",
+        "always_failing",
+        "overdue",
+        "proposed",
+    ],
+)
+def test_a_tasks_command_does_the_task(code, folder, example, goldkit_command):
+    def health():
+        return gk.health(folder, example / "runs.csv", sheet=example / "newcomer.csv", as_of=TODAY)
+
+    before = health()
+    task = before.tables["tasks"].filter(code=code).row(0, named=True)
+    said = {"REVIEWER": "simulated-z", "CAUSE": "ambiguous_expectation", "OUTCOME": "keep", "WHY": "It holds."}
+    for line in Template(task["command"]).substitute(said).split("; "):
+        done = goldkit_command(*shlex.split(line)[1:], *(["--yes"] if code == "retention_expired" else []))
+        assert done.exit_code == 0, done.output
+    done = before.tables["cases"].filter(pl.col("case_id").is_in(task["case_ids"]), code=code)
+    assert done.height == len(task["case_ids"]) > 0
+    assert done.join(health().tables["cases"], on=["case_id", "code", "detail"], nulls_equal=True).is_empty()
+
+
+def test_only_a_folder_as_it_stands_gets_commands(dataset, example):
+    for result in (gk.health(dataset(), as_of="2030-01-01"), gk.health(example / "support", version="1.0.0")):
+        assert (result.tables["tasks"].height > 0, result.tables["tasks"]["command"].count()) == (True, 0)
+
+
+def test_an_upheld_key_leaves_the_list_until_its_next_review(folder, example, goldkit_command):
+    today, runs = dt.date.today(), pl.read_csv(example / "runs.csv").drop("date")
+    confirm = ["case", "review", folder, "--verdict", "accept", "--by", "simulated-a"]
+    goldkit_command(*confirm, "bil-002", "--rationale", "The key is right.")
+    goldkit_command(*confirm, "bil-022")
+
+    def doubted(runs, day=today):
+        return found(gk.health(folder, runs, as_of=day))["suspect_key"]
+
+    assert doubted(runs) == ["bil-022", "del-025", "del-069"]
+    assert doubted(runs.with_columns(date=today)) == ["del-025", "del-069"]
+    assert "bil-022" in doubted(runs.with_columns(date=today + dt.timedelta(1)))
+    assert "bil-002" in doubted(runs, today + dt.timedelta(1000))

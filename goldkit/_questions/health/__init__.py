@@ -61,8 +61,8 @@ def health(
     -------
     Result
         `table` has a row per scope, and counts its cases with each kind of decay. A count is null where it needs
-        results or a dataset that were not given. `tables["todo"]` has the tasks by owner, and `tables["cases"]` a row
-        per problem of a case.
+        results or a dataset that were not given. `tables["todo"]` has the tasks by owner, `tables["tasks"]` the
+        commands that do them, and `tables["cases"]` a row per problem of a case.
 
     Notes
     -----
@@ -95,7 +95,8 @@ def health(
             *upkeep.upkeep_problems(records, day),
             *(upkeep.Problem(name, "cold_mismatch") for name in mismatched),
         ]
-    tables = problems.case_tables(cases, data, summary, recorded, withheld, confidence)
+    confirmed = upkeep.confirmed_keys(cases, day, summary.date)
+    tables = problems.case_tables(cases, data, summary, recorded, confirmed, withheld, confidence)
     table = tables.pop("main")
     owners = dict(table.filter(scope="stratum").select("name", "owner").rows())
     todo = tasks.todo(tables["cases"], records, owners)

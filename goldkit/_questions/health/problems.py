@@ -49,16 +49,17 @@ def case_tables(
     runs: Runs | None,
     summary: ResultsSummary,
     recorded: list[Problem] | None,
+    confirmed: set[str],
     withheld: pl.Expr,
     confidence: float,
 ) -> dict[str, pl.DataFrame]:
     """The main table, and the details that rest on the cases. `recorded` is None where there are only results."""
-    cases = _cases(dataset, runs, summary).with_columns(withheld=withheld)
+    cases = _cases(dataset, runs, summary, confirmed).with_columns(withheld=withheld)
     analysis = item_analysis(summary, cases.select("case_id", "stratum", "slices", "group"), confidence)
     easiest, suspects = _easiest(cases), _suspects(cases, dataset)
     found = [*(recorded or []), *_result_problems(cases, easiest, suspects, dataset)]
     reversed_cases = analysis.items.filter("reversed").join(suspects.filter("likely"), on="case_id", how="anti")
-    found += [Problem(name, "reversed_case") for name in reversed_cases["case_id"]]
+    found += [Problem(name, "reversed_case") for name in reversed_cases["case_id"] if name not in confirmed]
     problems = (
         pl.DataFrame(found, schema=_PROBLEMS, orient="row")
         .join(cases.select("case_id", "stratum", "owner"), on="case_id", maintain_order="left")
@@ -82,7 +83,7 @@ def case_tables(
     }
 
 
-def _cases(dataset: Dataset, runs: Runs | None, summary: ResultsSummary) -> pl.DataFrame:
+def _cases(dataset: Dataset, runs: Runs | None, summary: ResultsSummary, confirmed: set[str]) -> pl.DataFrame:
     """A row per case of any status, with what the results say of it. Strata and groups may come from the results."""
     cases = dataset.table.join(summary.cases, on="case_id", how="left").sort("case_id")
     for trait in ("stratum", "group"):
@@ -90,9 +91,11 @@ def _cases(dataset: Dataset, runs: Runs | None, summary: ResultsSummary) -> pl.D
             tags = runs.roster.filter(pl.col("version").eq_missing(summary.version)).select("case_id", trait)
             cases = cases.drop(trait).join(tags.cast(pl.String), on="case_id", how="left", maintain_order="left")
     seen = exposures(dataset.log)
+    is_confirmed = pl.col("case_id").is_in(pl.Series(list(confirmed), dtype=pl.String).implode())
     return cases.with_columns(
         pl.Series("exposures", [seen[name] for name in cases["case_id"]], pl.Int64),
-        suspect_key=(pl.col("agreement") >= _AGREED) & (pl.col("systems") > 1),
+        suspect_key=(pl.col("agreement") >= _AGREED) & (pl.col("systems") > 1) & ~is_confirmed,
+        confirmed=is_confirmed,
     )
 
 
@@ -106,20 +109,21 @@ def _suspects(cases: pl.DataFrame, dataset: Dataset) -> pl.DataFrame:
     """By the share of systems that give the commonest wrong answer, or with no outputs by pass rate."""
     doubt = pl.col("agreement").fill_null(1 - pl.col("pass_rate"))
     lone = pl.col("systems") == 1
-    order = (lone, -doubt, pl.col("agreement").is_null(), "pass_rate", -pl.col("systems"))
+    order = ("confirmed", lone, -doubt, pl.col("agreement").is_null(), "pass_rate", -pl.col("systems"))
     failed = cases.filter(pl.col("pass_rate") < 1).sort(order, maintain_order=True)
     keys = pl.Series("expected", [expected_text(dataset.cases[name]) for name in failed["case_id"]], pl.String)
     likely = pl.col("suspect_key").fill_null(False).alias("likely")
     texts = pl.when(~pl.col("withheld")).then(pl.col("answer", "expected")).name.keep()
     return failed.with_columns(keys).select(
-        "case_id", "stratum", "owner", "agreement", texts, "withheld", "pass_rate", "systems", likely
+        "case_id", "stratum", "owner", "agreement", texts, "withheld", "pass_rate", "systems", likely, "confirmed"
     )
 
 
 def _result_problems(
     cases: pl.DataFrame, easiest: pl.DataFrame, suspects: pl.DataFrame, dataset: Dataset
 ) -> Iterator[Problem]:
-    for name, likely in suspects.filter(pl.col("likely") | (pl.col("pass_rate") == 0))["case_id", "likely"].rows():
+    doubted = suspects.filter(pl.col("likely") | (pl.col("pass_rate") == 0), ~pl.col("confirmed"))
+    for name, likely in doubted["case_id", "likely"].rows():
         yield Problem(name, "suspect_key" if likely else "always_failing")
     optional = cases.filter(pl.col("saturated").is_not_null(), ~_must_pass(dataset))
     spent = optional.filter(

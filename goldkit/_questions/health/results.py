@@ -1,5 +1,6 @@
 """What results say of each case: too easy, still telling, or perhaps wrongly keyed."""
 
+import datetime as dt
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -58,6 +59,7 @@ class ResultsSummary(NamedTuple):
     history: pl.DataFrame = pl.DataFrame(schema={"scope": pl.String, "name": pl.String, **_HISTORY})
     twins: pl.DataFrame = pl.DataFrame(schema=_TWINS)
     version: str | None = None
+    date: dt.date | None = None
     findings: tuple[Finding, ...] = ()
     means: pl.DataFrame = pl.DataFrame(schema=_MEANS)
     bounded: bool = True
@@ -88,7 +90,8 @@ def read_results(runs: Runs | None, dataset: Dataset, version: str | None) -> Re
     roster = runs.roster.filter(wanted).drop("split", strict=False)
     picked = sample_of(replace(runs, rows=rows.drop("split", strict=False), roster=roster))
     means = _unit(picked.cases, runs)
-    summary = ResultsSummary(version=version, means=means.select(list(_MEANS)))
+    latest = rows.select(pl.col("date").max()).item() if "date" in rows.columns else None
+    summary = ResultsSummary(version=version, date=latest, means=means.select(list(_MEANS)))
     if not runs.measure.bounds:
         message = "A measurement has no pass or fail, so saturation and wrong answers were not examined."
         return summary._replace(

@@ -11,6 +11,7 @@ from goldkit._dataset import decay
 from goldkit._dataset.dataset import Dataset
 from goldkit._files.names import natural
 from goldkit._findings import Finding, count, flag, listing, quoted
+from goldkit._questions.health.commands import command_for
 
 
 class Task(NamedTuple):
@@ -108,7 +109,10 @@ def by_kind(tasks: pl.DataFrame, dataset: Dataset | None) -> pl.DataFrame:
         code, ids = row["code"], row["case_ids"]
         row["task"] = _action(code, len(ids)) if ids else row["task"]
         row["how"] = TASKS[code].how if ids else _OF_THE_SET[code]
-    return pl.DataFrame(rows, schema={**merged.drop("apart").schema, "how": pl.String})
+        if found := command_for(code, ids, dataset):
+            purpose, row["command"] = found
+            row["how"] += f" {purpose}"
+    return pl.DataFrame(rows, schema={**merged.drop("apart").schema, "how": pl.String, "command": pl.String})
 
 
 def states(problems: pl.DataFrame) -> list[str]:

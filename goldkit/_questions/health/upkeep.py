@@ -9,6 +9,7 @@ import polars as pl
 
 from goldkit._core.scopes import in_scopes
 from goldkit._dataset import decay
+from goldkit._dataset.case import Case
 from goldkit._dataset.dataset import Dataset
 from goldkit._dataset.duplicates import conflicting_keys
 from goldkit._dataset.folder import stored
@@ -62,6 +63,39 @@ def upkeep_problems(dataset: Dataset, as_of: dt.date) -> Iterator[Problem]:
             yield Problem(name, "proposed", f"{given} of {REVIEWERS} reviews", age(proposed.get(name)))
 
 
+def confirmed_keys(dataset: Dataset, as_of: dt.date, results_date: dt.date | None) -> set[str]:
+    """The cases whose key someone has upheld within the review interval.
+
+    A routine review must not hide a wrong key. So one counts only if it gives a rationale, or came after the results.
+    """
+    # A review of a proposal is none of these: no system had answered it yet.
+    status: dict[str, str] = {}
+    later_reviews = set()
+    for entry in dataset.log:
+        for name in entry.case_ids:
+            if entry.event == "reviewed" and status.get(name, "accepted") == "accepted":
+                later_reviews.add((name, entry.by, entry.date))
+            if entry.event == "proposed" or "status" in entry.details:
+                status[name] = entry.details.get("status", "proposed")
+
+    def upheld(case: Case) -> Iterator[dt.date | None]:
+        for review in standing_reviews(case):
+            is_informed = review.rationale or (results_date and review.date and review.date >= results_date)
+            if review.verdict == "accept" and is_informed and (case.id, review.by, review.date) in later_reviews:
+                yield review.date
+        for dispute in case.disputes:
+            if dispute.outcome == "keep" and dispute.was == "accepted" and dispute.cause not in ("privacy", "leakage"):
+                yield dispute.resolved
+
+    interval = dataset.contract.review_interval_days
+    return {
+        name
+        for name, case in dataset.accepted.items()
+        for day in upheld(case)
+        if day and (as_of - day).days <= interval
+    }
+
+
 def provenance(cases: pl.DataFrame) -> pl.DataFrame:
     """Where the accepted cases of each scope came from."""
     accepted = cases.filter(status="accepted").select("stratum", "slices", pl.col("source").fill_null(UNRECORDED))
@@ -87,6 +121,9 @@ def record_findings(dataset: Dataset | None, tables: Tables) -> Iterator[Finding
     if errors := sum(fault.severity == "error" for fault in all_faults(dataset, partial(stored, dataset.path))):
         message = f"The dataset breaks its own rules: goldkit check finds {count(errors, 'error')}."
         yield flag("check_fails", message, "Run goldkit check for the list.")
+    if len(confirmed := tables["suspects"].filter("confirmed")["case_id"]):
+        message = f"A reviewer has upheld the key of {count(len(confirmed), 'failed case')}, which no task doubts."
+        yield flag("left_out", message, "", confirmed)
     holdout, log = tables["holdout"]["exposures"], tables["exposures"]
     if holdout.sum():
         uses = f", for {listing(log['use'].drop_nulls().unique().sort())}" if log["use"].count() else ""
