@@ -88,7 +88,7 @@ def _changing(dataset: Path) -> Iterator["Transaction"]:
         before = dict(change.cases)
         yield change
     changed = [one for name, one in change.cases.items() if one is not before.get(name)]
-    click.echo(tally(changed, before))
+    click.echo(tally(changed, before) or "Saved. No case's line had to change.")
     if any(one.status == "accepted" and one.id in before and before[one.id].status != "accepted" for one in changed):
         click.echo("Next: goldkit split places new cases, and goldkit tag freezes them in a version.")
     tell(change.findings)
@@ -226,8 +226,9 @@ def supersede(dataset: Path, case_id: str, by: str, **new: Any) -> None:
 def amend(dataset: Path, case_id: str, settings: tuple[str, ...], reason: str, by: str) -> None:
     """Mend a typo in an accepted case, under the same id.
 
-    One person asks, with --set. A second confirms, with the same --set or none. The next version is a patch. An
-    expectation is never amended, nor more than about a quarter of the input: use supersede.
+    One person asks, with --set. A second confirms, with the same --set or none. The next version is a patch. Where
+    several requests wait, --set says which. An expectation is never amended, nor a number or a negation in the input,
+    nor more than about a quarter of it: use supersede.
     """
     from goldkit._dataset.read_cases import with_settings
     from goldkit._govern.amend import amend as mend
@@ -256,18 +257,24 @@ def deprecate(dataset: Path, case_ids: tuple[str, ...], reason: str, by: str) ->
 @_several
 @_reason
 @_by
+@click.option(
+    "--keep", multiple=True, metavar="ID|FILE", help="This may go on holding the text. Repeat the flag for several."
+)
 @click.confirmation_option(prompt="This erases content from every version, and cannot be undone. Go on?")
-def redact(dataset: Path, case_ids: tuple[str, ...], reason: str, by: str) -> None:
-    """Erase a case's content everywhere, snapshots included. Its id and hash stay.
+def redact(dataset: Path, case_ids: tuple[str, ...], reason: str, by: str, keep: tuple[str, ...]) -> None:
+    """Erase a case's content everywhere in the folder, snapshots included. Its id and hash stay.
 
     One person is enough. The input, the expectation, all free text and any unknown fields go; the stratum and the
-    history of statuses stay. It names other cases with the same input. Someone who can guess a whole case can still
-    confirm the guess against its hash.
+    history of statuses stay. Someone who can guess a whole input can still confirm the guess against its hash.
+
+    It refuses while a replacement, another case or a file of the folder holds the text or personal data, and names
+    each. Redact those cases too, edit those files, or name them with --keep. Run it again to finish an erasure that a
+    merge undid.
     """
     from goldkit._govern.redact import redact as erase
 
     with _changing(dataset) as change:
-        erase(change, dict.fromkeys(case_ids), by=by, reason=reason)
+        erase(change, dict.fromkeys(case_ids), by=by, reason=reason, keep=keep)
 
 
 @case.command()

@@ -1,4 +1,4 @@
-"""The commands that keep a dataset folder: init, sample, check, tag, diff, merge and schema."""
+"""The commands that keep a dataset folder: init, sample, check, tag, diff, merge, repair and schema."""
 
 import json
 from pathlib import Path
@@ -111,8 +111,8 @@ def merge(ctx: click.Context, dataset: Path, ours: tuple[str, ...], theirs: tupl
     Verdicts from both branches count together, and no review, dispute or exposure is lost, even with --ours or
     --theirs. It needs no git configuration, and also resolves conflict markers that were committed by mistake.
 
-    It stages what it resolves, then runs the check and prints any error. It exits with 1 if a conflict needs a person,
-    and names it. Ours is HEAD, which in a rebase is the branch that you rebase onto.
+    It stages what it resolves, then runs the check. It exits with 1 if a conflict needs a person or the check finds an
+    error, and names it. Ours is HEAD, which in a rebase is the branch that you rebase onto.
 
     Evidence has a random part in its name, so it does not conflict. If two older files share a name, keep one side's
     and run the other gate again.
@@ -138,10 +138,44 @@ def merge(ctx: click.Context, dataset: Path, ours: tuple[str, ...], theirs: tupl
             err=True,
         )
         ctx.exit(1)
+    if outcome.errors:
+        click.echo("No conflict is left, but the check fails. Mend this before you commit.", err=True)
+        tell(outcome.errors)
+        ctx.exit(1)
     if outcome.resolved:
         click.echo("Finish with git commit, or git rebase --continue. goldkit tag then freezes both sides' changes.")
     else:
         click.echo(f"Nothing in {dataset} is in conflict.")
+
+
+@click.command()
+@dataset_argument
+@click.option("--by", required=True, metavar="NAME", help="Who is doing this.")
+@click.pass_context
+def repair(ctx: click.Context, dataset: Path, by: str) -> None:
+    """Settle a folder whose cases, log and versions disagree, as after a merge by hand or with -X ours.
+
+    It finishes every erasure, sets aside reviews that the log lacks, and restores deleted cases from the versions. A
+    case whose status is told in two ways goes back to review, leaves, or is disputed; none is accepted. Each step is
+    logged. It exits with 1 if the check still finds an error.
+
+    It cannot bring back a step that both the cases and the log lost. While you can, undo such a merge and make it
+    again with goldkit merge.
+    """
+    from goldkit._govern.repair import repair as settle
+    from goldkit._govern.store import transaction
+    from goldkit._questions.check import check as check_dataset
+
+    with transaction(dataset) as change:
+        before = dict(change.cases)
+        settle(change, by=by)
+    changed = [one for name, one in change.cases.items() if one is not before.get(name)]
+    click.echo(f"Repaired {listing(sorted(change.files()))}." if change.files() else "There is nothing to repair.")
+    if changed:
+        click.echo(tally(changed, before))
+    result = check_dataset(dataset)
+    tell([*change.findings, *(finding for finding in result.findings if finding.severity == "error")])
+    ctx.exit(result.exit_code)
 
 
 @click.command()
@@ -162,7 +196,8 @@ def sample(source: str, out: Path, **options: Any) -> None:
 
     FILE needs a column input, and may have stratum, group, id and date; --column names your own. Its other columns
     stay off the sheet, except task. The row or its id becomes provenance.ref, and date becomes provenance.captured.
-    You are warned of what looks like personal data.
+    Card and bank account numbers are masked, a group that looks like personal data becomes a digest, and you are warned
+    of email addresses and phone numbers.
 
     The draw takes one row from each group before a second from any, and never one input twice, exactly or nearly. So
     it is not a simple random sample of the traffic. Inputs are compared as in the leakage report, which can miss a
@@ -190,4 +225,4 @@ def schema() -> None:
     click.echo(json.dumps(json_schema(), indent=2))
 
 
-COMMANDS: list[click.Command] = [init, sample, check, tag, diff, merge, schema, case]
+COMMANDS: list[click.Command] = [init, sample, check, tag, diff, merge, repair, schema, case]

@@ -22,6 +22,8 @@ STATUSES: tuple[Status, ...] = get_args(Status)
 SOURCES = ("incident", "traffic", "authored", "synthetic", "adversarial")
 SENSITIVITIES = ("synthetic", "public", "internal", "confidential")
 CAUSES = ("ambiguous_input", "ambiguous_expectation", "policy_change", "privacy", "leakage")
+# Stands for the content of a review that the log does not know, which stays on record and counts for nothing.
+UNLOGGED = "unlogged"
 OUTCOMES = ("keep", "replace", "deprecate", "exclude")
 
 
@@ -167,6 +169,9 @@ class Case:
     deprecated_after: Annotated[str | None, Field(description="The last version in which it counted.")] = None
     supersedes: Annotated[str | None, Field(description="The id of the case that it replaces.")] = None
     redacted: Redaction | None = None
+    hash_was: Annotated[str | None, Field(description="In a snapshot, its hash before a redaction hid its group.")] = (
+        None
+    )
     # Where the case stands in its file, and its JSON as written there.
     line: SkipJsonSchema[int] = 0
     text: SkipJsonSchema[str] = ""
@@ -183,7 +188,7 @@ class Case:
     @property
     def hash(self) -> str:
         """The SHA-256 of its line. Redaction keeps it."""
-        return self.redacted.hash if self.redacted else digest(self.text)
+        return self.redacted.hash if self.redacted else self.hash_was or digest(self.text)
 
     @property
     def content(self) -> str:
@@ -192,10 +197,11 @@ class Case:
 
     @property
     def contents(self) -> set[str | None]:
-        """Its content's hash, and those that it had before confirmed amendments."""
+        """Its content's hash, and those that confirmed amendments lead from or to. Two branches may each make one."""
         found: set[str | None] = {self.content}
-        for _ in self.amendments:
-            found |= {one.was for one in self.amendments if one.confirmed_by and one.content in found}
+        steps = [{one.was, one.content} - {None} for one in self.amendments if one.confirmed_by]
+        for _ in steps:
+            found.update(*(step for step in steps if step & found))
         return found
 
     @property

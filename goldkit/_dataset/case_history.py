@@ -17,6 +17,10 @@ _PLAIN = {
     "superseded": "accepted its replacement",
     "held": "set aside to await the adjudication that it came with",
     "merged": "two branches' changes to it were merged",
+    "kept": "kept it, though it may hold the text of a redacted case",
+    "cleared": "found in it no text of a redacted case that it is related to",
+    "masked": "hid its group, which was a redacted case's personal data",
+    "repaired": "settled a difference between its record and the log",
     "withdrawn": "withdrew it, to redact it",
 }
 

@@ -19,7 +19,7 @@ from goldkit._files.table import ROW, Table, fold, read_tables
 from goldkit._files.values import MISSING, as_date, as_list, as_text
 from goldkit._findings import Finding, GoldkitError, listing, quoted
 
-_NOT_COLUMNS = {"line", "text", "amendments"}
+_NOT_COLUMNS = {"line", "text", "amendments", "hash_was"}
 FIELDS = {*(each.name for each in fields(Case)), *OTHER_NAMES, "source", "sensitivity"} - _NOT_COLUMNS
 # The parts whose inner names are the team's own, and so keep their letter case.
 _CONTENT = ("input", "expected", "expected_output")

@@ -1,7 +1,9 @@
 """A broken rule, with its place."""
 
+import shlex
 from dataclasses import replace
 from difflib import get_close_matches
+from pathlib import Path
 from typing import NamedTuple
 
 from pydantic import ValidationError
@@ -38,6 +40,10 @@ class Fault(NamedTuple):
 def as_warning(finding: Finding) -> Finding:
     """A broken rule that stops nothing here."""
     return replace(finding, severity="warning")
+
+
+def repair_command(folder: Path) -> str:
+    return f"goldkit repair {shlex.quote(str(folder))} --by NAME"
 
 
 def refuse(faults: list[Fault]) -> None:

@@ -3,6 +3,7 @@
 import datetime as dt
 import hashlib
 import json
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -22,7 +23,7 @@ from goldkit._files.reading import decode
 from goldkit._findings import GoldkitError, known_format
 
 CONTRACT, CASES, LOG, VERSIONS = "goldkit.toml", "cases.jsonl", "log.jsonl", "versions"
-GUIDES = "guides"
+GUIDES, ERASURES = "guides", "erasures"
 # A change that is committed but not yet in place. Its files stand in for the folder's own.
 PENDING = ".pending"
 RESTORE = "Restore it from version control."
@@ -93,6 +94,22 @@ def stored_versions(folder: Path) -> tuple[str, ...]:
     """The tagged versions, oldest first."""
     names = [path.name for root in (folder / PENDING, folder) for path in _children(root / VERSIONS)]
     return oldest_first(filter(SEMANTIC.fullmatch, names))
+
+
+def stored_erasures(folder: Path) -> list[str]:
+    """The names of the files that each hold a copy of one redaction's log entries."""
+    paths = (path for root in (folder / PENDING, folder) for path in _children(root / ERASURES))
+    return sorted({f"{ERASURES}/{path.name}" for path in paths if path.suffix == ".jsonl"})
+
+
+def file_names(folder: Path) -> list[str]:
+    """Every file, named with `/` from the folder, but for those in hidden folders such as git's own."""
+    names = []
+    for parent, folders, files in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        paths = (Path(parent, name) for name in files)
+        names += [path.relative_to(folder).as_posix() for path in paths if path.is_file()]
+    return sorted(names)
 
 
 def _children(folder: Path) -> list[Path]:

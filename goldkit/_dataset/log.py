@@ -31,3 +31,8 @@ def standing_entries(entries: Sequence[Entry]) -> tuple[Entry, ...]:
     """The entries, less the tags that a merge gave up."""
     dropped = [(entry.version, entry.details.get("hash")) for entry in entries if entry.event == "untagged"]
     return tuple(e for e in entries if e.event != "tagged" or (e.version, e.details.get("hash")) not in dropped)
+
+
+def tagged_hashes(log: Sequence[Entry], version: str | None) -> set[str | None]:
+    """The hashes that a version was tagged with: one, unless a merge by hand kept two tags or none."""
+    return {entry.details.get("hash") for entry in log if entry.event == "tagged" and entry.version == version}

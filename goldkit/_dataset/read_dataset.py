@@ -29,6 +29,7 @@ from goldkit._dataset.folder import (
     stored,
     stored_versions,
 )
+from goldkit._dataset.log import tagged_hashes
 from goldkit._dataset.read_cases import line_records, parse_cases, read_records
 from goldkit._dataset.snapshot import FROZEN_CONTRACT, read_snapshot
 from goldkit._dataset.versions import order
@@ -133,9 +134,8 @@ def from_files(files: Files) -> tuple[Dataset, list[Fault]]:
     dataset = Dataset(
         cases, contract, files.path, version, files.versions, log, is_folder=True, _contract_text=text, _load=load
     )
-    tagged = [entry.details.get("hash") for entry in log if entry.event == "tagged" and entry.version == version]
     findings = []
-    if version and dataset.hash not in tagged:
+    if version and dataset.hash not in tagged_hashes(log, version):
         message = f"The dataset has changed since version {version} was tagged."
         findings.append(flag("untagged_changes", message, "goldkit diff lists the changes."))
     named = None if findings else version

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 from unicodedata import normalize
 
+from goldkit._dataset.personal_data import pseudonym
+
 OTHER_NAMES = {
     "case_id": "id",
     "lifecycle_state": "status",
@@ -49,6 +51,8 @@ def normalised(record: Mapping[str, Any]) -> dict[str, Any]:
     for key in ("id", "stratum", "group", "supersedes", "slices"):
         if key in fields:
             fields[key] = composed(fields[key])
+    if "group" in fields:
+        fields["group"] = pseudonym(fields["group"])
     if isinstance(split := fields.get("split"), str):
         fields["split"] = split.strip().lower()
     if isinstance(fields.get("expected"), str | int | float):

@@ -1,10 +1,11 @@
 """The steps of a case's life. Each takes a transaction, names who acts, and returns the case as it leaves it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from goldkit._dataset.case import CAUSES, OUTCOMES, Case, Review, Status
 from goldkit._dataset.decay import current_version, stale_refs
+from goldkit._dataset.erasure import Erasures
 from goldkit._dataset.faults import Fault, as_warning, refuse
 from goldkit._dataset.lifecycle import (
     DISAGREED,
@@ -21,6 +22,7 @@ from goldkit._dataset.lifecycle import (
     people,
     replaced,
 )
+from goldkit._dataset.personal_data import PAYMENT, personal_data
 from goldkit._dataset.rules.case_rules import case_faults, incomplete, unreviewed_traffic
 from goldkit._dataset.rules.history_rules import case_then, hand_edits
 from goldkit._dataset.rules.set_rules import group_faults, key_faults
@@ -39,6 +41,7 @@ _EARNED = (
     "added_in",
     "deprecated_after",
     "redacted",
+    "hash_was",
 )
 _INSTEAD = {
     "proposed": "It awaits review, and may be edited in cases.jsonl until then.",
@@ -65,6 +68,8 @@ def propose(t: Transaction, records: Iterable[Mapping[str, Any]], *, by: str) ->
         if isinstance(origin := record.get("provenance") or {}, dict):
             record["provenance"] = origin | _without({"captured": t.date, "captured_by": by}, *origin)
         cases.append(t.add(record))
+    _refuse_payment_data(cases)
+    _check_against_erased(t, cases, by)
     groups = {case.group for case in cases if case.group and case.split}
     kin = {name: case for name, case in t.cases.items() if case.group in groups}
     refuse([fault._replace(line=None) for fault in group_faults(kin)])
@@ -85,6 +90,29 @@ def propose(t: Transaction, records: Iterable[Mapping[str, Any]], *, by: str) ->
     return cases
 
 
+def _refuse_payment_data(cases: Sequence[Case]) -> None:
+    """Once committed, a real user's card number is in version control for good."""
+    real = (case for case in cases if case.provenance.source in ("traffic", "incident") and not case.privacy.review)
+    found = {case.id: kind for case in real for kind in personal_data([case.input, case.expected]) if kind in PAYMENT}
+    if found:
+        kinds = " or ".join(dict.fromkeys(found.values()))
+        raise GoldkitError(
+            f"There seems to be {kinds} in {listing(found)}, with no privacy review.",
+            "Mask it. If it is no real one, record who checked that in privacy.review.",
+        )
+
+
+def _check_against_erased(t: Transaction, cases: Sequence[Case], by: str) -> None:
+    """An erased input does not return under a new id. A replacement of an erased case had no text to copy."""
+    erasures = Erasures(t.dataset, t.read)
+    for case in cases:
+        if erased := erasures.with_input(case.id, case.input):
+            message = f"{quoted(case.id)} has the input of {quoted(erased[0])}, which was redacted."
+            raise GoldkitError(message, "Leave it out, or write a new input.")
+        if case.supersedes and t.case(case.supersedes).redacted:
+            t.log("cleared", by, case_ids=[case.id], of=case.supersedes)
+
+
 def review(t: Transaction, case_id: str, *, by: str, verdict: str, rationale: str = "", repin: bool = False) -> Case:
     """Give a verdict. Two that agree accept or exclude a proposal, and two that differ open a dispute.
 
@@ -101,6 +129,7 @@ def review(t: Transaction, case_id: str, *, by: str, verdict: str, rationale: st
     if verdict == "reject":
         rationale = stated("rationale for rejecting a case", rationale)
     elif case.status == "proposed":
+        _refuse_payment_data([case])
         refuse([fault._replace(case_id=case.id) for fault in incomplete(case, t.contract, t.adopted.get(case.id))])
     entry = {"by": by, "verdict": verdict, "date": t.date, "rationale": rationale.strip()}
     append(t, case, "reviews", entry | {"guide_revision": t.contract.guide_revision, "content": case.content})
@@ -202,7 +231,7 @@ def leave(t: Transaction, case_id: str, command: str, event: str, by: str | None
     then = ((version, case_then(t.snapshot(version).lines, case)) for version in reversed(t.versions))
     last = next((version for version, old in then if old and old.status == "accepted"), None)
     if last is None and t.adopted.get(case_id) == "accepted":
-        last = next(entry.version for entry in t.dataset.log if entry.event == "adopted")
+        last = t.adopted_version
     return move(t, case_id, command, event, by, status, deprecated_after=last or case.deprecated_after)
 
 

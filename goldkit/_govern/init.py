@@ -17,6 +17,7 @@ from goldkit._dataset.dataset import Dataset, standing_version
 from goldkit._dataset.faults import refuse
 from goldkit._dataset.folder import CASES, CONTRACT, LOG, Files, stored
 from goldkit._dataset.lifecycle import LIVE
+from goldkit._dataset.personal_data import PSEUDONYM
 from goldkit._dataset.read_dataset import read_dataset, read_leniently
 from goldkit._dataset.rules import as_findings, worst_first_faults
 from goldkit._dataset.rules.case_rules import unreviewed_traffic
@@ -62,6 +63,9 @@ def _start(path: Path, outside: Dataset | None, date: dt.date | None) -> None:
     cases = t.cases if present is not None or outside is None else outside.cases
     if present is None:
         t.add_file(CASES, "".join(f"{_line(case)}\n" for case in cases.values()).encode())
+    for case in list(t.cases.values()):
+        if case.group and case.group.startswith(PSEUDONYM) and case.record["group"] != case.group:
+            t.update(case.id, group=case.group)
     t.set_contract(_contract(path.resolve().name, cases))
     new = {f"guides/{name}": _template(name) for name in _GUIDES} | {".gitignore": f"{LOCK}\n{STAGING}/\n"}
     for name, text in new.items():

@@ -12,11 +12,12 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from goldkit._dataset.case import Case, as_line, parse_case
+from goldkit._dataset.case import Case, as_line, digest, parse_case
 from goldkit._dataset.contract import FORMAT, parse_contract
 from goldkit._dataset.dataset import Dataset
+from goldkit._dataset.erasure import EVENTS as ERASURE_EVENTS
 from goldkit._dataset.faults import Fault, explained, refuse
-from goldkit._dataset.folder import CASES, CONTRACT, LOG, Files, as_utf8, dataset_folder, read_files, stored
+from goldkit._dataset.folder import CASES, CONTRACT, ERASURES, LOG, Files, as_utf8, dataset_folder, read_files, stored
 from goldkit._dataset.lifecycle import logged_statuses, proposers
 from goldkit._dataset.log import Entry, standing_entries
 from goldkit._dataset.read_dataset import from_files, read_version
@@ -46,7 +47,7 @@ class Transaction:
         date: The day that changes are recorded under.
         cases, contract, versions: As they stand, with this transaction's changes.
         statuses: The status in which the log last saw each case.
-        adopted: The status with which each adopted case came.
+        adopted, adopted_version: The status with which each adopted case came, and the version that they named.
         proposers: Who proposed each case.
         findings, faults: What the person who made the changes should be told. Faults join the findings, folded.
     """
@@ -58,6 +59,7 @@ class Transaction:
         self.cases, self.contract, self.versions = dict(self._base.cases), self._base.contract, files.versions
         self.contract_text = files.contract_text
         self.statuses, self.adopted = logged_statuses(self._base.log), adopted_cases(self._base)
+        self.adopted_version = next((entry.version for entry in self._base.log if entry.event == "adopted"), None)
         self.proposers = proposers(self._base.log)
         self.findings: list[Finding] = []
         self.faults: list[Fault] = []
@@ -66,6 +68,7 @@ class Transaction:
         self._changed: set[str] = set()
         self._entries: list[Entry] = []
         self._log_lines: list[str] = []
+        self._erasure_lines: list[str] = []
         self._is_live = date is None
         self._written: dict[str, bytes] = {}
         self._snapshots: dict[str, Snapshot] = {}
@@ -97,6 +100,13 @@ class Transaction:
             raise GoldkitError(
                 f"The id {quoted(case.id)} has been used before.", "Ids are never reused. Choose a new one."
             )
+        return self._append(case)
+
+    def restore(self, record: Mapping[str, Any]) -> Case:
+        """Append a case that the file lacks, whatever the log knows of it."""
+        return self._append(_parsed(record, len(self._lines) + 1))
+
+    def _append(self, case: Case) -> Case:
         self._lines.append("\r" if self._lines and self._lines[0].endswith("\r") else "")
         return self._keep(case)
 
@@ -132,12 +142,21 @@ class Transaction:
         **details: Any,
     ) -> None:
         """Append to the log. `details` are JSON values, and never a case's text."""
-        self._entries.append(entry := Entry(event, self.date, by, version, tuple(case_ids), details))
-        self.statuses |= logged_statuses([entry])
-        self.proposers |= proposers([entry])
+        entry = Entry(event, self.date, by, version, tuple(case_ids), details)
         # Git takes two branches that add the same line for one change, and each exposure has to count.
         nonce = secrets.token_hex(4) if event == "exposure" and self._is_live else None
-        self._log_lines.append(log_line(entry, nonce))
+        self.append_entry(entry, log_line(entry, nonce))
+        if event in ERASURE_EVENTS:
+            self._erasure_lines.append(self._log_lines[-1])
+
+    def append_entry(self, entry: Entry, line: str) -> None:
+        """Append an entry as it was first written."""
+        self._entries.append(entry)
+        self._log_lines.append(line)
+        self.statuses |= logged_statuses([entry])
+        self.proposers |= proposers([entry])
+        if entry.event in ("tagged", "untagged", *ERASURE_EVENTS):
+            self._snapshots.clear()
 
     def read(self, name: str) -> bytes | None:
         """A file other than `cases.jsonl`, with the changes so far."""
@@ -180,6 +199,10 @@ class Transaction:
             files[CASES] = mark + "".join(f"{line}\n" for line in self._lines).encode()
         if self._entries:
             files[LOG] = self.read(LOG) or b""
+        if self._erasure_lines:
+            # A new file is in conflict with nothing, so it survives a merge that drops this side of the log.
+            text = "".join(f"{line}\n" for line in self._erasure_lines)
+            files[f"{ERASURES}/{digest(text)[:16]}.jsonl"] = text.encode()
         return files
 
     def commit(self) -> None:

@@ -1,5 +1,8 @@
 import json
+import os
+import re
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -7,9 +10,11 @@ import pytest
 import goldkit as gk
 from goldkit._govern import changes
 from goldkit._govern.init import init
+from goldkit._govern.merge import RealConflict, merge
 from goldkit._govern.store import transaction
 from goldkit._govern.tag import tag
 
+HUNK = rb"(?ms)^<<<<<<<[^\n]*\n(.*?)^=======\n(.*?)^>>>>>>>[^\n]*\n"
 CONTRACT = """format = 1
 decision = "Ship the assistant"
 population = "Support messages"
@@ -112,3 +117,64 @@ def tagged_folder(tmp_path_factory):
 def folder(tagged_folder, tmp_path):
     """Version 1.0.0 with no fault: the accepted cases plain, incident, risky and hidden, and the proposal new."""
     return Folder(shutil.copytree(tagged_folder.path, tmp_path / "golden"))
+
+
+class Repository:
+    def __init__(self, folder):
+        self.folder = folder
+        self.git("init", "-q", "-b", "main")
+        self.commit()
+
+    def git(self, *words):
+        settings = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "core.editor=true"]
+        alone = os.environ | {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+        done = subprocess.run(["git", *settings, *words], cwd=self.folder.path.parent, env=alone, capture_output=True)
+        assert done.returncode == 0 or words[0] in ("merge", "rebase", "cherry-pick"), done.stderr
+        return done.returncode == 0
+
+    def commit(self, message="work"):
+        self.git("add", "-A")
+        self.git("commit", "-q", "--allow-empty", "-m", message)
+
+    def branch(self, name, *steps):
+        """A branch from main, with a commit for each step."""
+        self.git("checkout", "-q", "-B", name, "main")
+        for step in steps:
+            step()
+            self.commit(name)
+
+    def stop(self, ours, theirs):
+        self.git("checkout", "-q", "--detach", ours)
+        assert not self.git("merge", theirs)
+
+    def keep_both_logs(self):
+        """Resolve by hand: both sides of the log, and our side of any other conflict."""
+        for name, data in self.folder.files().items():
+            kept = rb"\1\2" if name == "log.jsonl" else rb"\1"
+            (self.folder.path / name).write_bytes(re.sub(HUNK, kept, data))
+
+    def joined(self, first, *others, how="merge"):
+        """The dataset after bringing branches together. Of two versions with one name, the first branch's is kept."""
+        self.git("checkout", "-q", "--detach", first)
+        for other in others:
+            done = self.git(how, other)
+            while not done:
+                try:
+                    merge(self.folder.path)
+                except RealConflict as error:
+                    lines = error.message.splitlines()[1:]
+                    if not all("tagged other cases" in line for line in lines):
+                        self.git(how, "--abort")
+                        raise
+                    versions = [line.split()[-1].rstrip(".") for line in lines]
+                    merge(self.folder.path, **{"ours" if how == "merge" else "theirs": versions})
+                done = self.git(how, "--continue")
+                assert done or (how == "rebase" and b"<<<<<<<" in b"".join(self.folder.files().values()))
+        return self.folder.read()
+
+
+@pytest.fixture
+def repo(folder, unavailable):
+    if not shutil.which("git"):
+        unavailable("git is not on PATH")
+    return Repository(folder)

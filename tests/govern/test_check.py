@@ -41,10 +41,11 @@ def test_a_sound_folder_has_no_fault(folder, goldkit_command):
         ("plain", {}, ["edited"]),
         ("hidden", {"split": "development"}, ["bad_split"]),
         ("plain", {"status": "proposed"}, ["bad_status"]),
+        ("plain", {"status": "deprecated"}, ["bad_status"]),
         ("incident", {"status": "deprecated"}, ["bad_status"]),
-        ("new", {"status": "accepted"}, ["bad_review"]),
+        ("new", {"status": "accepted"}, ["bad_review", "bad_status"]),
         ("plain", {"last_reviewed": "last week"}, ["unreadable"]),
-        ("new", {"redacted": {"hash": "0"}}, ["edited"]),
+        ("new", {"redacted": {"hash": "0"}}, ["edited", "not_erased"]),
     ],
 )
 def test_an_edit_by_hand_is_an_error(folder, name, fields, codes):
@@ -60,7 +61,6 @@ def test_an_edit_by_hand_is_an_error(folder, name, fields, codes):
         ({"policy_refs": ["untracked@v1"]}, "incomplete"),
         ({"why_this_exists": "It is answer of plain."}, "answer_restated"),
         ({"slices": ["legl"]}, "unknown_name"),
-        ({"status": "deprecated"}, "bad_status"),
     ],
 )
 def test_a_doubtful_edit_is_a_warning(folder, fields, code):
@@ -148,10 +148,10 @@ def test_a_replacement_in_another_split_is_pointed_out(folder, goldkit_command):
     assert "replaces “plain” of the development split" in goldkit_command("split", folder.path).stderr
 
 
-def test_a_case_typed_in_as_accepted_is_pointed_out(folder):
+def test_a_case_typed_in_as_accepted_fails(folder):
     typed = folder.record("typed", status="accepted", reviewers=["a", "b"], last_reviewed="2026-01-05")
     folder.append("cases.jsonl", json.dumps(typed))
-    assert folder.faults("warning") == [("bad_status", "typed")]
+    assert folder.faults() == [("bad_status", "typed")]
 
 
 def test_every_fault_comes_at_once_with_line_case_and_remedy(folder, goldkit_command):

@@ -154,6 +154,35 @@ def test_an_amendment_that_is_refused(folder, name, fields, words):
         folder.do(amend, name, fields, by="a", reason="r")
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "is_typo"),
+    [
+        ("10 days", "400 days", False),
+        ("10 days", "1.0 days", False),
+        ("ten days", "two days", False),
+        ("can", "cannot", False),
+        ("10 dyas", "10 days", True),
+        ("nto", "not", True),
+        ("dont", "don't", True),
+    ],
+)
+def test_a_number_or_a_negation_is_no_typo(folder, goldkit_command, old, new, is_typo):
+    text = "I bought a lamp in your shop near the harbour, {} it says on the receipt that I have"
+    folder.accept(folder.record("lamp", input=text.format(old)))
+    done = goldkit_command(
+        "case", "amend", folder.path, "lamp", f"--set=input={text.format(new)}", "--by=a", "--reason=r"
+    )
+    assert done.exit_code == (0 if is_typo else 2)
+
+
+def test_of_two_waiting_amendments_the_one_to_confirm_is_named(folder):
+    for by, text in (("a", "question off plain"), ("b", "questions of plain")):
+        folder.do(amend, "plain", {"input": text}, by=by, reason="r")
+    with pytest.raises(gk.GoldkitError, match="say which"):
+        folder.do(amend, "plain", {}, by="c")
+    assert folder.do(amend, "plain", {"input": "question off plain"}, by="c").input == "question off plain"
+
+
 def test_an_amendment_covers_no_other_edit(folder):
     for by in "ab":
         folder.do(amend, "plain", {"input": "question off plain"}, by=by, reason="r")

@@ -229,7 +229,7 @@ def test_redaction_asks_first_and_names_copies(folder, goldkit_command):
     folder.do(supersede, "plain", {"id": "twin"}, by="a")
     words = ("case", "redact", folder.path, "plain", "--by", "a", "--reason", "Requested.")
     assert goldkit_command(*words).exit_code and folder.status("plain") == "accepted"
-    assert "still held by “twin”" in goldkit_command(*words, "--yes").output
+    assert "also held by “twin”" in goldkit_command(*words, "--yes").output
 
 
 def test_show_withholds_the_holdout_and_logs_a_look(folder, goldkit_command):

@@ -6,7 +6,6 @@ import json
 import os
 import random
 import shutil
-import subprocess
 from collections import Counter
 from contextlib import suppress
 from itertools import permutations, product
@@ -26,61 +25,6 @@ from goldkit._govern.tag import tag
 # In the last two, a rebase gives up a version in which a case was redacted, or in which it had another split.
 SEEDS = sorted({*range(int(os.environ.get("GOLDKIT_HISTORIES", "2"))), 116, 142})
 PEOPLE = ("counsel-a", "counsel-b", "counsel-c", "counsel-d")
-
-
-class Repository:
-    def __init__(self, folder):
-        self.folder = folder
-        self.git("init", "-q", "-b", "main")
-        self.commit()
-
-    def git(self, *words):
-        settings = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "core.editor=true"]
-        alone = os.environ | {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-        done = subprocess.run(["git", *settings, *words], cwd=self.folder.path.parent, env=alone, capture_output=True)
-        assert done.returncode == 0 or words[0] in ("merge", "rebase", "cherry-pick"), done.stderr
-        return done.returncode == 0
-
-    def commit(self, message="work"):
-        self.git("add", "-A")
-        self.git("commit", "-q", "--allow-empty", "-m", message)
-
-    def branch(self, name, *steps):
-        """A branch from main, with a commit for each step."""
-        self.git("checkout", "-q", "-B", name, "main")
-        for step in steps:
-            step()
-            self.commit(name)
-
-    def stop(self, ours, theirs):
-        self.git("checkout", "-q", "--detach", ours)
-        assert not self.git("merge", theirs)
-
-    def joined(self, first, *others, how="merge"):
-        """The dataset after bringing branches together. Of two versions with one name, the first branch's is kept."""
-        self.git("checkout", "-q", "--detach", first)
-        for other in others:
-            done = self.git(how, other)
-            while not done:
-                try:
-                    merge(self.folder.path)
-                except RealConflict as error:
-                    lines = error.message.splitlines()[1:]
-                    if not all("tagged other cases" in line for line in lines):
-                        self.git(how, "--abort")
-                        raise
-                    versions = [line.split()[-1].rstrip(".") for line in lines]
-                    merge(self.folder.path, **{"ours" if how == "merge" else "theirs": versions})
-                done = self.git(how, "--continue")
-                assert done or (how == "rebase" and b"<<<<<<<" in b"".join(self.folder.files().values()))
-        return self.folder.read()
-
-
-@pytest.fixture
-def repo(folder, unavailable):
-    if not shutil.which("git"):
-        unavailable("git is not on PATH")
-    return Repository(folder)
 
 
 def verdict(folder, by, word, name="new"):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from goldkit._dataset.case import SENSITIVITIES, SOURCES, Case, Status
+from goldkit._dataset.case import SENSITIVITIES, SOURCES, UNLOGGED, Case, Status
 from goldkit._dataset.contract import Contract
 from goldkit._dataset.decay import restates_answer, stale_refs
 from goldkit._dataset.faults import Fault
@@ -123,8 +123,10 @@ def _frozen(case: Case) -> Iterator[Fault]:
     elif case.status == "disputed" and (dispute := case.open_dispute):
         if dispute.content and dispute.content not in case.contents:
             yield EDITED
-    elif case.status == "accepted" and case.reviews and case.reviews[-1].content not in {None, *case.contents}:
-        yield EDITED
+    elif case.status == "accepted" and case.reviews:
+        judged = [one.content for one in case.reviews if one.content != UNLOGGED]
+        if judged and judged[-1] not in {None, *case.contents}:
+            yield EDITED
     if any(is_same(one.by, one.confirmed_by) for one in case.amendments):
         yield Fault("edited", "One person both asked for an amendment and confirmed it.", EDITED.remedy)
 

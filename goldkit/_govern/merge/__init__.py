@@ -7,9 +7,11 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from goldkit._dataset.case import SPLITS, STATUSES, Case
+from goldkit._dataset.case import SPLITS as SPLITS
+from goldkit._dataset.case import STATUSES, Case
 from goldkit._dataset.conflicts import marked_line, marker_faults
 from goldkit._dataset.contract import Contract, parse_contract
+from goldkit._dataset.erasure import Erasures, is_copy
 from goldkit._dataset.faults import refuse
 from goldkit._dataset.folder import (
     CASES,
@@ -25,18 +27,23 @@ from goldkit._dataset.folder import (
     stored,
     stored_versions,
 )
-from goldkit._dataset.lifecycle import LIVE, logged_statuses, proposers
+from goldkit._dataset.lifecycle import LIVE as LIVE
+from goldkit._dataset.lifecycle import logged_statuses, proposers
 from goldkit._dataset.log import Entry
 from goldkit._dataset.read_cases import line_records, lines, parse_cases
+from goldkit._dataset.read_dataset import read_leniently
 from goldkit._dataset.rules import all_faults, as_findings
-from goldkit._dataset.rules.history_rules import case_then, splits_since_tag
+from goldkit._dataset.rules.history_rules import case_then as case_then
+from goldkit._dataset.rules.history_rules import splits_since_tag as splits_since_tag
 from goldkit._dataset.snapshot import log_hash
 from goldkit._findings import Finding, GoldkitError, count, flag, listing, quoted
-from goldkit._govern.changes import retire_replaced
+from goldkit._govern.changes import retire_replaced as retire_replaced
 from goldkit._govern.journal import commit, locked
 from goldkit._govern.merge.one_case import Context, Merged, merged_case
 from goldkit._govern.merge.sides import Side, Sides, conflicted, in_order, mark_resolved, united
-from goldkit._govern.merge.versions import catch_up, snapshot_files, twice_tagged
+from goldkit._govern.merge.versions import snapshot_files, twice_tagged
+from goldkit._govern.reconcile import reconcile
+from goldkit._govern.redact.scrub import scrubbed_copy
 from goldkit._govern.store import Transaction, log_line
 
 
@@ -52,6 +59,8 @@ class Resolution:
     combined: list[Case] = field(default_factory=list)
     left: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
+    # What the check finds in the folder as the merge leaves it.
+    errors: list[Finding] = field(default_factory=list)
 
 
 def merge(path: Path, *, ours: Collection[str] = (), theirs: Collection[str] = ()) -> Resolution:
@@ -83,7 +92,10 @@ def merge(path: Path, *, ours: Collection[str] = (), theirs: Collection[str] = (
         outcome.resolved = sorted({*written, *done})
         outcome.left = [name for name in others if name not in done]
         if unmerged and outcome.resolved:
-            mark_resolved(folder, outcome.resolved)
+            mark_resolved(folder, [name for name in outcome.resolved if not is_copy(name)])
+        dataset, unreadable = read_leniently(folder)
+        faults = all_faults(dataset, partial(stored, folder), unreadable)
+        outcome.errors = as_findings([fault for fault in faults if fault.severity == "error"])
     return outcome
 
 
@@ -98,7 +110,11 @@ def _hand_edits(folder: Path, files: Mapping[str, Sides[bytes]], written: Mappin
     now = stored(folder, CASES) or b""
     known = {line.strip() for data in (*files[CASES], written[CASES]) for line in data.split(b"\n")}
     edited = any(line.strip().startswith(b"{") and line.strip() not in known for line in now.split(b"\n"))
-    return {f"{CASES}.edited": now} if edited else {}
+    if not edited:
+        return {}
+    # The copy holds both sides' lines, and must not bring back a case that one of them erased.
+    merged = Transaction(Files(folder, b"", written[CASES], written[LOG], ()))
+    return {f"{CASES}.edited": scrubbed_copy(now, Erasures(merged.dataset, merged.read))}
 
 
 def _resolved(
@@ -131,16 +147,10 @@ def _resolved(
         if dropped := getattr(tags[version], "theirs" if kept[version] == "ours" else "ours"):
             _untag(t, dropped)
     _record_statuses(t, each_side, logs, combined)
-    _join_splits(t)
-    for case in list(t.cases.values()):
-        if case.status == "accepted" and case.supersedes:
-            retire_replaced(t, case, None)
-    for case in [case for case in t.cases.values() if case.status not in LIVE]:
-        catch_up(t, case)
+    reconcile(t, "merged", None)
     # With this last, git stops at each later commit of a rebase too, and does not splice it in unseen.
     t.log("merged")
-    errors = [fault for fault in all_faults(t.dataset, t.read) if fault.severity == "error"]
-    outcome = Resolution(combined=[t.cases[name] for name in combined], findings=[*as_findings(errors), *t.findings])
+    outcome = Resolution(combined=[t.cases[name] for name in combined], findings=t.findings)
     return outcome, {CASES: texts[0]} | t.files()
 
 
@@ -251,26 +261,3 @@ def _record_statuses(
         behind = [case for case in cases if case.id in combined or t.statuses.get(case.id) != status]
         if names := [case.id for case in behind if is_earned(case)]:
             t.log("merged", case_ids=names, status=status)
-
-
-def _join_splits(t: Transaction) -> None:
-    """Where the sides put one case or one group in two splits, the more seen of them holds."""
-    placed = [case for case in t.cases.values() if case.split and case.status in LIVE]
-    by_seen = sorted(placed, key=lambda case: SPLITS.index(case.split or ""), reverse=True)
-    groups = {case.group: case.split for case in by_seen if case.group}
-    moved = [case.id for case in placed if case.group and case.split != groups[case.group]]
-    for name in moved:
-        t.update(name, split=groups[t.cases[name].group or ""])
-    assigned = {(name, e.details.get("split")) for e in t.dataset.log if e.event == "split" for name in e.case_ids}
-    logged, tagged = splits_since_tag(t.dataset), t.snapshot(t.versions[-1]).lines if t.versions else {}
-    for name, case in t.cases.items():
-        if name not in moved and (name, case.split) in assigned:
-            then = case_then(tagged, case)
-            last = logged.get(name) or (then and then.split)
-            if last in SPLITS[SPLITS.index(case.split or "") + 1 :]:
-                moved.append(name)
-    for split in SPLITS:
-        if names := [name for name in moved if t.cases[name].split == split]:
-            t.log("split", case_ids=names, split=split)
-            message = f"The branches split {listing(names)} in two ways. The more seen split holds: {split}."
-            t.findings.append(flag("recorded", message, "", names))

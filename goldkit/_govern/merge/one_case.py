@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from goldkit._dataset.case import SPLITS, Case, Dispute, Review, Status, parse_case
 from goldkit._dataset.contract import Contract
+from goldkit._dataset.erasure import Record, stripped
 from goldkit._dataset.lifecycle import (
     DISAGREED,
     LIVE,
@@ -21,9 +22,6 @@ from goldkit._dataset.lifecycle import (
 from goldkit._dataset.spelling import as_written
 from goldkit._dataset.versions import order
 from goldkit._govern.merge.sides import Side, Sides, in_order, united
-from goldkit._govern.redact import stripped
-
-Record = dict[str, Any]
 
 _ABSENT: Any = object()
 _HISTORIES = ("reviews", "disputes", "deprecations", "amendments")
@@ -94,7 +92,9 @@ def merged_case(base: Case | None, ours: Case, theirs: Case, context: Context) -
 def _record(case: Case | None, is_erased: bool) -> Record:
     if case is None:
         return {}
-    return stripped(case) if is_erased and not case.redacted else as_written(case.record)
+    return (
+        stripped(case.record) | {"status": case.status} if is_erased and not case.redacted else as_written(case.record)
+    )
 
 
 def _case(record: Record) -> Case:

@@ -73,8 +73,20 @@ def _git(folder: Path, *words: str) -> bytes:
     if program is None:
         return b""
     command = [program, "--literal-pathspecs", *words]
-    done = subprocess.run(command, cwd=folder, capture_output=True, env=os.environ | {"LC_ALL": "C"}, check=False)
+    done = subprocess.run(command, cwd=folder, capture_output=True, env=_environment(), check=False)
     if done.returncode and b"not a git repository" not in done.stderr:
         cause = done.stderr.decode(errors="replace").strip()
         raise GoldkitError(f"git {words[0]} failed in {folder}: {cause}", "Mend that, and run goldkit merge again.")
     return done.stdout
+
+
+def _environment() -> dict[str, str]:
+    """Git's settings, such that they still hold from inside the dataset folder.
+
+    An alias or hook in a linked work tree gets GIT_DIR alone, which makes git take its own folder for the tree's root.
+    """
+    settings = os.environ | {"LC_ALL": "C"}
+    if "GIT_WORK_TREE" not in settings:
+        settings.pop("GIT_DIR", None)
+    places = settings.keys() & {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"}
+    return settings | {name: str(Path(settings[name]).absolute()) for name in places}

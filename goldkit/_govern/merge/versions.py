@@ -1,17 +1,12 @@
-"""The versions of two branches: which of them stand, and what a merged case owes to them."""
+"""The versions of two branches: which of them stand."""
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict
 
-from goldkit._dataset.case import Case, digest, parse_case
+from goldkit._dataset.case import digest, parse_case
 from goldkit._dataset.folder import CASES, VERSIONS, Manifest, Reader, as_utf8, read_manifest
 from goldkit._dataset.read_cases import lines
-from goldkit._dataset.rules.history_rules import case_then
-from goldkit._dataset.versions import order
 from goldkit._govern.merge.sides import Side, Sides
-from goldkit._govern.redact import erase_from_snapshots
-from goldkit._govern.store import Transaction
 
 
 def twice_tagged(files: Mapping[str, Sides[bytes]]) -> dict[str, Sides[Manifest | None]]:
@@ -45,20 +40,5 @@ def _redacted_by_either(sides: Sides[bytes], manifest: Manifest, name: str) -> b
     texts = {text for data in sides[1:] for _, text in lines(as_utf8(data, name))}
     cases = [parse_case(json.loads(text), text=text) for text in sorted(texts)]
     own = [case for case in cases if manifest.cases.get(case.id) in (case.hash, digest(case.text))]
-    kept = {case.id: case.text for case in sorted(own, key=lambda case: bool(case.redacted))}
+    kept = {case.id: case.text for case in sorted(own, key=lambda case: (bool(case.redacted), bool(case.hash_was)))}
     return "".join(f"{kept[case_id]}\n" for case_id in manifest.cases if case_id in kept).encode()
-
-
-def catch_up(t: Transaction, case: Case) -> None:
-    """Carry a case's leaving, or its redaction, over to the versions that the other branch tagged meanwhile."""
-    if case.redacted:
-        note = {name: value for name, value in asdict(case.redacted).items() if name != "hash"}
-        if left := erase_from_snapshots(t, case.id, note):
-            t.log("redacted", case.redacted.by, case_ids=[case.id], lines=left)
-    for version in reversed(t.versions):
-        if case.deprecated_after and order(version) <= order(case.deprecated_after):
-            return
-        then = case_then(t.snapshot(version).lines, case)
-        if then and then.status == "accepted":
-            t.update(case.id, deprecated_after=version)
-            return

@@ -3,18 +3,22 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from goldkit._dataset.case import Case, as_line, digest
+from goldkit._dataset.case import Case, as_line
+from goldkit._dataset.case import digest as digest
 from goldkit._dataset.case_history import printable
 from goldkit._dataset.case_table import nested_record
+from goldkit._dataset.dataset import Dataset
 from goldkit._dataset.decay import similar_names
-from goldkit._dataset.duplicates import input_key
-from goldkit._dataset.folder import CONTRACT
-from goldkit._dataset.personal_data import personal_data
+from goldkit._dataset.duplicates import input_key as input_key
+from goldkit._dataset.erasure import FINGERPRINT_DIGITS, Erasures, fingerprint
+from goldkit._dataset.folder import CONTRACT, stored
+from goldkit._dataset.personal_data import PAYMENT, masked, personal_data
 from goldkit._dataset.read_dataset import read_dataset
 from goldkit._files.corpus import open_corpus
 from goldkit._files.names import natural
@@ -58,7 +62,8 @@ def sample(
     # A dataset folder among the files to avoid stands for its cases.
     folders = [Path(name) for name in not_in if Path(name, CONTRACT).is_file()]
     files = [name for name in not_in if Path(name) not in folders]
-    held = [case for path in filter(None, [dataset, *folders]) for case in read_dataset(path).cases.values()]
+    datasets = [read_dataset(path) for path in filter(None, [dataset, *folders])]
+    held = [case for each in datasets for case in each.cases.values()]
     others = open_corpus(files) if files else None
     rows, blank, findings = read_drafts(source, columns or {})
     if plan:
@@ -69,7 +74,7 @@ def sample(
         wanted = dict.fromkeys(strata or [None], per_stratum or 0)
     placed = [replace(row, stratum=None) for row in rows] if None in wanted else [row for row in rows if row.stratum]
     prefix = id_prefix or "t-"
-    new = _not_held(placed, held, prefix)
+    new = _not_held(placed, datasets, prefix)
     done = draw(new, wanted, held, others, seed)
     done.skipped.update(blank=blank, unplaced=len(rows) - len(placed), held=len(placed) - len(new))
     if others and others.unread:
@@ -78,16 +83,24 @@ def sample(
     if not done.drafts:
         remedy = "Check the file's strata against those wanted, or draw from newer data."
         raise GoldkitError(f"There is nothing to draw from {source}. {_skips(done)}".strip(), remedy)
-    records = _records(done.drafts, prefix)
+    drawn = _records(done.drafts, prefix)
+    records = [record | {"input": masked(record["input"], PAYMENT)} for record in drawn]
+    if hidden := [old["id"] for old, new in zip(drawn, records, strict=True) if old != new]:
+        message = f"A card or bank account number was masked in {count(len(hidden), 'draft')}: {listing(hidden)}."
+        findings.append(flag("recorded", message, "", hidden))
     publish({out: Output(FOR_PEOPLE, _sheet(records, out))})
     findings += _sheet_findings(records, done, wanted)
     return _summary(done, wanted, len(rows) + blank, out, dataset), findings
 
 
-def _not_held(rows: list[Draft], held: Sequence[Case], prefix: str) -> list[Draft]:
-    """The rows less those that a case has. An id tells of one that has since been masked, amended or redacted."""
-    keys, ids = {digest(input_key(case.input)) for case in held}, {case.id for case in held}
-    return [row for row in rows if row.key not in keys and _case_id(row, prefix) not in ids]
+def _not_held(rows: list[Draft], datasets: Sequence[Dataset], prefix: str) -> list[Draft]:
+    """The rows less those that a case has, or had until it was erased. An id tells of one that was reworded."""
+    inputs, ids = set[str](), set[str]()
+    for dataset in datasets:
+        ids.update(dataset.cases)
+        inputs.update(fingerprint(case.input) for case in dataset.cases.values())
+        inputs.update(Erasures(dataset, partial(stored, dataset.path)).inputs)
+    return [row for row in rows if row.key[:FINGERPRINT_DIGITS] not in inputs and _case_id(row, prefix) not in ids]
 
 
 def _case_id(draft: Draft, prefix: str) -> str:

@@ -8,6 +8,8 @@ from typing import Any
 from goldkit._dataset.case import digest
 from goldkit._dataset.case_table import Layout, mapped_columns
 from goldkit._dataset.duplicates import input_key
+from goldkit._dataset.personal_data import pseudonym
+from goldkit._dataset.spelling import composed
 from goldkit._files.headers import loosely
 from goldkit._files.mappings import possible_headings
 from goldkit._files.reading import read_json, suffix
@@ -46,6 +48,8 @@ def read_drafts(source: str, columns: Mapping[str, str]) -> tuple[list[Draft], i
             ref = fields.get("provenance.ref")
             fields["provenance.ref"] = f"{table.name}, id {ref}" if ref else table.place(number)
             key = digest(input_key(fields["input"]))
+            if "group" in fields:
+                fields["group"] = pseudonym(composed(fields["group"]))
             drafts.append(Draft(key, fields.get("stratum"), fields.get("group"), fields))
     return drafts, blank, findings
 
