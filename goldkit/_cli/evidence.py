@@ -20,7 +20,8 @@ def verify(ctx: click.Context, evidence: Path, files: tuple[Path, ...], dataset:
     """Check release evidence against its hashes.
 
     EVIDENCE is a release report's JSON, any file that was filed with it, or a dataset folder to check all that was
-    filed there. FILES are results, ratings or policies that it should rest on. Exits 1 if anything differs.
+    filed there. FILES are results, ratings, policies or searched material that it should rest on. Exits 1 if anything
+    differs.
     """
     from goldkit._govern import evidence_checks
 

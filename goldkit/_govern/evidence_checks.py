@@ -1,7 +1,8 @@
 """Verifying release evidence and its signatures, from any of their files."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
@@ -10,9 +11,22 @@ from pydantic import TypeAdapter
 
 from goldkit._dataset.case import digest
 from goldkit._dataset.contract import FORMAT
-from goldkit._dataset.folder import CONTRACT, LOG, RESTORE, dataset_folder, folder_of, parse_log, stored
+from goldkit._dataset.folder import (
+    CASES,
+    CONTRACT,
+    LOG,
+    PENDING,
+    RESTORE,
+    VERSIONS,
+    dataset_folder,
+    folder_of,
+    parse_log,
+    stored,
+)
 from goldkit._dataset.log import Entry
 from goldkit._dataset.read_dataset import read_dataset
+from goldkit._files.corpus import open_corpus
+from goldkit._files.inputs import Input
 from goldkit._files.reading import decode, find_files, read_bytes
 from goldkit._findings import GoldkitError, known_format, listing, quoted
 from goldkit._govern.evidence import EVIDENCE, seal
@@ -67,19 +81,39 @@ class _Signature:
 
 def verify(path: Path, files: Sequence[Path] = (), dataset: Path | None = None) -> dict[str, list[Check]]:
     """The checks of one piece of evidence, or of all that a dataset folder holds or has logged, by name."""
-    origins = [read_bytes(file)[1] for file in find_files(files)] if files else []
-    given = {origin.sha256: origin.file for origin in origins}
     found: dict[str, tuple[dict[str, Any] | None, list[Check]]]
     if path.is_dir():
-        found = dict(_filed(home_of(path) or dataset_folder(path)))
+        dataset = home_of(path) or dataset_folder(path)
+        found = dict(_filed(dataset))
     else:
         record, dataset = located(path, dataset)
         found = {path.name: (record, [*_checks(record, dataset), *_named_file(path, record, dataset)])}
     used = {origin["sha256"] for record, _ in found.values() if record for origin in record["inputs"]}
+    given = {origin.sha256: origin.file for file in files for origin in _origins(file, used, dataset)}
     checks = {name: [*own, *(_inputs(record, given) if record else ())] for name, (record, own) in found.items()}
     for name in (name for sha256, name in given.items() if sha256 not in used):
-        checks[name] = [Check(False, "No decision here rested on this file as it is now.")]
+        checks[name] = [Check(False, "No decision here rested on this as it is now.")]
     return checks
+
+
+def _origins(path: Path, used: Collection[str | None], dataset: Path | None) -> list[Input]:
+    """Material that was searched for leaks is one input, however many files it has. Results are one for each file."""
+    # As in the search, the dataset's own files are no part of the material.
+    own = [] if dataset is None else [dataset]
+    if dataset and dataset.is_dir():
+        own = [dataset / name for name in (CASES, CONTRACT, LOG, PENDING, VERSIONS, EVIDENCE)]
+    whole: list[Input] = []
+    with suppress(GoldkitError):
+        whole = open_corpus(path, without=own).inputs
+    if any(origin.sha256 in used for origin in whole):
+        return whole
+    try:
+        each = [read_bytes(file)[1] for file in find_files(path)]
+    except GoldkitError:
+        if whole:
+            return whole
+        raise
+    return each if not whole or any(origin.sha256 in used for origin in each) else whole
 
 
 def home_of(path: Path) -> Path | None:

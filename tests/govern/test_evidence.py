@@ -74,6 +74,19 @@ def test_a_failed_gate_exits_1_writes_its_report_and_files_its_evidence(gated, g
     )
 
 
+@pytest.mark.parametrize("place", ["outside", "the dataset's folder"])
+def test_a_folder_that_was_searched_verifies_until_it_changes(gated, goldkit_command, tmp_path, place):
+    material = tmp_path / "prompts" if place == "outside" else gated.path
+    (material / "old").mkdir(parents=True)
+    (material / "system.txt").write_text("Be brief.", "utf-8")
+    (material / "old" / "system.txt").write_text("Be kind.", "utf-8")
+    result = json.loads(gk.release(gated.path, gated.runs, against=material).to_json())
+    file_evidence(gated.path, result, DAY, simulated=False)
+    assert goldkit_command("verify", gated.path, gated.runs, material).exit_code == 0
+    (material / "old" / "system.txt").write_text("Be rude.", "utf-8")
+    assert goldkit_command("verify", gated.path, gated.runs, material).exit_code == 1
+
+
 def test_filing_never_overwrites_even_side_by_side(gated, goldkit_command):
     first = file_as_named(gated)
     with ThreadPoolExecutor(2) as pool:
