@@ -151,6 +151,16 @@ def test_a_failure_must_survive_holm_and_a_pass_need_not(gate):
     assert "if this were the only rule" in result.table["reason"][1]
 
 
+def test_the_largest_loss_is_named_though_its_rule_is_inconclusive(gate):
+    new = [0] * 20 + [1] * 180 + [0] * 40 + [1] * 160 + [0, 1, 1] + [0, 1]
+    strata = ["mild"] * 200 + ["clear"] * 200 + ["small"] * 3 + ["tiny"] * 2
+    rules = [no_worse(0.2 if name in ("small", "tiny") else 0.03, stratum=name) for name in dict.fromkeys(strata)]
+    result = gate(new, *rules, old=[1] * 405, cases={"stratum": strata})
+    assert verdicts(result) == ["fail", "fail", "inconclusive", "inconclusive"]
+    assert all(words in result.headline for words in ("“clear”, it is 20.0 points", "50.0 points, in “tiny”"))
+    assert len(result.headline.split()) <= 40
+
+
 def test_a_candidate_that_errored_is_not_called_no_worse(gate):
     assert verdicts(gate([1, "error"], no_worse(0.05), old=[1, 0])) == ["inconclusive"]
     result = gate([1] * 60 + ["error"] * 5, no_worse(0.05), old=[1] * 65, inconclusive="allow")

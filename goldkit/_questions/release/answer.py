@@ -26,15 +26,38 @@ def answer(rulings: Sequence[Ruling], verdict: str, candidate: str, *, allowed: 
     hit = [each for each in rulings if each.verdict == verdict]
     hit.sort(key=lambda each: (verdict != "fail" and each.leaning == "pass", each.cause is not None))
     first = hit[0]
+    if first.rule.margin is not None:
+        peers = [each for each in hit if (each.leaning, each.cause) == (first.leaning, first.cause)]
+        first = _largest_loss(peers, first)
+    largest = _largest_loss([each for each in rulings if each.verdict in ("fail", "inconclusive")], first)
+    also = ""
+    if largest is not first:
+        on = f" on {measure_name(largest)}" if measure_name(largest) not in ("", measure_name(first)) else ""
+        also = f" The largest loss{on} is {_size(largest)}, in {place(largest.rule)}."
     share = f"{len(hit):,} of {required:,} rules" if required > 1 else "the one rule"
     if verdict == "fail":
         others = [other for other in dict.fromkeys(map(measure_name, hit)) if other not in ("", measure_name(first))]
-        also = f" It also fails on {listing(others, 2)}." if others else ""
+        if others and not also:
+            also = f" It also fails on {listing(others, 2)}."
         step = _fill_in(hit) if all(each.cause == "missing" for each in hit) else remedy(first)
         return f"Do not ship {name}: it fails {share}. {_summary(first)}{also}", step
     unsettled = f"{share} {'are' if len(hit) > 1 else 'is'} inconclusive"
     lead = f"{name} may ship, though {unsettled}." if allowed else f"Cannot tell if {name} may ship: {unsettled}."
-    return f"{lead} {_summary(first)}", remedy(first)
+    return f"{lead} {_summary(first)}{also}", remedy(first)
+
+
+def _largest_loss(rulings: Sequence[Ruling], first: Ruling) -> Ruling:
+    """The rule that lost most against the baseline, of those in the unit of `first` if it compares. Else `first`."""
+    losses = [each for each in rulings if each.rule.margin is not None and (each.gate.estimate or 0.0) < -1e-12]
+    if not losses:
+        return first
+    like = first if first.rule.margin is not None else losses[0]
+    alike = [
+        each
+        for each in losses
+        if (each.measure, each.rule.relative_margin) == (like.measure, like.rule.relative_margin)
+    ]
+    return min([like, *alike], key=lambda each: each.gate.estimate or 0.0)
 
 
 def _summary(ruling: Ruling) -> str:
