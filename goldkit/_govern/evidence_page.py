@@ -16,6 +16,7 @@ from goldkit._questions.release.record import RULES, TABLES, with_metric
 from goldkit._questions.release.views import main_view, measure_in, ranked_rules
 
 _LIMIT = "This speaks only for the cases tested, and not for production traffic, live load or live permissions."
+_DROPS = "Worse, with no rule of their own"
 _DETAILS = {
     "reasons": "Why each rule got its verdict",
     "leaks": "Cases found in training data or prompts",
@@ -43,6 +44,8 @@ def markdown(record: Mapping[str, Any], *, simulated: bool) -> str:
     ]
     if blocking := details.get("blocking"):
         parts += ["## Cases that block", _view(blocking)]
+    if drops := details.get("drops"):
+        parts += [f"## {_DROPS}", _view(drops)]
     if leakage := details.get("leakage"):
         parts += ["## Leakage", _view(leakage)]
     warnings, notes = _caveats(record)
@@ -68,7 +71,7 @@ def printable(record: Mapping[str, Any], *, simulated: bool) -> str:
         "Evidence": record["filed_as"],
         "Seal": record["seal"],
     }
-    titles = {"main": "The rules", "blocking": "Cases that block", "leakage": "Leakage", **_DETAILS}
+    titles = {"main": "The rules", "blocking": "Cases that block", "drops": _DROPS, "leakage": "Leakage", **_DETAILS}
     page = templates().get_template("evidence.html")
     return str(
         page.render(

@@ -244,6 +244,15 @@ def test_what_no_rule_reaches_is_named(gate):
     assert "“b”" in finding(result, "not_covered").message
 
 
+def test_a_stratum_that_fell_under_a_passing_rule_on_the_whole_is_named(gate):
+    new, options = [0] * 15 + [1] * 985, {"old": [1] * 1000, "cases": {"stratum": ["fell"] * 40 + ["rest"] * 960}}
+    result = gate(new, no_worse(0.05), **options)
+    assert result.tables["drops"].select("name", "estimate").rows() == [("fell", -0.375)]
+    assert (result.exit_code, "“fell”" in result.headline, "37.5 points" in result.headline) == (0, True, True)
+    assert gate(new, no_worse(0.05), no_worse(0.6, stratum="fell"), **options).tables["drops"].is_empty()
+    assert gate([0] + [1] * 999, no_worse(0.05), **options).tables["drops"].is_empty()
+
+
 def test_groups_count_for_less_and_one_group_allows_no_test(gate):
     assert verdicts(gate([1] * 40, at_least(0.9), cases={"group": list("abcd") * 10})) == ["inconclusive"]
     result = gate([1] * 40, at_least(0.9), cases={"group": ["a"] * 40})

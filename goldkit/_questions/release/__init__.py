@@ -18,7 +18,7 @@ from goldkit._gate.measures import Measures, read_results
 from goldkit._gate.power import powers, prospects
 from goldkit._gate.rules import scoped
 from goldkit._questions.release import caveats, leaks, record
-from goldkit._questions.release.answer import answer
+from goldkit._questions.release.answer import answer, unruled_drop
 from goldkit._questions.release.labels import labelled_cases, read_labels, with_labels
 from goldkit._questions.release.verdicts import judge
 from goldkit._questions.release.views import main_view, ranked_rules
@@ -112,6 +112,7 @@ def release(
         "disputes": record.disputes(standing, chosen.dataset, main.table),
         "systems": record.systems(main.sample.rows, chosen),
         "not_covered": record.not_covered(rulings, main.table, chosen.dataset),
+        "drops": record.drops(rulings, measures),
         "leaks": search.matches if search else pl.DataFrame(schema=leaks.LEAKS),
         "leakage": leaks.scores_by_exposure(search, main),
         "reasons": ranked_rules(table).select("label", "verdict", "reason"),
@@ -144,9 +145,10 @@ def release(
         parameters["texts_searched"] = search.size
 
     verdict, allowed = table["verdict"][0], stated.inconclusive == "allow"
+    by_name = {name: measures.measure_of(Rule("report_only", metric=name)) for name in measures.runs}
     return Result(
         "release",
-        *answer(rulings, verdict, chosen.candidate, allowed=allowed),
+        *answer(rulings, verdict, chosen.candidate, unruled_drop(tables["drops"], by_name), allowed=allowed),
         table,
         tables,
         findings,
@@ -154,7 +156,7 @@ def release(
         inputs,
         exit_code={"fail": 1, "inconclusive": 0 if allowed else 3}.get(verdict, 0),
         _main=main_view,
-        _measures={name: measures.measure_of(Rule("report_only", metric=name)) for name in measures.runs},
+        _measures=by_name,
         _unpublished=["reasons"],
     )
 

@@ -1,11 +1,12 @@
 """The decision in plain words, why each rule got its verdict, and what to do about it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from math import isclose, isfinite
 
 import polars as pl
 
-from goldkit._core.measure import RATE
+from goldkit._core.measure import RATE, Measure
 from goldkit._display import formats
 from goldkit._findings import count, listing, quoted
 from goldkit._gate.rules import Ruling, measure_name, place, written_bar
@@ -14,14 +15,18 @@ _ALL_SPLITS = ', or, if the system was not tuned on the other splits, set split 
 _UNTESTED = ("all_pass", "no_leaks", "report_only")
 
 
-def answer(rulings: Sequence[Ruling], verdict: str, candidate: str, *, allowed: bool) -> tuple[str, str]:
-    """The headline and the next step. `allowed` is whether the policy lets an inconclusive rule by."""
+def answer(rulings: Sequence[Ruling], verdict: str, candidate: str, drop: str, *, allowed: bool) -> tuple[str, str]:
+    """The headline and the next step.
+
+    `drop` is the `unruled_drop`, and `allowed` whether the policy lets an inconclusive rule by.
+    """
     name, required = quoted(candidate), sum(each.verdict != "report_only" for each in rulings)
     if verdict == "report_only":
-        return f"Nothing gates {name}: the policy only reports.", "Add a rule that requires something."
+        return f"Nothing gates {name}: the policy only reports.{drop}", "Add a rule that requires something."
     if verdict == "pass":
         rules = f"all {required:,} required rules" if required > 1 else "the one required rule"
-        return f"{name} may ship: it passes {rules}.", "Attach the evidence to the release."
+        step = "Read the cases that got worse there before you ship." if drop else "Attach the evidence to the release."
+        return f"{name} may ship: it passes {rules}.{drop}", step
     # A failure on the merits comes before one for want of results, and a figure on the wrong side before any other.
     hit = [each for each in rulings if each.verdict == verdict]
     hit.sort(key=lambda each: (verdict != "fail" and each.leaning == "pass", each.cause is not None))
@@ -43,7 +48,18 @@ def answer(rulings: Sequence[Ruling], verdict: str, candidate: str, *, allowed: 
         return f"Do not ship {name}: it fails {share}. {_summary(first)}{also}", step
     unsettled = f"{share} {'are' if len(hit) > 1 else 'is'} inconclusive"
     lead = f"{name} may ship, though {unsettled}." if allowed else f"Cannot tell if {name} may ship: {unsettled}."
-    return f"{lead} {_summary(first)}{also}", remedy(first)
+    return f"{lead} {_summary(first)}{drop or also}", remedy(first)
+
+
+def unruled_drop(drops: pl.DataFrame, measures: Mapping[str, Measure]) -> str:
+    """A sentence on the first of the places that got worse and have no rule, to follow a decision."""
+    if drops.is_empty():
+        return ""
+    row = drops.row(0, named=True)
+    measure = replace(measures[row["metric"]], statistic=row["statistic"])
+    size = formats.amount(abs(row["estimate"]), measure)
+    on = f" on {formats.measure(measure)}" if len(measures) > 1 else ""
+    return f" But {formats.scope_phrase(row)}, with no rule of its own, is {size} worse{on}."
 
 
 def _largest_loss(rulings: Sequence[Ruling], first: Ruling) -> Ruling:

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from goldkit._core.measure import Measure
+from goldkit._core.measure import Measure, stacked
 from goldkit._core.runs import CONFIGURATION, INSTRUMENT
-from goldkit._core.scopes import INTERVAL, by_scope
+from goldkit._core.scopes import FEWEST_CASES, INTERVAL, adjusted_p, by_scope, scopes, verdict_of
 from goldkit._dataset.case import Case
 from goldkit._dataset.dataset import Dataset
 from goldkit._dataset.policy import BARS
@@ -40,6 +40,11 @@ RULES: dict[str, Any] = {
 }
 _CASE = dict.fromkeys(("case_id", "stratum"), pl.String)
 _SCORES = dict.fromkeys(("baseline", "candidate"), pl.Float64)
+_DROPS: dict[str, Any] = {
+    **dict.fromkeys(("scope", "name", "metric", "statistic"), pl.String),
+    "cases": pl.Int64,
+    **INTERVAL,
+}
 # Evidence is kept for good: columns may be added, and never renamed or dropped.
 TABLES: dict[str, dict[str, Any]] = {
     "cases": {**_CASE, "split": pl.String, **_SCORES, "repeats": pl.Int64, "missing": pl.Int64},
@@ -53,6 +58,7 @@ TABLES: dict[str, dict[str, Any]] = {
     },
     "systems": dict.fromkeys(("role", "setting", "value"), pl.String),
     "not_covered": {"scope": pl.String, "name": pl.String, "cases": pl.Int64, "gated": pl.Int64},
+    "drops": _DROPS,
     "leaks": LEAKS,
     "leakage": LEAKAGE,
 }
@@ -212,9 +218,35 @@ def systems(rows: pl.DataFrame, chosen: Choice) -> pl.DataFrame:
     return pl.DataFrame(found, schema=TABLES["systems"], orient="row")
 
 
+def drops(rulings: Sequence[Ruling], measures: Measures) -> pl.DataFrame:
+    """The places that `compare` would call worse, in a measure on which they have no required rule of their own."""
+    gated = _on_scores(rulings)
+    found = [pl.DataFrame(schema=_DROPS)]
+    for name in dict.fromkeys([measures.main.sample.measure.name, *(each.measure.name for each in gated)]):
+        own = [each for each in gated if each.measure.name == name]
+        # A rule's own direction and statistic hold, since a ceiling may be all that says that less is better.
+        eligible = own[0].eligible if own else measures.main
+        sample, pairs = eligible.sample, eligible.pairs
+        ruled = {each.rule.scope for each in own}
+        if pairs is None or all((scope, place) in ruled for scope, place, _ in scopes(pairs)):
+            continue
+        table = by_scope(pairs, sample.difference, {"cases": pl.Int64, **INTERVAL, "p_value": pl.Float64})
+        table = table.with_columns(p_adjusted=adjusted_p(table))
+        unruled = pl.Series([scope not in ruled for scope in table.select("scope", "name").rows()])
+        is_worse = verdict_of(sample.measure, sample.confidence) == "worse"
+        worse = table.filter(unruled, is_worse, pl.col("cases") >= FEWEST_CASES)
+        worse = worse.sort(sample.measure.sign * pl.col("estimate"), maintain_order=True)
+        found.append(stacked({sample.measure: worse}).select(list(_DROPS)))
+    return pl.concat(found)
+
+
+def _on_scores(rulings: Sequence[Ruling]) -> list[Ruling]:
+    return [each for each in rulings if each.rule.require not in ("report_only", "no_leaks")]
+
+
 def not_covered(rulings: Sequence[Ruling], table: pl.DataFrame, dataset: Dataset) -> pl.DataFrame:
     """Strata and slices with no required rule of their own, and how many of their cases another rule takes in."""
-    required = [each for each in rulings if each.rule.require not in ("report_only", "no_leaks")]
+    required = _on_scores(rulings)
     reached = pl.concat([table["case_id"].clear(), *(each.part["case_id"] for each in required)])
     gated = table.select("stratum", "slices", gated=pl.col("case_id").is_in(reached.implode()))
     found = by_scope(gated, lambda part: {"cases": part.height, "gated": part["gated"].sum()}, TABLES["not_covered"])
