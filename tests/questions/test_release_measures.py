@@ -157,6 +157,20 @@ def test_one_gap_does_not_block_a_much_faster_candidate_but_many_do(rule):
     assert (result.exit_code, "Fill in" in result.next_step) == (1, True)
 
 
+def test_a_figure_that_counts_gaps_is_not_set_beside_levels_that_do_not():
+    result = gate(blank(wide(slower=0.5), "new", 8), LATENCY)
+    row = result.table.row(1, named=True)
+    assert row["estimate"] > row["candidate_score"] / row["baseline_score"] - 1 + 0.01
+    shown = str(result.show("main")) + row["reason"]
+    assert ("at their worst" in shown, f"{row['candidate_score']:,.0f} ms" in shown) == (True, False)
+
+
+def test_the_chart_draws_each_rule_s_own_figure_and_its_bar():
+    result = gate(wide(dearer=1.31), COST)
+    dots, _, ticks = (layer.data["values"][0] for layer in result.chart().layer)
+    assert (dots["relative"], ticks["bar"]) == (result.table["estimate"][1], 0.1)
+
+
 def test_a_baseline_that_lost_its_fast_results_lets_nothing_through():
     rows = wide(slower=1.5)
     fast = (pl.col("system") == "old") & (pl.col("latency_ms") < pl.col("latency_ms").quantile(0.6))

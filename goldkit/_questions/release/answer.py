@@ -81,7 +81,7 @@ def _summary(ruling: Ruling) -> str:
     about = measure_name(ruling)
     said = _without_test(ruling)
     if said is None:
-        said = f"{_figure(ruling)}, with {_bar(ruling)}."
+        said = f"{_figure(ruling)}{' at worst' if _counts_gaps(ruling) else ''}, with {_bar(ruling)}."
         about = "" if _names_measure(ruling) else about
     on = f", on {about}" if about else ""
     return f"In {place(ruling.rule)}{on}, {said[0].lower()}{said[1:]}"
@@ -101,11 +101,11 @@ def reason(ruling: Ruling) -> str:
     if said := _without_test(ruling):
         return said
     found = _figure(ruling)
-    if ruling.rule.margin is not None and not ruling.rule.corrected and _names_measure(ruling):
+    if _counts_gaps(ruling):
+        found += f", with {count(ruling.missing, 'missing result')} counted against it"
+    elif ruling.rule.margin is not None and not ruling.rule.corrected and _names_measure(ruling):
         old, new = (formats.score(level, ruling.measure) for level in ruling.levels)
         found += f" ({new} against {old})"
-    if ruling.of_quantile and ruling.missing and ruling.verdict != "fail":
-        found += f", with {count(ruling.missing, 'missing result')} counted against it"
     return f"{found}, {_judgement(ruling)}."
 
 
@@ -137,6 +137,11 @@ def _without_test(ruling: Ruling) -> str | None:
         gap = f"{share} had no input to search for" if ruling.at_fault else "some files could not be searched in full"
         return f"No leak was found, but {gap}."
     return f"{share} turned up in the material that was searched." if ruling.at_fault else "No case has leaked."
+
+
+def _counts_gaps(ruling: Ruling) -> bool:
+    """A quantile that does not fail as it was seen is taken with its missing results at their worst."""
+    return ruling.of_quantile and ruling.missing > 0 and ruling.verdict != "fail"
 
 
 def _names_measure(ruling: Ruling) -> bool:

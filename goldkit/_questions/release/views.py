@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from math import isclose
 from typing import Any
 
 import polars as pl
@@ -52,10 +53,22 @@ def _found(row: Row) -> str:
     found = formats.written(row["estimate"], _kind(row), measure)
     if row["rule"] == "no_leaks":
         return f"{found} not leaked"
+    if _counts_gaps(row):
+        return f"{found}, with missing results at their worst"
     if row["baseline_score"] is None or measure.is_rate:
         return found
     old, new = (formats.score(row[f"{side}_score"], measure) for side in ("baseline", "candidate"))
     return f"{found} ({old} to {new})"
+
+
+def _counts_gaps(row: Row) -> bool:
+    """Whether the estimate differs from what the scored results alone give, as a quantile's may."""
+    old, seen = row["baseline_score"], row["candidate_score"]
+    if not row["missing"] or row["statistic"] == "mean" or None in (seen, row["estimate"]):
+        return False
+    if old is not None:
+        seen = seen / old - 1 if row["relative_margin"] else seen - old
+    return not isclose(seen, row["estimate"], abs_tol=1e-12)
 
 
 def _limits(row: Row) -> str:
