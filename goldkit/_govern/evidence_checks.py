@@ -92,7 +92,7 @@ def verify(path: Path, files: Sequence[Path] = (), dataset: Path | None = None) 
     given = {origin.sha256: origin.file for file in files for origin in _origins(file, used, dataset)}
     checks = {name: [*own, *(_inputs(record, given) if record else ())] for name, (record, own) in found.items()}
     for name in (name for sha256, name in given.items() if sha256 not in used):
-        checks[name] = [Check(False, "No decision here rested on this as it is now.")]
+        checks[name] = [Check(False, "No decision here rested on this file or folder as it is now.")]
     return checks
 
 

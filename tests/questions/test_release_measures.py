@@ -245,7 +245,7 @@ def test_a_measure_in_another_column_keeps_the_checks_of_reading():
         policy = {"metrics": {"safe": settings}, "rules": [{"require": "report_only"}]}
         return gk.release(gk.read_runs(rows), policy=policy).table.select("cases", "estimate", "missing").row(1)
 
-    assert gated(["pass", "FAIL", ""]) == gated([4, 2, None], pass_at=3) == (2, 0.5, 1)
+    assert gated(["pass", "FAIL", ""]) == gated([4, 2, None], scale=(1, 5), pass_at=3) == (2, 0.5, 1)
     for safe, settings, words in ((["pass", "maybe", ""], {}, "“maybe”"), ([1, 7, 2], {"scale": (1, 5)}, "“7”")):
         with pytest.raises(gk.GoldkitError, match=f"row 2, safe: {words}"):
             gated(safe, **settings)

@@ -45,10 +45,10 @@ def answer(rulings: Sequence[Ruling], verdict: str, candidate: str, drop: str, *
         if others and not also:
             also = f" It also fails on {listing(others, 2)}."
         step = _fill_in(hit) if all(each.cause == "missing" for each in hit) else remedy(first)
-        return f"Do not ship {name}: it fails {share}. {_summary(first)}{also}", step
+        return f"Do not ship {name}: it fails {share}.{_summary(first, also)}", step
     unsettled = f"{share} {'are' if len(hit) > 1 else 'is'} inconclusive"
     lead = f"{name} may ship, though {unsettled}." if allowed else f"Cannot tell if {name} may ship: {unsettled}."
-    return f"{lead} {_summary(first)}{drop or also}", remedy(first)
+    return lead + (drop or _summary(first, also)), remedy(first)
 
 
 def unruled_drop(drops: pl.DataFrame, measures: Mapping[str, Measure]) -> str:
@@ -76,15 +76,16 @@ def _largest_loss(rulings: Sequence[Ruling], first: Ruling) -> Ruling:
     return min([like, *alike], key=lambda each: each.gate.estimate or 0.0)
 
 
-def _summary(ruling: Ruling) -> str:
-    """A rule's place and figure, for a headline."""
+def _summary(ruling: Ruling, also: str) -> str:
+    """A rule's place and figure, to follow a decision. Its bar gives way to what there is `also` to say."""
     about = measure_name(ruling)
     said = _without_test(ruling)
     if said is None:
-        said = f"{_figure(ruling)}{' at worst' if _counts_gaps(ruling) else ''}, with {_bar(ruling)}."
+        said = _figure(ruling) + (" at worst" if _counts_gaps(ruling) else "")
+        said += "." if also and ruling.rule.margin is not None else f", with {_bar(ruling)}."
         about = "" if _names_measure(ruling) else about
     on = f", on {about}" if about else ""
-    return f"In {place(ruling.rule)}{on}, {said[0].lower()}{said[1:]}"
+    return f" In {place(ruling.rule)}{on}, {said[0].lower()}{said[1:]}{also}"
 
 
 def _bar(ruling: Ruling) -> str:
