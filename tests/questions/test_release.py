@@ -250,6 +250,7 @@ def test_a_stratum_that_fell_under_a_passing_rule_on_the_whole_is_named(gate):
     assert result.tables["drops"].select("name", "estimate").rows() == [("fell", -0.375)]
     assert (result.exit_code, "“fell”" in result.headline, "37.5 points" in result.headline) == (0, True, True)
     assert gate(new, no_worse(0.05), no_worse(0.6, stratum="fell"), **options).tables["drops"].is_empty()
+    assert gate(new, no_worse(0.4), **options).tables["drops"].is_empty()
     assert gate([0] + [1] * 999, no_worse(0.05), **options).tables["drops"].is_empty()
 
 

@@ -58,7 +58,7 @@ def unruled_drop(drops: pl.DataFrame, measures: Mapping[str, Measure]) -> str:
     row = drops.row(0, named=True)
     measure = replace(measures[row["metric"]], statistic=row["statistic"])
     size = formats.amount(abs(row["estimate"]), measure)
-    on = f" on {formats.measure(measure)}" if len(measures) > 1 else ""
+    on = f" on {formats.measure_phrase(measure)}" if formats.measure_phrase(measure) else ""
     return f" But {formats.scope_phrase(row)}, with no rule of its own, is {size} worse{on}."
 
 
@@ -78,7 +78,7 @@ def _largest_loss(rulings: Sequence[Ruling], first: Ruling) -> Ruling:
 
 def _summary(ruling: Ruling, also: str) -> str:
     """A rule's place and figure, to follow a decision. Its bar gives way to what there is `also` to say."""
-    about = measure_name(ruling)
+    about = measure_name(ruling) and formats.measure_phrase(ruling.measure)
     said = _without_test(ruling)
     if said is None:
         said = _figure(ruling) + (" at worst" if _counts_gaps(ruling) else "")

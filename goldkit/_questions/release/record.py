@@ -13,7 +13,7 @@ from goldkit._core.runs import CONFIGURATION, INSTRUMENT
 from goldkit._core.scopes import FEWEST_CASES, INTERVAL, adjusted_p, by_scope, scopes, verdict_of
 from goldkit._dataset.case import Case
 from goldkit._dataset.dataset import Dataset
-from goldkit._dataset.policy import BARS
+from goldkit._dataset.policy import BARS, Rule
 from goldkit._dataset.read_dataset import read_leniently
 from goldkit._files.names import names, natural
 from goldkit._findings import count
@@ -220,24 +220,35 @@ def systems(rows: pl.DataFrame, chosen: Choice) -> pl.DataFrame:
 
 def drops(rulings: Sequence[Ruling], measures: Measures) -> pl.DataFrame:
     """The places that `compare` would call worse, in a measure on which they have no required rule of their own."""
-    gated = _on_scores(rulings)
+    gated, main = _on_scores(rulings), measures.main
+    compared = {each.measure.name: each.eligible for each in gated if each.rule.require == "no_worse"}
     found = [pl.DataFrame(schema=_DROPS)]
-    for name in dict.fromkeys([measures.main.sample.measure.name, *(each.measure.name for each in gated)]):
-        own = [each for each in gated if each.measure.name == name]
-        # A rule's own direction and statistic hold, since a ceiling may be all that says that less is better.
-        eligible = own[0].eligible if own else measures.main
-        sample, pairs = eligible.sample, eligible.pairs
-        ruled = {each.rule.scope for each in own}
-        if pairs is None or all((scope, place) in ruled for scope, place, _ in scopes(pairs)):
-            continue
-        table = by_scope(pairs, sample.difference, {"cases": pl.Int64, **INTERVAL, "p_value": pl.Float64})
-        table = table.with_columns(p_adjusted=adjusted_p(table))
-        unruled = pl.Series([scope not in ruled for scope in table.select("scope", "name").rows()])
-        is_worse = verdict_of(sample.measure, sample.confidence) == "worse"
-        worse = table.filter(unruled, is_worse, pl.col("cases") >= FEWEST_CASES)
-        worse = worse.sort(sample.measure.sign * pl.col("estimate"), maintain_order=True)
-        found.append(stacked({sample.measure: worse}).select(list(_DROPS)))
+    for name, eligible in ({main.sample.measure.name: main} | compared).items():
+        worse = _unruled_drops(eligible, [each.rule for each in gated if each.measure.name == name])
+        found.append(stacked({eligible.sample.measure: worse}).select(list(_DROPS)))
     return pl.concat(found)
+
+
+def _unruled_drops(eligible: EligibleCases, rules: Sequence[Rule]) -> pl.DataFrame:
+    """A loss within the margin that the whole set is allowed is none."""
+    sample, pairs, ruled = eligible.sample, eligible.pairs, {rule.scope for rule in rules}
+    if pairs is None or all((scope, name) in ruled for scope, name, _ in scopes(pairs)):
+        return pl.DataFrame(schema=_DROPS)
+    columns = {"cases": pl.Int64, **INTERVAL, "p_value": pl.Float64, "baseline_score": pl.Float64}
+    table = by_scope(pairs, sample.difference, columns)
+    loss = -sample.measure.sign * pl.col("estimate")
+    beyond_margins = [
+        loss > rule.margin * (pl.col("baseline_score") if rule.relative_margin else pl.lit(1))
+        for rule in rules
+        if rule.margin and rule.scope[0] == "overall"
+    ]
+    worse = table.with_columns(p_adjusted=adjusted_p(table)).filter(
+        pl.Series([scope not in ruled for scope in table.select("scope", "name").rows()]),
+        verdict_of(sample.measure, sample.confidence) == "worse",
+        pl.col("cases") >= FEWEST_CASES,
+        *beyond_margins,
+    )
+    return worse.sort(loss, descending=True, maintain_order=True)
 
 
 def _on_scores(rulings: Sequence[Ruling]) -> list[Ruling]:

@@ -140,9 +140,10 @@ def _answer(
     if any(prospect and prospect.source == "one run" for prospect in found):
         return f"{headline} From one run of one system, that is probably too gloomy.", RUN_A_PILOT
     planned = table.tail(len(rules)).with_row_index("index").drop_nulls("power").sort("power", maintain_order=True)
-    if planned.height > 1:
-        hardest = planned.row(0, named=True)
-        headline += f" Rule {rules[hardest['index']].number} is the hardest, at {percent(hardest['power'], 0)}."
+    if planned.height > 1 and planned["power"][0] < asked.power:
+        hardest, chance = rules[planned["index"][0]], percent(planned["power"][0], 0)
+        which = f"under rule {hardest.number}" if is_policy else f"in {place(hardest.rule)}"
+        headline += f" It is hardest {which}, at {chance}."
     hopeless = planned.filter(pl.col("cases_needed").is_null(), pl.col("power") < asked.power)
     if hopeless.height:
         ruling = rules[hopeless["index"][0]]
