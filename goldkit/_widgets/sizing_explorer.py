@@ -77,7 +77,7 @@ def sizing_explorer(runs: "Runs | Source | None" = None, **options: Any) -> Any:
 
     The plan for a policy, a percentage or a quantile has only the slider for power.
 
-    "Save plan" writes the `allocation` table on show as CSV. It asks before it replaces a file.
+    "Save plan" writes the `allocation` table on show as CSV. It asks before it replaces an earlier plan.
 
     Examples
     --------

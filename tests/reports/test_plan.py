@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 import goldkit as gk
-from goldkit._reports.batch import _claim
+from goldkit._files.publish import reveal
 from goldkit._reports.plan import read_plan
 
 SHOW = "import goldkit as gk, polars as pl\ngk.Result('own', label, 'Go on.', pl.DataFrame(), exit_code=code)"
@@ -111,7 +111,7 @@ def test_a_gate_s_policy_among_the_defaults_does_not_reach_sizing(write):
 
 
 def test_two_runs_of_one_second_keep_a_folder_each(write):
-    folders = [_claim(write(f".running-{n}/index.json", n).parent, "2026-01-05_090000") for n in "ab"]
+    folders = [reveal(write(f".running-{n}/index.json", n).parent, "2026-01-05_090000") for n in "ab"]
     assert [(folder.name, (folder / "index.json").read_bytes()) for folder in folders] == [
         ("2026-01-05_090000", b"a"),
         ("2026-01-05_090000-2", b"b"),
