@@ -2,14 +2,18 @@
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 from scipy.stats import binom, fisher_exact
 
+from goldkit._stats.overlap import Places, Rule, matches, tf_idf
 from goldkit._stats.spread import Codes, Floats
 
 _PERMUTATIONS = 999
 # Groups trade values with others of their size, or of the nearest sizes where fewer than this many share one.
 _FEWEST_ALIKE = 8
 _BLOCK_CELLS = 2_000_000
+# Near-copies share over three quarters of their words, as two texts of five words do if one word differs.
+_NEAR = Rule(sure=0.76, floor=0.76, lead=0.25)
 
 
 def strongest_falls(
@@ -37,6 +41,16 @@ def strongest_falls(
     )
     as_large = _PERMUTATIONS - np.searchsorted(np.sort(largest), observed - 1e-9)
     return observed, (1 + as_large) / (1 + _PERMUTATIONS)
+
+
+def near_copies(texts: Places, words: Places, size: int) -> Codes:
+    """A number for each of `size` texts, shared along chains of near-copies. Each distinct word of a text is a pair."""
+    if not len(words):
+        return np.arange(size)
+    vectors = tf_idf(texts, words, size, np.ones(int(words.max()) + 1, np.float32))
+    links = np.array([match[:2] for match in matches(vectors, vectors, np.arange(size), _NEAR)], int).reshape(-1, 2)
+    graph = sparse.coo_array((np.ones(len(links)), links.T), shape=(size, size))
+    return np.asarray(connected_components(graph, directed=False)[1])
 
 
 def more_common_p(now: tuple[int, int], before: tuple[int, int]) -> float:

@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.stats import hypergeom
 
 import goldkit as gk
-from benchmarks.error_rates.explain import results
+from benchmarks.error_rates.explain import WORDS, results
 from goldkit._stats.patterns import _permutations, strongest_falls
 
 PAIR = {"baseline": "old", "candidate": "new"}
@@ -126,9 +126,29 @@ def test_one_broken_run_stands_out():
 @pytest.mark.parametrize(("show_text", "holdout", "found"), [(None, 0, False), (True, 0, True), (True, 20, False)])
 def test_words_follow_the_rule_on_text(show_text, holdout, found):
     split = ["holdout"] * holdout + ["development"] * (200 - holdout)
-    rows = two_systems(range(18), input=["a secret plan"] * 20 + ["an open thing"] * 180, split=split)
+    inputs = [f"{'a secret plan' if n < 20 else 'an open thing'} x{n} y{n}" for n in range(200)]
+    rows = two_systems(range(18), input=inputs, split=split)
     result = gk.explain(rows, **PAIR, show_text=show_text)
     assert ("plan" in result.to_json()) == found
+
+
+def texts(seed, cases, words=8):
+    return [" ".join(row) for row in np.random.default_rng(seed).choice(WORDS, (cases, words))]
+
+
+@pytest.mark.parametrize("ending", ["", " ticket {n}", " {word}"])
+def test_near_copies_of_one_text_count_once(ending):
+    copies = ["please cancel my premium plan" + ending.format(n=n, word=WORDS[n]) for n in range(40)]
+    result = gk.explain(two_systems(range(40), input=copies + texts(0, 160)), **PAIR, show_text=True)
+    assert named(result) == []
+    assert "36 are near-copies" in result.headline
+
+
+def test_a_shared_template_makes_no_copies():
+    templates = {"a": texts(1, 1, 60)[0], "b": texts(2, 1, 60)[0]}
+    strata = ["a"] * 20 + ["b"] * 180
+    inputs = [f"{templates[stratum]} {n} + {n + 1}" for n, stratum in enumerate(strata)]
+    assert named(gk.explain(two_systems(range(18), input=inputs, stratum=strata), **PAIR))[0] == ("stratum", "a")
 
 
 def test_systems_with_no_case_in_common_cannot_be_explained():

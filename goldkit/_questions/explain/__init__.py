@@ -21,7 +21,14 @@ from goldkit._files.names import names
 from goldkit._files.reading import Source
 from goldkit._findings import Finding, count, flag, quoted
 from goldkit._questions.caveats import many_missing
-from goldkit._questions.explain.features import FAILURE_CLASS, case_features, output_features, with_other_columns
+from goldkit._questions.explain.features import (
+    FAILURE_CLASS,
+    case_features,
+    case_inputs,
+    distinct_texts,
+    output_features,
+    with_other_columns,
+)
 from goldkit._read.read_runs import as_runs
 from goldkit._stats.overlap import Flags
 from goldkit._stats.patterns import above_share_p, more_common_p, strongest_falls
@@ -85,10 +92,11 @@ def explain(
     -----
     A feature needs five cases inside it and five outside. Its score is the standardized gap between the mean change
     inside and outside, and `p_adjusted` is the share of 999 permutations in which any feature scores as high (Westfall
-    and Young, 1993). Whole groups are permuted where there are any. A feature of the output must also be commoner in
-    the new failures than in the baseline's, by Fisher's exact test. Those tests take a fifth of the level, and the
-    features of the case the rest. The intervals do not allow for the search, so the strongest feature's change is
-    likely to be overstated. Of more than 20,000 cases, a random 20,000 are searched.
+    and Young, 1993). Whole groups are permuted where there are any, and near-copies of one input count once.
+    A feature of the output must also be commoner in the new failures than in the baseline's, by Fisher's exact test.
+    Those tests take a fifth of the level, and the features of the case the rest. The intervals do not allow for the
+    search, so the strongest feature's change is likely to be overstated. Of more than 20,000 cases, a random 20,000 are
+    searched.
 
     Examples
     --------
@@ -107,7 +115,9 @@ def explain(
         searched = searched.sample(MOST_CASES, seed=0)
     hidden = hidden_because(runs.rows, runs.dataset, show_text)
     part = with_other_columns(sample, runs.rows, searched["case_id"])
-    of_cases = case_features(part, searched, runs.dataset, hidden)
+    inputs = case_inputs(part, searched, runs.dataset)
+    searched = searched.with_columns(text=distinct_texts(searched, inputs))
+    of_cases = case_features(part, searched, inputs, runs.dataset, hidden)
     table, tried = _patterns(sample, searched, of_cases, output_features(part, baseline, hidden), candidate)
     options = {"baseline": baseline, "candidate": candidate, "version": sample.version, "confidence": confidence}
     return Result(
@@ -126,20 +136,23 @@ def explain(
 def _patterns(
     sample: Sample, pairs: pl.DataFrame, of_cases: pl.DataFrame, of_outputs: pl.DataFrame, candidate: str
 ) -> tuple[pl.DataFrame, int]:
-    """The strongest features, and how many were tried."""
+    """The strongest features, and how many were tried. Tests take one case of each `text`, and figures take all."""
+    pairs = pairs.with_row_index("among_all")
+    tested = pairs.sample(fraction=1, shuffle=True, seed=0).unique("text", keep="first").sort("among_all")
     of_candidate = of_outputs.filter(system=candidate).drop("system")
     rows = pl.concat([of_cases.with_columns(kind=pl.lit("case")), of_candidate.with_columns(kind=pl.lit("output"))])
-    rows = rows.join(pairs.select("case_id").with_row_index("place"), on="case_id", maintain_order="left")
-    features = rows.group_by(_KEY, maintain_order=True).agg(pl.col("place").unique().sort())
-    features = features.filter(pl.col("place").list.len().is_between(FEWEST_CASES, pairs.height - FEWEST_CASES))
+    rows = rows.join(pairs.select("case_id", "among_all"), on="case_id", maintain_order="left")
+    rows = rows.join(tested.select("case_id").with_row_index("place"), on="case_id", how="left", maintain_order="left")
+    features = rows.group_by(_KEY, maintain_order=True).agg(pl.col("place", "among_all").drop_nulls().unique().sort())
+    features = features.filter(pl.col("place").list.len().is_between(FEWEST_CASES, tested.height - FEWEST_CASES))
     features = features.unique(["kind", "place"], keep="first", maintain_order=True)
-    changes = sample.measure.sign * pairs["difference"].to_numpy()
+    changes = sample.measure.sign * tested["difference"].to_numpy()
     if features.is_empty() or not (changes < 0).any() or constant(changes):
         return pl.DataFrame(schema=_COLUMNS), features.height
-    cells = features.with_row_index("row").explode("place")
-    matrix = sparse.csr_array((np.ones(cells.height), (cells["row"], cells["place"])), (features.height, pairs.height))
-    strength, p_adjusted = strongest_falls(matrix, changes, group_codes(pairs))
-    novelty = _novelty_p(sample, pairs, features, of_outputs.filter(pl.col("system") != candidate))
+    cells = features.select("place").with_row_index("row").explode("place")
+    matrix = sparse.csr_array((np.ones(cells.height), (cells["row"], cells["place"])), (features.height, tested.height))
+    strength, p_adjusted = strongest_falls(matrix, changes, group_codes(tested))
+    novelty = _novelty_p(sample, tested, features, of_outputs.filter(pl.col("system") != candidate))
     of_case = np.minimum(p_adjusted / (1 - _OUTPUT_SHARE), 1.0)
     p_adjusted = np.where(features["kind"] == "case", of_case, np.maximum(p_adjusted, novelty))
     features = features.with_columns(strength=strength, p_adjusted=p_adjusted)
@@ -185,7 +198,7 @@ def _novelty_p(sample: Sample, pairs: pl.DataFrame, features: pl.DataFrame, of_b
 
 
 def _row(sample: Sample, pairs: pl.DataFrame, feature: Row) -> Row:
-    inside = pairs[feature["place"]]
+    inside = pairs[feature["among_all"]]
     changes = inside["difference"].to_numpy()
     outside = (pairs["difference"].to_numpy().sum() - changes.sum()) / (pairs.height - inside.height)
     gains = sample.measure.sign * changes
@@ -216,6 +229,9 @@ def _not_searched(pairs: pl.DataFrame, searched: pl.DataFrame, hidden: pl.Expr) 
     scored, reasons = pairs["difference"].count(), searched.select(hidden).to_series()
     if searched.height < scored:
         yield flag("cut_short", f"A random {searched.height:,} of the {count(scored, 'case')} were searched.")
+    if copies := searched.height - searched["text"].n_unique():
+        repeats = count(copies, "near-copy", "near-copies")
+        yield flag("left_out", f"The tests leave out {repeats} of other inputs, so that a text counts once.")
     if protected := int((reasons == "protected").sum()):
         cases = count(protected, "holdout, confidential or redacted case")
         yield flag("text_withheld", f"The words of {cases} were not searched.")
@@ -241,10 +257,17 @@ def _answer(
     if clear.height:
         first = clear.row(0, named=True)
         return _pattern(first, cases, sample.measure), f"Read the cases where {_condition(first)}."
+    copies = int(worse["text"].unique_counts().to_numpy().max())
+    if copies >= max(FEWEST_CASES, worse.height / 2):
+        headline = f"Of {cases}, {copies:,} are near-copies of one input. They count once, and show no wider pattern."
+        return headline, "Read one of them, and try other wordings of it."
     next_step = "Read the cases one by one: they may share something that no column or word records."
     if tried:
         return f"Among {count(tried, 'feature')} tried, {cases} share nothing more than chance would.", next_step
-    return f"Cannot tell what lies behind {cases}: no tag, column or word covers {FEWEST_CASES} cases.", next_step
+    return (
+        f"Cannot tell what lies behind {cases}: no tag, column or word covers {FEWEST_CASES} different cases.",
+        next_step,
+    )
 
 
 def _pattern(row: Row, cases: str, measure: Measure) -> str:

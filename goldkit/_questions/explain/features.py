@@ -15,6 +15,7 @@ from goldkit._files import records
 from goldkit._files.records import as_cell
 from goldkit._files.texts import fields
 from goldkit._files.values import as_text
+from goldkit._stats.patterns import near_copies
 
 FAILURE_CLASS = "failure class"
 _ROWS = dict.fromkeys(("feature", "value", "case_id"), pl.String)
@@ -40,6 +41,8 @@ _LONGEST_TAG = 40
 _MOST_LEVELS = 10
 _MOST_WORDS = 2000
 _WORD = r"\p{Han}|[\p{L}\p{M}\d--\p{Han}]{2,}"
+_WORD_OR_DIGIT = rf"{_WORD}|\w"
+_TEMPLATE = 0.9
 _NUMBER = r"^[-−+]?[$€£]?[0-9][0-9.,]*%?$"
 # A usual answer makes up this share of the outputs, and a habit the larger one.
 _USUAL_SHARE, _HABIT = 0.02, 0.8
@@ -56,22 +59,43 @@ def with_other_columns(sample: Sample, table: pl.DataFrame, case_ids: pl.Series)
     return replace(sample, rows=rows)
 
 
-def case_features(sample: Sample, pairs: pl.DataFrame, dataset: Dataset | None, hidden: pl.Expr) -> pl.DataFrame:
+def case_inputs(sample: Sample, pairs: pl.DataFrame, dataset: Dataset | None) -> pl.DataFrame:
+    """Each `case_id` that has an `input`, as the dataset or else the results give it."""
+    given = pl.col("input") if "input" in sample.rows.columns else pl.lit(None, pl.String)
+    inputs = sample.rows.select(pl.col("case_id").cast(pl.String), input=given)
+    if dataset is not None:
+        cases = dataset.at(sample.version).cases
+        stated = [(name, as_cell(cases[name].input)) for name in pairs["case_id"]]
+        inputs = pl.concat([pl.DataFrame(stated, inputs.schema, orient="row"), inputs])
+    inputs = inputs.drop_nulls().unique("case_id", keep="first")
+    # The keys of a JSON input are no words of the case.
+    prose = ["\n".join(part.text for part in fields(records.parsed(text))) for text in inputs["input"]]
+    return inputs.with_columns(input=pl.Series(prose, dtype=pl.String))
+
+
+def distinct_texts(pairs: pl.DataFrame, inputs: pl.DataFrame) -> pl.Series:
+    """A number for each case, which near-copies of one input share.
+
+    Words that nearly all of a stratum's inputs have are a template around the question, and make nothing a copy.
+    """
+    stratum = pl.col("stratum") if "stratum" in pairs.columns else pl.lit("")
+    cases = pairs.select("case_id", stratum=stratum).with_row_index("place").join(inputs, on="case_id")
+    found = pl.col("input").str.to_lowercase().str.extract_all(_WORD_OR_DIGIT).list.unique()
+    words = cases.select("place", "stratum", among=pl.len().over("stratum"), word=found).explode("word")
+    words = words.drop_nulls("word").filter(pl.len().over("stratum", "word") < _TEMPLATE * pl.col("among"))
+    return pl.Series(near_copies(words["place"].to_numpy(), words["word"].rank("dense").to_numpy(), pairs.height))
+
+
+def case_features(
+    sample: Sample, pairs: pl.DataFrame, inputs: pl.DataFrame, dataset: Dataset | None, hidden: pl.Expr
+) -> pl.DataFrame:
     """What a case is, whichever system answers it. Of two features with the same cases, the earlier is named."""
     rows = sample.rows.with_columns(pl.col("case_id").cast(pl.String))
     traits = pairs.select(pl.col("^(case_id|stratum|slices)$")).rename({"slices": "slice"}, strict=False)
     found = [_tags(traits, name) for name in traits.columns[1:]]
     own = [_column(rows, name) for name in _other_columns(sample) if _is_of_the_case(rows, name)]
-    inputs = rows.select("case_id", input=pl.col("input") if "input" in rows.columns else pl.lit(None, pl.String))
-    inputs = inputs.drop_nulls().unique("case_id")
     if dataset is not None:
-        cases = [dataset.at(sample.version).cases[name] for name in pairs["case_id"]]
-        own.append(_fields(cases))
-        stated = pl.DataFrame([(case.id, as_cell(case.input)) for case in cases], inputs.schema, orient="row")
-        inputs = pl.concat([stated.drop_nulls(), inputs]).unique("case_id", keep="first")
-    # The keys of a JSON input are no words of the case.
-    prose = ["\n".join(part.text for part in fields(records.parsed(text))) for text in inputs["input"]]
-    inputs = inputs.with_columns(input=pl.Series(prose, dtype=pl.String))
+        own.append(_fields([dataset.at(sample.version).cases[name] for name in pairs["case_id"]]))
     lengths = _bands(
         inputs.select("case_id", pl.col("input").str.len_chars().alias("input length")), "input length", " characters"
     )
