@@ -396,7 +396,8 @@ def _headline(sample: Sample, overall: pl.DataFrame, lead: pl.DataFrame) -> str:
     if leaders.height > 1:
         which = f"{name} or {quoted(leaders['system'][1])}"
         if leaders.height > 2:
-            which = f"any of {listing(leaders['system'], 3)}"
+            # "And 1 more" would take as much room as the name.
+            which = f"any of {listing(leaders['system'], 4 if leaders.height == 4 else 3)}"
         verdict, subject = f"Cannot tell which of {systems} is {best}: it could be {which}.", f"{name}, at {score},"
     elif first["rank_high"] == 1:
         verdict = f"{name} is the {best} of {systems}, at {score}."

@@ -117,7 +117,13 @@ def variance(
         *_answer(sample, table, tables),
         public,
         tables,
-        [*sample.findings, *many_missing(sample), *_not_repeats(sample), *_thin(sample, table), *_causes(tables)],
+        [
+            *sample.findings,
+            *many_missing(sample),
+            *_not_repeats(sample),
+            *_thin(sample, table),
+            *_causes(sample, tables),
+        ],
         {"system": system, "version": sample.version, "confidence": confidence, **runs.parameters},
         runs.inputs,
         _main=_main_view,
@@ -337,7 +343,7 @@ def _thin(sample: Sample, table: pl.DataFrame) -> Iterator[Finding]:
         yield flag("no_figure", message, "Set pass_at to the score from which a result passes.")
 
 
-def _causes(tables: Tables) -> Iterator[Finding]:
+def _causes(sample: Sample, tables: Tables) -> Iterator[Finding]:
     """What the noise is made of."""
     parts = tables["components"]
     if shared := names(parts.filter("run_effect")["system"]):
@@ -347,7 +353,8 @@ def _causes(tables: Tables) -> Iterator[Finding]:
     if unsplit := names(parts.filter(pl.col("residual").is_null(), pl.col("p_value").is_not_null())["system"]):
         message = f"Too few cases of {listing(unsplit)} were repeated to split the variance into its sources."
         yield flag("no_figure", message, "Repeat more cases.")
-    if regraded := names(tables["cases"].filter("regraded")["case_id"]):
+    # A measurement such as a latency does not come from grading the output.
+    if sample.measure.bounds and (regraded := names(tables["cases"].filter("regraded")["case_id"])):
         message = f"In {count(len(regraded), 'case')} the very same output got different scores in different runs."
         remedy = "Unless scores rest on more than the output, that noise is the grader's: fix the grader first."
         yield flag("grader_noise", message, remedy, regraded)
@@ -404,7 +411,7 @@ def _doubt(sample: Sample, top: Row, own: Tables) -> tuple[str, str] | None:
 
 
 def _next_step(top: Row, own: Tables, moved: int, measure: Measure) -> str:
-    if own["cases"]["regraded"].sum() > moved / 2:
+    if measure.bounds and own["cases"]["regraded"].sum() > moved / 2:
         return "The same output got different scores, so check the grader before you pay for more calls."
     if own["components"]["run_effect"][0]:
         runs = max(own["repeats"].filter("worthwhile").height, _RUNS_FOR_SHARED_EFFECT)

@@ -277,3 +277,12 @@ def test_any_small_results_give_one_answer_in_any_row_order(seed):
 
 def test_leaders_that_differ_by_stratum_are_not_left_to_cost(example):
     assert "they clearly differ in “orders” and “refunds”" in gk.rank(example / "runs.csv").next_step
+
+
+def test_the_headline_names_the_system_that_its_gap_is_from():
+    """The table's second is clearly beaten, while the third differs by whole groups and so could be best."""
+    rows = passing(200, a=160, b=150, c=200).with_columns(group=pl.col("case_id") % 10)
+    rows = rows.with_columns(score=pl.when(system="c").then(pl.col("group") < 7).otherwise(pl.col("score") > 0))
+    result = gk.rank(rows)
+    assert result.table["system", "could_be_best"].rows() == [("a", True), ("b", False), ("c", True)]
+    assert "leads “c” by 10.0 points" in result.headline

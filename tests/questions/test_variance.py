@@ -206,3 +206,10 @@ def test_more_calls_are_not_advised_while_the_grader_is_the_noise():
     result = gk.variance(long(coins(0.8, (60, 4)), output="same"))
     assert "check the grader" in result.next_step
     assert "new cases" not in result.next_step
+
+
+def test_a_latency_that_varies_under_one_output_is_not_the_graders_noise():
+    rows = long(np.random.default_rng(0).lognormal(6, 0.3, (60, 4)), output="same")
+    result = gk.variance(gk.read_runs(rows, scale="measurement"))
+    assert "grader_noise" not in codes(result)
+    assert "grader" not in result.next_step
