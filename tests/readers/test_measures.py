@@ -62,6 +62,13 @@ def test_a_logs_measures_read_as_they_do_alone():
         assert results(each) == results(gk.read_runs(log, metric=name))
 
 
+def test_a_measure_of_one_task_keeps_its_ids_and_strata_beside_anothers():
+    folder, names = LOGS / "lm-eval", ["acc,none", "exact_match,first"]
+    runs = gk.read_runs(folder, metrics={name: {} for name in names})
+    for name in names:
+        assert runs.measures[name].table.equals(gk.read_runs(folder, metric=name).table)
+
+
 def test_a_unit_marks_a_measurement():
     frame = pl.DataFrame({"case_id": [1, 2], "cost": [0.01, 0.02]})
     assert gk.read_runs(frame, metrics={"cost": {"unit": "$", "lower_is_better": True}}).scale.bounds is None

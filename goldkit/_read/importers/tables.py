@@ -17,8 +17,6 @@ from goldkit._read.importers.standardise import Opened, case_id, case_ids, stand
 from goldkit._read.wanted import Wanted
 
 Row = tuple[Record, dict[str, Any]]
-# A log, where it came from, and its name for a measure. That is None where `columns` maps the score.
-Holder = tuple[Log, Table, str | None]
 
 _NOT_FOR_RATINGS = ("date", "version", "status", "failure")
 _TEXTS = ("input", "expected", "output", "reason")
@@ -28,52 +26,60 @@ _MOST_EXTRAS = 100
 
 def runs_tables(opened: Sequence[Opened], columns: Columns | None, measures: Sequence[Wanted]) -> list[Table]:
     """For each measure and log, a row per record that has the measure, or should have had it."""
-    mapping = {fold(name): value for name, value in (columns or {}).items()}
     opened, findings = _last_attempts(opened)
     lost = {task: (make, table) for log, table in opened for task, make in log.lost.items()}
     opened += [(make(), table) for make, table in lost.values()]
-    # As in a table, a mapping says where the score is, and no other measure.
-    mapped = ["score" in mapping and wanted.heading in (None, "score") for wanted in measures]
-    holders = [_holders(opened, *each) for each in zip(measures, mapped, strict=True)]
-    applied = {name: value for name, value in mapping.items() if name != "score" or any(mapped)}
-    needed = {id(log) for own, _ in holders for log, _, _ in own}
-    findings += standardise([(log, table) for log, table in opened if id(log) in needed], applied)
-    tables: list[Table] = []
-    for wanted, (own, passed_over) in zip(measures, holders, strict=True):
-        shared = [*findings, *passed_over, *explain_groups([(log, measure) for log, _, measure in own if measure])]
-        measured = case_ids(record for log, _, measure in own for record in log.records if measure in record.scores)
-        for log, table, measure in own:
-            rows: list[Row] = [(record, {"metric": wanted.name} if wanted.name else {}) for record in log.records]
-            found = list(log.findings)
-            if measure is not None:
-                rows = _measure_rows(log, measure, measured)
-                found += _measure_findings(log, table.name, measure, rows, wanted)
-            # Failure classes are those of the tool's own verdict.
-            without = [] if measure == log.default or "failure" in mapping else ["failure"]
-            filled = _table(log, table, rows, mapping, [*found, *shared], without)
-            tables.append(replace(filled, measure=wanted.name))
-            shared = []
+    tables = []
+    for wanted in measures:
+        # Ids and strata depend on which tasks have the measure, so each settles records of its own.
+        own = [(_copied(log), replace(table, measure=wanted.name)) for log, table in opened]
+        tables += _measure_tables(own, columns, wanted, list(findings))
     return tables
 
 
-def _holders(opened: Sequence[Opened], wanted: Wanted, score_mapped: bool) -> tuple[list[Holder], list[Finding]]:
-    """The logs that have a measure, and a note on those that do not."""
-    logs = [log for log, _ in opened]
-    if wanted.name is not None:
-        _offer(logs, wanted.name, as_field=wanted.heading is not None)
-    if score_mapped:
-        return [(log, table, None) for log, table in opened], []
-    kept: list[Holder] = []
-    others = []
-    for (log, table), measure in zip(opened, _measures(logs, wanted.name), strict=True):
-        if any(_expects(record, measure) for record in log.records):
+def _copied(log: Log) -> Log:
+    records = [replace(each, standard={**each.standard}, scores={**each.scores}, mapped={}) for each in log.records]
+    return replace(log, records=records)
+
+
+def _measure_tables(
+    opened: Sequence[Opened], columns: Columns | None, wanted: Wanted, findings: list[Finding]
+) -> list[Table]:
+    mapping = {fold(name): value for name, value in (columns or {}).items()}
+    settled = set(mapping)
+    if wanted.heading not in (None, "score"):
+        # As in a table, a mapping says where the score is, and no other measure.
+        mapping.pop("score", None)
+    logs, metric = [log for log, _ in opened], wanted.name
+    if metric is not None:
+        _offer(logs, metric, as_field=wanted.heading is not None)
+    chosen = [None] * len(opened) if "score" in mapping else _measures(logs, metric)
+    kept, others = [], []
+    for (log, table), measure in zip(opened, chosen, strict=True):
+        if measure is None or any(_expects(record, measure) for record in log.records):
             kept.append((log, table, measure))
         elif not all(record.absent for record in log.records):
             others.append(table.name)
-    if not others:
-        return kept, []
-    sought = quoted(wanted.name) if wanted.name else "a score"
-    return kept, [flag("left_out", f"Passed over {count(len(others), 'file')} without {sought}: {listing(others, 3)}.")]
+    findings += standardise([(log, table) for log, table, _ in kept], mapping)
+    if others:
+        sought = quoted(metric) if metric else "a score"
+        message = f"Passed over {count(len(others), 'file')} without {sought}: {listing(others, 3)}."
+        findings.append(flag("left_out", message))
+    findings += explain_groups([(log, measure) for log, _, measure in kept if measure])
+    measured = case_ids(record for log, _, measure in kept for record in log.records if measure in record.scores)
+    tables: list[Table] = []
+    for log, table, measure in kept:
+        rows: list[Row] = [(record, {"metric": metric} if metric else {}) for record in log.records]
+        own = list(log.findings)
+        if measure is not None:
+            rows = _measure_rows(log, measure, measured)
+            own += _measure_findings(log, table.name, measure, rows, wanted)
+        # Failure classes are those of the tool's own verdict.
+        without = [] if measure == log.default or "failure" in mapping else ["failure"]
+        if not tables:
+            own += findings
+        tables.append(_table(log, table, rows, settled, own, without))
+    return tables
 
 
 def _measure_findings(log: Log, name: str, measure: str, rows: Sequence[Row], wanted: Wanted) -> list[Finding]:
@@ -165,7 +171,7 @@ def _measure_rows(log: Log, measure: str, measured: set[str]) -> list[Row]:
     return rows
 
 
-def _measures(logs: Sequence[Log], metric: str | None) -> list[str]:
+def _measures(logs: Sequence[Log], metric: str | None) -> list[str | None]:
     """Each log's measure: the one asked for, its tool's default, or the only one."""
     among = logs if metric else [log for log in logs if log.default is None]
     known = [*dict.fromkeys(measure for log in among for record in log.records for measure in record.scores)]
@@ -197,10 +203,6 @@ def _table(
     without: Sequence[str],
 ) -> Table:
     cells = [record.standard | own | record.mapped for record, own in rows]
-    for row, (_, own) in zip(cells, rows, strict=True):
-        if "score" in own:
-            # A mapped score is another measure's.
-            row["score"] = own["score"]
     names = dict.fromkeys(name for row in cells for name in row if name not in without)
     columns = {name: [row.get(name) for row in cells] for name in names}
     needed = ("case_id", "score", "rater", "label")
@@ -209,7 +211,9 @@ def _table(
         columns["date"] = [day and str(day) for day in columns["date"]]
     columns |= _extras(log, [record for record, _ in rows], [*columns])
     filled = from_columns([record.number for record, _ in rows], columns, table.input, log.unit)
-    return replace(filled, folder=table.folder, findings=tuple(findings), settled=frozenset(settled))
+    return replace(
+        filled, folder=table.folder, measure=table.measure, findings=tuple(findings), settled=frozenset(settled)
+    )
 
 
 def _extras(log: Log, records: Sequence[Record], headings: Sequence[str]) -> dict[str, list[Any]]:
