@@ -78,7 +78,7 @@ def entry(work: Job, result: Mapping[str, Any] | GoldkitError) -> Entry:
     findings = [finding for finding in result["findings"] if finding["severity"] != "note"]
     troubles = []
     # A user's own result may have a report's name and other columns.
-    with suppress(KeyError):
+    with suppress(KeyError, TypeError):
         troubles = list(dict.fromkeys(_troubles(result)))
     # A trend that warns, as of an outage or of results that have stopped coming, is not keeping watch.
     bad_news = troubles or any(each["severity"] == "error" or result["report"] == "trend" for each in findings)
@@ -101,10 +101,12 @@ def errors(found: Entry) -> int:
 
 
 def _troubles(result: Mapping[str, Any]) -> Iterator[str]:
-    def place(row: Mapping[str, Any]) -> str:
-        return scope_phrase(row) + (f" (by {quoted(row['metric'])})" if row.get("metric") else "")
-
     tables = result["tables"]
+    has_measures = len({row.get("metric") for row in [*result["table"], *tables.get("state", ())]} - {None}) > 1
+
+    def place(row: Mapping[str, Any]) -> str:
+        return scope_phrase(row) + (f" (by {quoted(row['metric'])})" if has_measures and row.get("metric") else "")
+
     match result["report"]:
         case "compare":
             yield from (
