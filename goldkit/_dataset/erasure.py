@@ -94,7 +94,7 @@ class Erasures:
         lost: The entries, each with its line, that `erasures/` has and the log lacks.
         inputs: For the fingerprint of each erased input, the cases that had it.
         groups: For each erased case's group that is a digest of personal data, that case.
-        kept, cleared: For an erased case, those that may hold its text, and its kin that were found to hold none.
+        kept, cleared: For an erased case, the cases and files that may hold its text, and its kin that hold none.
         guides: The hash of each guide that quoted an erased case, with its hash after the quotation was removed.
     """
 
@@ -114,6 +114,8 @@ class Erasures:
                     self.inputs[one].update(entry.case_ids)
             elif entry.event == "kept":
                 self.kept[entry.details.get("of", "")].update(entry.case_ids)
+                for name in entry.details.get("cases", ()):
+                    self.kept[name].update(entry.details.get("files", ()))
             elif entry.event == "cleared":
                 self.cleared[entry.details.get("of", "")].update(entry.case_ids)
             elif entry.event == "masked":

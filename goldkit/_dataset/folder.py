@@ -26,6 +26,7 @@ CONTRACT, CASES, LOG, VERSIONS = "goldkit.toml", "cases.jsonl", "log.jsonl", "ve
 GUIDES, ERASURES = "guides", "erasures"
 # A change that is committed but not yet in place. Its files stand in for the folder's own.
 PENDING = ".pending"
+_NOT_CONTENT = {PENDING, ".staging", ".git", ".hg", ".svn", ".venv", "node_modules"}
 RESTORE = "Restore it from version control."
 
 # Gives the content of a folder's file, named with `/`, or None where there is none.
@@ -103,10 +104,10 @@ def stored_erasures(folder: Path) -> list[str]:
 
 
 def file_names(folder: Path) -> list[str]:
-    """Every file, named with `/` from the folder, but for those in hidden folders such as git's own."""
+    """Every file, named with `/` from the folder, but for version control's, programs' and a write's."""
     names = []
     for parent, folders, files in os.walk(folder):
-        folders[:] = [name for name in folders if not name.startswith(".")]
+        folders[:] = [name for name in folders if name not in _NOT_CONTENT]
         paths = (Path(parent, name) for name in files)
         names += [path.relative_to(folder).as_posix() for path in paths if path.is_file()]
     return sorted(names)

@@ -7,12 +7,15 @@ from typing import Any
 import ipywidgets as widgets
 
 from goldkit._dataset.case import Case
+from goldkit._dataset.case_table import FIELDS
 from goldkit._dataset.dataset import Dataset
 from goldkit._dataset.decay import current_version, stale_refs
 from goldkit._dataset.folder import dataset_folder
 from goldkit._dataset.lifecycle import awaiting
 from goldkit._dataset.read_dataset import read_dataset
+from goldkit._display.cards import laid_out
 from goldkit._files.reading import PathName
+from goldkit._files.records import as_cell
 from goldkit._findings import GoldkitError, count, quoted
 from goldkit._govern import changes
 from goldkit._govern.store import transaction
@@ -72,6 +75,8 @@ class _Queue:
         self.folder, self.reviewer, self.dataset = folder, reviewer, read_dataset(folder)
         self.skipped: set[str] = set()
         self.case: Case | None = None
+        # What to say if the button is pressed again straight after a verdict.
+        self.saved = ""
 
         self.title, self.text, self.notice = widgets.HTML(), widgets.HTML(), widgets.HTML(form.said(""))
         # A verdict cannot be taken back, so it takes two clicks.
@@ -89,6 +94,10 @@ class _Queue:
         self._next()
 
     def _record(self) -> None:
+        if self.verdict.value is None and self.saved:
+            # A slow double click lands on the next case's button, and must not say that the verdict was lost.
+            self.notice.value = form.said(self.saved)
+            return
         if self.case is None or self.verdict.value is None:
             raise GoldkitError("No verdict is chosen.", "Choose Accept or Reject, then record it.")
         with transaction(self.folder) as change:
@@ -100,9 +109,10 @@ class _Queue:
                 raise error
             verdict = {"verdict": self.verdict.value, "rationale": self.rationale.value, "repin": self.repin.value}
             left = changes.review(change, now.id, by=self.reviewer, **verdict)
-        self.notice.value = form.said(f"You voted to {self.verdict.value} {quoted(left.id)}. {_OUTCOMES[left.status]}")
-        self.dataset = change.dataset
+        saved = f"You voted to {self.verdict.value} {quoted(left.id)}. {_OUTCOMES[left.status]}"
+        self.notice.value, self.dataset = form.said(saved), change.dataset
         self._next()
+        self.saved = f"{saved} For this case, choose Accept or Reject first."
 
     def _skip(self) -> None:
         self.dataset = read_dataset(self.folder)
@@ -110,6 +120,7 @@ class _Queue:
         self._next()
 
     def _next(self) -> None:
+        self.saved = ""
         waiting = awaiting(self.dataset, self.reviewer)
         self.case = next((case for case in waiting if case.id not in self.skipped), None)
         progress = (
@@ -135,6 +146,17 @@ class _Queue:
         form.show(self.send, readable)
 
 
+def _readable(value: object) -> object:
+    """A chat as a dialogue, also beside other parts of an input. What is neither stays JSON."""
+    text = as_cell(value) or ""
+    if (laid := laid_out(text)) != text:
+        return laid
+    if isinstance(value, dict) and isinstance(chat := _readable(value.get("messages")), str):
+        rest = (f"{key}: {as_cell(part)}" for key, part in value.items() if key != "messages")
+        return "\n\n".join([chat, *rest])
+    return value
+
+
 def _shown(dataset: Dataset, case: Case, readable: bool) -> dict[str, object]:
     """What a reviewer needs, and nothing of other reviews."""
     stale = stale_refs(case, dataset.contract)
@@ -143,8 +165,10 @@ def _shown(dataset: Dataset, case: Case, readable: bool) -> dict[str, object]:
         for ref in case.policy_refs
     ]
     facts = {
+        "Task": case.task,
         "Stratum": case.stratum,
         "Slices": ", ".join(case.slices),
+        "Labels": ", ".join(case.labels),
         "Source": ", ".join(filter(None, (case.provenance.source, case.provenance.ref))),
         "Policies": ", ".join(policies),
         "Split": case.split,
@@ -156,7 +180,9 @@ def _shown(dataset: Dataset, case: Case, readable: bool) -> dict[str, object]:
         # The case that it replaces may be in the holdout, where every look is logged.
         old = dataset.cases.get(case.supersedes or "")
         for name, field in (("Input", "input"), ("Expected", "expected")):
-            shown[name] = getattr(case, field)
-            if old and old.may_show and getattr(old, field) != shown[name]:
-                shown[f"{name} in the case that it replaces"] = getattr(old, field)
+            shown[name] = _readable(getattr(case, field))
+            if old and old.may_show and getattr(old, field) != getattr(case, field):
+                shown[f"{name} in the case that it replaces"] = _readable(getattr(old, field))
+        own = {key: value for key, value in case.record.items() if key not in {*FIELDS, "amendments"}}
+        shown |= {f"Its field {key}": _readable(value) for key, value in own.items()}
     return shown | {"About it": "\n".join(f"{name}: {value}" for name, value in facts.items() if value)}

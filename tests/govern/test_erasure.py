@@ -165,6 +165,19 @@ def test_another_case_or_file_that_quotes_it_is_named(folder, erase, goldkit_com
     assert folder.faults() == [("altered_history", None)]
 
 
+def test_packed_and_hidden_files_are_searched_and_one_that_cannot_be_is_named(folder, secret, erase):
+    pl.DataFrame({"input": [SECRET]}).write_excel(folder.path / "drafts.xlsx")
+    pl.DataFrame({"input": [SECRET]}).write_parquet(folder.path / "runs.parquet")
+    (folder.path / ".ipynb_checkpoints").mkdir()
+    shutil.copy(folder.path / "cases.jsonl", folder.path / ".ipynb_checkpoints/cases-checkpoint.jsonl")
+    (folder.path / "old.7z").write_bytes(b"7z\0\1")
+    named = re.findall("“(.*?)”", erase("secret").output)
+    assert named == [".ipynb_checkpoints/cases-checkpoint.jsonl", "drafts.xlsx", "runs.parquet"]
+    (folder.path / named[0]).unlink()
+    done = erase("secret", "--keep=drafts.xlsx", "--keep=runs.parquet")
+    assert (done.exit_code, "“old.7z” could not be searched" in done.output) == (0, True)
+
+
 def test_a_document_that_many_cases_share_stops_nothing(folder, erase):
     folder.accept(*(folder.record(f"c{n}", input={"document": SECRET, "question": f"Is it {n}?"}) for n in range(5)))
     assert erase("c0").exit_code == 0

@@ -95,6 +95,7 @@ def test_a_double_click_does_not_judge_the_next_case(folder, queue):
     button = form.buttons["Record verdict"]
     vote(form, "accept")
     button.click()
+    form.click("Record verdict")
     assert ("You voted" in form.text, "Not saved" in form.text) == (True, False)
     assert [len(case.reviews) for case in gk.read_dataset(path).cases.values()] == [1, 0]
 
@@ -141,6 +142,16 @@ def test_a_replacement_shows_what_changed_and_can_be_repinned(folder, queue):
     form.set("Checkbox", True)
     vote(form, "accept")
     assert gk.read_dataset(path).cases["y"].policy_refs == ("returns@v2",)
+
+
+def test_a_chat_reads_as_a_dialogue_and_the_teams_own_fields_are_shown(folder, queue):
+    chat = [{"role": "user", "content": "Is it late?"}, {"role": "assistant", "content": "No."}]
+    own = {"input": {"messages": chat, "locale": "de"}, "policy_text": "Thirty days.", "split": "holdout"}
+    form = queue(folder(proposal("x", **own)), "a")
+    assert "Thirty" not in form.text
+    form.click("Show the protected text")
+    assert "user: Is it late?\n\nassistant: No.\n\nlocale: de" in form.text
+    assert "Thirty days." in form.text
 
 
 def test_text_stays_text(folder, queue):

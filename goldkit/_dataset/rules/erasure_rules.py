@@ -53,7 +53,11 @@ def _other_files(dataset: Dataset, read: Reader, erasures: Erasures) -> Iterator
         for number, text in lines((read(file) or b"").decode("utf-8-sig", "replace")):
             if text not in seen:
                 faults = _line_faults(dataset, erasures, text, file, number, is_own)
-                yield from faults if is_own else (fault._replace(remedy=_DELETE) for fault in faults)
+                for fault in faults:
+                    if is_own:
+                        yield fault
+                    elif file not in erasures.kept[fault.case_id or ""]:
+                        yield fault._replace(remedy=_DELETE)
 
 
 def _line_faults(

@@ -4,12 +4,12 @@ from collections.abc import Collection, Iterable, Mapping
 
 from goldkit._dataset.erasure import Erasures, fingerprint, lineage
 from goldkit._dataset.faults import refuse
-from goldkit._dataset.folder import GUIDES, VERSIONS, file_names
+from goldkit._dataset.folder import ERASURES, GUIDES, VERSIONS, file_names
 from goldkit._dataset.guides import guide_hash
-from goldkit._dataset.personal_data import masked
+from goldkit._dataset.personal_data import masked, personal_data
 from goldkit._dataset.rules.erasure_rules import erasure_faults
 from goldkit._dataset.spelling import composed
-from goldkit._findings import GoldkitError, flag, listing, one_of
+from goldkit._findings import GoldkitError, count, flag, listing, one_of
 from goldkit._govern.changes import stated
 from goldkit._govern.redact.scrub import recover_entries, refuse_altered_versions, scrub
 from goldkit._govern.redact.search import Forms, Traces, every_form, inputs_of, searchable_files, shares_text
@@ -42,6 +42,8 @@ def redact(t: Transaction, case_ids: Iterable[str], *, by: str, reason: str, kee
     scrub(t, by, masked(traces.blanked(reason)), inputs)
     files.update(traces.found_in(searchable_files(t)))
     _refuse_holders({other for others in holders.values() for other in others} - keep, files - keep)
+    if files:
+        t.log("kept", by, files=sorted(files), cases=names)
     for name in names:
         for event, others in (("kept", holders[name]), ("cleared", cleared[name])):
             if others:
@@ -50,8 +52,13 @@ def redact(t: Transaction, case_ids: Iterable[str], *, by: str, reason: str, kee
     refuse([fault for fault in erasure_faults(dataset, t.read, Erasures(dataset, t.read)) if fault.case_id in inputs])
     if not t.files():
         raise GoldkitError(f"Nothing is left to erase of {listing(names)}.", "Nothing more is needed.")
+    if telling := [name for name in names if personal_data(name)]:
+        message = f"The id of {count(len(telling), 'case')} looks like personal data, and an id cannot be erased."
+        t.findings.append(
+            flag("personal_data", message, "Start a new folder without it, and keep ids neutral.", telling)
+        )
     message = "Version control, backups, and exports and results outside the folder may still hold the text."
-    t.findings.append(flag("recorded", message, "Erase it there too.", names))
+    t.findings.append(flag("recorded", message, f"Erase it there too, and commit {ERASURES}/ with the rest.", names))
 
 
 def _holding_cases(

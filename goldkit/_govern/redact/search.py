@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import TypeAlias
 from unicodedata import normalize
 
@@ -13,7 +14,9 @@ from goldkit._dataset.folder import CASES, CONTRACT, ERASURES, LOG, VERSIONS, fi
 from goldkit._dataset.personal_data import details
 from goldkit._dataset.snapshot import FROZEN_CONTRACT
 from goldkit._dataset.spelling import as_written
+from goldkit._files.corpus import open_corpus
 from goldkit._files.texts import fields
+from goldkit._findings import GoldkitError, flag, listing
 from goldkit._govern.journal import LOCK
 from goldkit._govern.store import Transaction
 
@@ -62,11 +65,33 @@ def shares_text(records: list[Record], others: list[Record]) -> bool:
 
 
 def searchable_files(t: Transaction, under: str = "") -> dict[str, str]:
-    """The text of every file but the folder's records of cases, people and hashes."""
+    """The text of every file but the folder's records of cases, people and hashes. One with none to read is named."""
     own = {CASES, LOG, CONTRACT, LOCK}
     own |= {f"{VERSIONS}/{v}/{name}" for v in t.versions for name in (CASES, FROZEN_CONTRACT, "manifest.json")}
-    names = (name for name in file_names(t.path) if name not in own and not name.startswith(f"{ERASURES}/"))
-    return {name: _decoded(t.read(name) or b"") for name in names if name.startswith(under)}
+    texts, unread = {}, []
+    for name in file_names(t.path):
+        if name in own or name.startswith(f"{ERASURES}/") or not name.startswith(under):
+            continue
+        data = t.read(name) or b""
+        texts[name] = _decoded(data)
+        if "\0" in texts[name] or name.lower().endswith(".pdf"):
+            unpacked, is_whole = _unpacked(t.path / name)
+            texts[name] += unpacked
+            if not is_whole:
+                unread.append(name)
+    if unread and not under:
+        message = f"{listing(unread, len(unread))} could not be searched for the text."
+        t.findings.append(flag("personal_data", message, "Look in each, or move it out of the folder."))
+    return texts
+
+
+def _unpacked(path: Path) -> tuple[str, bool]:
+    """The text of a workbook, a Parquet file or a compressed one, and whether all of it could be read."""
+    try:
+        corpus = open_corpus(path)
+        return "\n".join(field for text in corpus for field in text.fields), not (corpus.unread or corpus.media)
+    except GoldkitError:
+        return "", False
 
 
 class Traces:
