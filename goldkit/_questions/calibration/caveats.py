@@ -150,7 +150,8 @@ def _plan(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _reversal(evidence: Evidence) -> Iterator[Finding]:
-    if reversing := evidence.tables["judges"].filter("reverses")["judge"].to_list():
+    reversing = evidence.tables["judges"].filter("reverses")["judge"].to_list()
+    if evidence.leader in reversing:
         message = f"The raw figures of {listing(reversing, 6)} put a system ahead that the humans clearly put behind."
         yield flag("ranking_reversed", message, "Compare systems only by the corrected figures.")
 
