@@ -170,7 +170,7 @@ def _headline(sample: Sample, whole: Row, tables: Tables, chance: str) -> str:
     if whole["estimate"] is None:
         for now in learning.widest(tables["learning"]).filter("current").iter_rows(named=True):
             limits = formats.score_span(now, sample.measure)
-            sentences.append(f"The score's {formats.interval(sample.confidence)} is {limits}.")
+            sentences.append(f"{quoted(now['system'])} scores {limits} ({formats.interval(sample.confidence)}).")
     return " ".join(sentences[:2])
 
 

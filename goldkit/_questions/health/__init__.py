@@ -22,6 +22,7 @@ from goldkit._findings import flag as flag
 from goldkit._questions.health import items, people, problems, results, tasks, upkeep
 from goldkit._read.read_runs import as_runs
 
+_MOST_NAMED = 4
 # The columns of the main table that its chart shows as shares.
 _DECAY = {"Too easy": "saturated", "Lost intent": "lost_intent", "No source": "no_source", "Disputed": "disputed"}
 
@@ -118,7 +119,7 @@ def health(
     whole = table.row(0, named=True)
     return Result(
         "health",
-        f"{_verdict(whole, tables, records is not None)} {_separation(whole, tables)}".strip(),
+        f"{_verdict(whole, tables, records is not None)} {_separation(whole, tables, records is not None)}".strip(),
         _next_step(whole, tables, records is not None),
         table,
         tables | excerpts,
@@ -190,13 +191,13 @@ def _verdict(whole: Row, tables: Tables, has_dataset: bool) -> str:
     return "Cannot tell whether the set is sound: that takes two systems or more, scored on the same cases."
 
 
-def _separation(whole: Row, tables: Tables) -> str:
+def _separation(whole: Row, tables: Tables, has_dataset: bool) -> str:
     """Whether the set still tells systems apart."""
     if whole["telling_share"] is not None:
         return f"Of {count(whole['scored'], 'scored case')}, {percent(whole['telling_share'], 0)} tell systems apart."
     for share in tables["reliability"].head(1)["leaders_share"].drop_nulls():
         return f"The leading {tables['leading'].height} systems differ on {percent(share, 0)} of cases."
-    return "Whether it still tells systems apart is unknown." if whole["cases"] else ""
+    return "Whether it still tells systems apart is unknown." if has_dataset and whole["cases"] else ""
 
 
 def _next_step(whole: Row, tables: Tables, has_dataset: bool) -> str:
@@ -227,7 +228,16 @@ def _main_view(result: Result) -> View:
         chart = bars(result, saturation, "saturated_share", line=(problems.SATURATED, "saturated"), most=10)
     elif reliability.height:
         chart = intervals(result, reliability.rename({"reliability": "estimate"}), line=(items.RELIABLE, "usual bar"))
-    todo = show(result, result.tables["tasks"], ["owner", "task", "strata"], most=25)
+    strata = pl.col("strata").list.len()
+    named = (
+        pl.when(strata <= _MOST_NAMED).then(pl.col("strata").list.join(", ")).otherwise(pl.format("{} strata", strata))
+    )
+    todo = show(
+        result,
+        result.tables["tasks"].with_columns(strata=pl.when(strata > 0).then(named)),
+        ["owner", "task", "strata"],
+        most=25,
+    )
     return View("There is nothing to do." if todo.is_empty else "", chart, todo.grid)
 
 
