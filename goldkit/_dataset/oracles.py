@@ -5,26 +5,28 @@ import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
+from goldkit._dataset.choices import bare_letter
 from goldkit._dataset.extract import (
     NOT_JSON,
-    PATTERN_SHAPE,
     SHAPE,
+    Found,
+    Sought,
     Step,
     as_steps,
     extract_fault,
     extracted,
-    is_pattern,
     parse_json,
+    without_reasoning,
 )
-from goldkit._dataset.json_match import Oracle, is_number, mismatches
+from goldkit._dataset.json_match import ABSENT, FieldResult, Oracle, field_results, is_number, labels, matches
 from goldkit._dataset.normalize import NORMALIZERS as NORMALIZERS
 from goldkit._dataset.normalize import has_phrase, loosely, normalized
-from goldkit._dataset.patterns import is_found
+from goldkit._dataset.patterns import is_found, pattern_fault
 from goldkit._dataset.quantities import Quantity, read_quantity, shortfall
-from goldkit._dataset.schemas import may_backtrack, schema_faults, unchecked_formats, validator
+from goldkit._dataset.schemas import may_backtrack, referred_to, schema_faults, unchecked_formats, validator
 from goldkit._findings import count, listing, quoted
 
 # Each kind's keys: those of which it needs at least one, then its options. Any kind also takes `extract`.
@@ -52,29 +54,82 @@ class Verdict(NamedTuple):
     reason: str = ""
 
 
+class Assessment(NamedTuple):
+    """A verdict with its parts, which hold case text.
+
+    `fields` has every field of a `fields` oracle, whatever the output, and it passes when all are right. `label` is
+    the key of an `exact` or `one_of` oracle that could be a class, and it passes when `predicted` equals that. Both
+    are normalized. A `one_of` goes by its first value, and `predicted` is None where no answer could be taken out.
+    """
+
+    passed: bool | None
+    reason: str = ""
+    fields: tuple[FieldResult, ...] = ()
+    label: str | None = None
+    predicted: str | None = None
+
+
 def apply_oracle(expected: object, output: str | None) -> Verdict:
-    """Grade one output. Kinds that need a user's function or ratings are unscored here; `grade` supplies those.
+    """The verdict of `assess`, without its parts.
 
     >>> apply_oracle({"kind": "fields", "fields": {"order": None}}, '{"pallets": 6}')
     Verdict(passed=False, reason='field order is missing')
     """
+    assessment = assess(expected, output)
+    return Verdict(assessment.passed, assessment.reason)
+
+
+def assess(expected: object, output: str | None) -> Assessment:
+    """Grade one output. Kinds that need a user's function or ratings are unscored here; `grade` supplies those.
+
+    >>> invoice = {"kind": "fields", "fields": {"order": None, "total": 40}}
+    >>> [(field.name, field.outcome) for field in assess(invoice, '{"order": "PO-7", "total": 40}').fields]
+    [('order', 'invented'), ('total', 'right')]
+    """
     if not isinstance(expected, Mapping) or oracle_faults(expected):
-        return Verdict(None, "the case has no usable oracle")
+        return Assessment(None, "the case has no usable oracle")
     if output is None:
-        return Verdict(None, "there is no output")
-    if expected["kind"] in RATED:
-        return Verdict(None, "it has no ratings")
-    if expected["kind"] == "check":
-        return Verdict(None, "its check function was not given")
+        return Assessment(None, "there is no output")
+    kind = expected["kind"]
+    if kind in RATED:
+        return Assessment(None, "it has no ratings")
+    if kind == "check":
+        return Assessment(None, "its check function was not given")
     answer, lack = answer_in(expected, output)
-    return Verdict(False, lack) if answer is None else _judged(expected, answer)
+    is_numeric = kind == "number" or ("last_number" in _steps(expected) and _numeric_keys(expected))
+    if kind == "fields":
+        return _by_field(expected, answer, lack)
+    if kind in ("exact", "one_of") and not is_numeric:
+        return _by_value(expected, answer, lack)
+    if answer is None:
+        return Assessment(False, lack)
+    if is_numeric:
+        return _near(expected, answer)
+    return {"pattern": _has_pattern, "assertions": _assertions, "schema": _valid}[kind](expected, answer)
 
 
-def answer_in(oracle: Oracle, output: str) -> tuple[str | None, str]:
+def answer_in(oracle: Oracle, output: str) -> Found:
     """The part of an output that a well-formed oracle judges, or None and the reason."""
-    steps = as_steps(_own_extract(oracle))
-    with_unit = "last_number" in steps and any(key.unit for key in _numeric_keys(oracle))
-    return extracted(output, steps, with_unit=with_unit)
+    steps = _steps(oracle)
+    return extracted(output, steps, _sought(oracle)) if steps else (output, "")
+
+
+def _sought(oracle: Oracle) -> Sought:
+    if oracle["kind"] == "schema":
+        schema = referred_to(oracle["schema"], oracle["schema"])
+        if not isinstance(schema, dict):
+            schema = oracle["schema"]
+        if "array" in str(schema.get("type")) or schema.keys() & {"items", "prefixItems", "contains"}:
+            return Sought("list")
+        names = schema.get("required") or schema.get("properties")
+        return Sought("object", frozenset(map(str, names if isinstance(names, list | dict) else ())))
+    keys = [oracle["fields"]] if oracle["kind"] == "fields" else _keys(oracle)
+    keys = [parse_json(key) if isinstance(key, str) else key for key in keys]
+    if any(isinstance(key, list) for key in keys):
+        return Sought("list")
+    if objects := [frozenset(key) for key in keys if isinstance(key, dict)]:
+        return Sought("object", frozenset.intersection(*objects))
+    return Sought("number with unit" if any(key.unit for key in _numeric_keys(oracle)) else "any")
 
 
 def with_extract(expected: Any, steps: Sequence[Step]) -> Any:
@@ -90,8 +145,10 @@ def with_extract(expected: Any, steps: Sequence[Step]) -> Any:
 def suits(step: Step, oracle: Oracle) -> bool:
     """Whether what a step takes out could pass a well-formed oracle."""
     kind = oracle["kind"]
-    if step not in ("json", "last_number") or kind in ("check", "pattern"):
+    if step not in ("json", "choice", "last_number") or kind in ("check", "pattern"):
         return True
+    if step == "choice":
+        return any(isinstance(key, str) and bare_letter(key) for key in _keys(oracle))
     if kind == "schema":
         return (step == "last_number") == (oracle["schema"].get("type") in ("number", "integer"))
     if _numeric_keys(oracle):
@@ -106,6 +163,10 @@ def _own_extract(oracle: Oracle) -> Any:
     return None if isinstance(extract, str) and len(extract.split()) > 2 else extract
 
 
+def _steps(oracle: Oracle) -> list[Step]:
+    return as_steps(_own_extract(oracle))
+
+
 def _keys(oracle: Oracle) -> list[Any]:
     """The right answers that an oracle lists."""
     if oracle["kind"] == "one_of":
@@ -115,29 +176,6 @@ def _keys(oracle: Oracle) -> list[Any]:
 
 def _numeric_keys(oracle: Oracle) -> list[Quantity]:
     return [quantity for quantity in map(read_quantity, _keys(oracle)) if quantity is not None]
-
-
-def _judged(expected: Oracle, output: str) -> Verdict:
-    match expected["kind"]:
-        case "exact" | "one_of" if "last_number" in as_steps(expected.get("extract")) and _numeric_keys(expected):
-            return _near(expected, output, 0)
-        case "exact" | "one_of":
-            return _equals(_keys(expected), expected, output)
-        case "number":
-            return _near(expected, output, expected.get("tolerance") or 0)
-        case "pattern" if is_found(expected["pattern"], output):
-            return Verdict(True)
-        case "pattern":
-            return Verdict(False, "the output does not match the pattern")
-        case "assertions":
-            return _assertions(expected, output)
-    parsed = parse_json(output)
-    if parsed is NOT_JSON:
-        return Verdict(False, "the output is not JSON")
-    if expected["kind"] == "schema":
-        return _valid(expected["schema"], parsed)
-    faults = list(mismatches(expected["fields"], parsed, "", expected))
-    return Verdict(not faults, "; ".join(faults))
 
 
 def oracle_faults(expected: object) -> list[str]:
@@ -166,6 +204,8 @@ def oracle_faults(expected: object) -> list[str]:
         faults.append("has NaN or infinity as its value, which no output can equal")
     elif kind == "schema":
         faults += schema_faults(json.dumps(expected["schema"]))
+    elif kind == "pattern" and (fault := pattern_fault(expected["pattern"])):
+        faults.append(f"needs pattern to be a regular expression: {fault}")
     elif kind == "number" and read_quantity(expected["value"]) is None:
         faults.append('needs value to be a number, or a number with its unit, such as "35%"')
     elif kind == "number" and isinstance(expected.get("tolerance"), dict):
@@ -209,12 +249,22 @@ def oracle_doubts(expected: object, output: str | None = None) -> Iterator[tuple
     elif _own_extract(expected) is None:
         for near in _spelt_like_extract(tuple(key for key in expected if expected[key] is not None)):
             yield f"has {quoted(near)}, which is read as a note", f"To unwrap outputs, set extract to {SHAPE}."
-    if kind == "schema" and may_backtrack(expected.get("schema")):
-        remedy = f"Make it {PATTERN_SHAPE}, and keep patternProperties apart from unevaluatedProperties."
-        yield "has a schema with a pattern that cannot be matched in linear time", remedy
+    if "choice" in _steps(expected) and not oracle_faults(expected) and not suits("choice", expected):
+        yield "has the step choice, but its key is no letter", "Make the key the option's letter, such as B."
     if kind == "fields":
         yield from _idle_options(expected)
-    if kind == "schema" and (formats := unchecked_formats(expected.get("schema"))):
+    if kind == "schema" and not oracle_faults(expected):
+        yield from _schema_doubts(expected["schema"])
+
+
+def _schema_doubts(schema: Any) -> Iterator[tuple[str, str]]:
+    if may_backtrack(schema):
+        remedy = (
+            "Write it without look-ahead, look-behind, back-references or counts in the hundreds, "
+            "and keep patternProperties apart from unevaluatedProperties."
+        )
+        yield "has a schema with a pattern that cannot be matched in linear time", remedy
+    if formats := unchecked_formats(schema):
         remedy = "Use a format that JSON Schema defines, such as date or date-time, or a pattern."
         yield f"has a schema whose format {listing(formats)} is not checked", remedy
 
@@ -268,7 +318,6 @@ def _is_tolerance(value: Any) -> bool:
 _SHAPES: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "values": ("a list", lambda value: isinstance(value, list)),
     "fields": ("an object", lambda value: isinstance(value, dict)),
-    "pattern": (PATTERN_SHAPE, is_pattern),
     "name": ("text", lambda value: isinstance(value, str)),
     "normalize": (
         f"a list drawn from {listing(NORMALIZERS)}",
@@ -283,43 +332,77 @@ _SHAPES: dict[str, tuple[str, Callable[[Any], bool]]] = {
 }
 
 
-def _near(oracle: Oracle, output: str, tolerance: float) -> Verdict:
-    given = read_quantity(output)
-    reasons = [shortfall(key, given, tolerance) for key in _numeric_keys(oracle)]
-    return Verdict(False, reasons[0]) if all(reasons) else Verdict(True)
+def _by_field(oracle: Oracle, answer: str | None, lack: str) -> Assessment:
+    parsed = NOT_JSON if answer is None else parse_json(answer)
+    fields = tuple(field_results(oracle["fields"], ABSENT if parsed is NOT_JSON else parsed, "", oracle))
+    reason = "; ".join(dict.fromkeys(field.reason for field in fields if field.reason))
+    if parsed is NOT_JSON:
+        reason = lack or "the output is not JSON"
+    return Assessment(all(field.outcome == "right" for field in fields), reason, fields)
 
 
-def _equals(values: list[Any], oracle: Oracle, output: str) -> Verdict:
-    """Text is compared as text, and any other value with the output read as JSON."""
-    texts = [value for value in values if isinstance(value, str)]
-    others = [value for value in values if not isinstance(value, str)]
-    steps = oracle.get("normalize")
-    answer = normalized(output, steps)
-    if answer in (normalized(text, steps) for text in texts):
-        return Verdict(True)
-    for value in others:
-        if not any(mismatches(value, parse_json(answer if is_number(value) else output), "", oracle)):
-            return Verdict(True)
+def _by_value(oracle: Oracle, answer: str | None, lack: str) -> Assessment:
+    keys = _keys(oracle)
+    if "choice" in _steps(oracle):
+        keys = [bare_letter(key) or key if isinstance(key, str) else key for key in keys]
+    passed = answer is not None and any(_equals(key, answer, oracle) for key in keys)
+    reason = ""
+    if not passed:
+        reason = lack if answer is None else _difference(keys, answer)
+    # A key such as 4 or true is compared with the answer read as JSON, which spaces around it do not change.
+    given = answer if answer is None or isinstance(keys[0], str) else answer.strip()
+    label, predicted = labels(keys[0], given, passed, oracle)
+    return Assessment(passed, reason, (), label, None if label is None else predicted)
+
+
+def _equals(key: Any, answer: str, oracle: Oracle) -> bool:
+    """Text is compared as text, and any other value with the answer read as JSON."""
+    if is_number(key):
+        answer = normalized(answer, oracle.get("normalize"))
+    return matches(key, answer if isinstance(key, str) else parse_json(answer), "", oracle)
+
+
+def _difference(keys: list[Any], answer: str) -> str:
     # Normalizing a long output takes time, and would not make it into a short key.
-    alike = [text for text in texts if len("".join(output.split())) < 3 * len(text) + 20]
-    if alike and normalized(output, NORMALIZERS) in (normalized(text, NORMALIZERS) for text in alike):
-        return Verdict(False, "the output differs only in letter case, spacing, punctuation or Unicode form")
-    return Verdict(False, "the output is not an expected value")
+    length = len("".join(answer.split()))
+    alike = [key for key in keys if isinstance(key, str) and length < 3 * len(key) + 20]
+    if alike and normalized(answer, NORMALIZERS) in (normalized(key, NORMALIZERS) for key in alike):
+        return "the output differs only in letter case, spacing, punctuation or Unicode form"
+    return "the output is not an expected value"
 
 
-def _assertions(oracle: Oracle, output: str) -> Verdict:
-    text = loosely(output)
+def _near(oracle: Oracle, answer: str) -> Assessment:
+    tolerance = oracle.get("tolerance") if oracle["kind"] == "number" else 0
+    given = read_quantity(answer)
+    reasons = [shortfall(key, given, tolerance or 0) for key in _numeric_keys(oracle)]
+    return Assessment(False, reasons[0]) if all(reasons) else Assessment(True)
+
+
+def _has_pattern(oracle: Oracle, answer: str) -> Assessment:
+    """Reasoning earns no pass, and is not forgiven unless a step takes it off."""
+    pattern = oracle["pattern"]
+    if all(is_found(pattern, text) for text in {answer, without_reasoning(answer, pattern)}):
+        return Assessment(True)
+    return Assessment(False, "the output does not match the pattern")
+
+
+def _assertions(oracle: Oracle, answer: str) -> Assessment:
+    """Reasoning earns no pass, but a forbidden claim counts there too unless a step takes it off."""
+    read = cache(loosely)
 
     def says(phrase: str) -> bool:
-        return has_phrase(text, loosely(phrase))
+        return has_phrase(read(without_reasoning(answer, phrase)), loosely(phrase))
+
+    def avoids(phrase: str) -> bool:
+        return not has_phrase(read(answer), loosely(phrase))
 
     def cites(source: str) -> bool:
         whole = rf"(?<!\w)(?<!\w[.-]){re.escape(loosely(source).casefold())}(?![.-]?\w)"
-        return bool(re.search(whole, text.casefold(), re.ASCII))
+        return bool(re.search(whole, read(without_reasoning(answer)).casefold(), re.ASCII))
 
     tests: dict[str, tuple[str, Callable[[str], bool]]] = {
         "must_include": ("lacks", says),
-        "must_not_claim": ("claims", lambda phrase: not says(phrase)),
+        "must_not_claim": ("claims", avoids),
         "evidence": ("does not cite", cites),
     }
     faults = [
@@ -328,19 +411,22 @@ def _assertions(oracle: Oracle, output: str) -> Verdict:
         for number, phrase in enumerate(oracle.get(key) or (), 1)
         if not holds(phrase)
     ]
-    return Verdict(not faults, "; ".join(faults))
+    return Assessment(not faults, "; ".join(faults))
 
 
-def _valid(schema: Any, parsed: Any) -> Verdict:
+def _valid(oracle: Oracle, answer: str) -> Assessment:
     from referencing.exceptions import Unresolvable
 
+    parsed = parse_json(answer)
+    if parsed is NOT_JSON:
+        return Assessment(False, "the output is not JSON")
     try:
-        errors = validator(json.dumps(schema)).iter_errors(parsed)
+        errors = validator(json.dumps(oracle["schema"])).iter_errors(parsed)
         broken = sorted({"/".join(map(str, error.schema_path)) for error in errors})
     except (Unresolvable, RecursionError):
-        return Verdict(None, "a reference in its schema leads nowhere, or round in a circle")
+        return Assessment(None, "a reference in its schema leads nowhere, or round in a circle")
     except (OverflowError, re.error):
-        return Verdict(None, "its schema has a broken pattern, or a number is too large to test")
+        return Assessment(None, "its schema has a broken pattern, or a number is too large to test")
     if not broken:
-        return Verdict(True)
-    return Verdict(False, f"the output breaks {count(len(broken), 'rule')} of the schema: {', '.join(broken)}")
+        return Assessment(True)
+    return Assessment(False, f"the output breaks {count(len(broken), 'rule')} of the schema: {', '.join(broken)}")

@@ -39,7 +39,11 @@ _QUANTITY = re.compile(
     re.VERBOSE,
 )
 _WORD = re.compile(r"[ -]?((?:°[ ]?)?[^\W\d_][\w/^]*|°)")
-_LATEX = [
+_MARKUP = [
+    (re.compile(r"\\(?:boxed|mathbf|mathrm|textbf|text)\{([^{}]*)\}"), r"\1"),
+    (re.compile(r"(?<=\d)\*\*(?=\d)"), "^"),
+    # Emphasis must not part a number from its sign, currency or scale.
+    (re.compile(r"(?<![\w*`])[*_`]++(?=[-–\d$£€])|(?<=[\d%])[*_`]++(?![ ]?\d)"), ""),
     (re.compile(r"\\[dt]?frac\{(-?\d+)\}\{(\d+)\}"), r"\1/\2"),
     # Any other fraction is kept from reading as its denominator.
     (re.compile(r"\}\{(?=\d)"), "}{0:"),
@@ -48,6 +52,24 @@ _LATEX = [
     (re.compile(r"\\(?:times|cdot)"), "×"),
     (re.compile(r"(?<=\d)\\[,!]"), " "),
 ]
+# A number in square brackets cites a source, unless it is given as the answer, which the group keeps.
+_SOURCE = re.compile(
+    r"((?:\A|=|\b(?i:answer|is)\b)[\s:*]*+\[\d+\](?![ ]?\w))|\[\^?\d++(?:[,–-][ ]?\d++)*+\]|【\d+[†:][^【】]*】|https?://\S+"
+)
+# Words around a number that make it a bound, one end of a range, one of two guesses, or what the answer is not.
+_HEDGE_BEFORE = re.compile(
+    r"""
+    (?: \b(?:more|less|fewer|greater|higher|lower|larger|smaller|bigger|longer|shorter|other|rather)[ ]than
+        (?:[ ]or[ ]equal[ ]to)?
+      | \b(?:at[ ](?:least|most)|(?<!left[ ])over|under|above|below|exceeds?|not) | n['’]t | (?:not|n['’]t)[ ]be
+      | (?:^|:|\b(?:is|are|be|takes?|costs?))[ ]?up[ ]to
+      | [<>!]= | ≠ | \\[lgn]eq? | (?<![<\w/])[a-z]>
+      | \d%?,?[ ]or | \bbetween[ ]\S*\d\S*[ ]and | (?<!from[ ])(?<!\S)[$£€]?[\d.,]*\d%?[ ]to
+    )[ ]?\Z
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_HEDGE_AFTER = re.compile(r"\+(?![ ]?[\w(])|(?: [a-z]+)? or (?:more|less|fewer|greater|higher|lower|above|below)\b")
 _POINT = re.compile(r"(?:\d*|[1-9]\d{0,2}(?:[, '’]\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3})(?:\.\d+)?")
 _FRACTION = re.compile(r"(?:(\d+) )?(\d+) ?/ ?(0*[1-9]\d*)")
 _EXPONENT = re.compile(r"(.+?)(?:[eE]| ?[x×*] ?10\^)([-+]?\d{1,3})")
@@ -59,10 +81,10 @@ class Quantity(NamedTuple):
 
 
 def _plain(text: str) -> str:
-    if text.isascii() and not re.search(r"[\\{]", text):
+    if text.isascii() and not re.search(r"[\\{*_`]", text):
         return text
     text = normalized(re.sub(r"− (?=[\d$])", "-", text), ["unicode"]).replace("٫", ".").replace("٬", ",")
-    for pattern, replacement in _LATEX:
+    for pattern, replacement in _MARKUP:
         text = pattern.sub(replacement, text)
     return text
 
@@ -70,13 +92,16 @@ def _plain(text: str) -> str:
 def last_number(text: str, *, with_word: bool = False) -> str | None:
     """The last number in a text, with its sign, currency and scale. `with_word` adds the word after it, as its unit.
 
-    >>> last_number("Six at $700 make -$4,200.00 in all.")
-    '-$4,200.00'
+    >>> last_number("Six at $700 make -$4,200.00 in all [1]."), last_number("Of 9, more than 5.")
+    ('-$4,200.00', None)
     """
-    # Clause by clause from the end, so that long reasoning costs little.
-    for clause in reversed(re.split(r"\n|[.,] ", text)):
-        if numbers := list(_QUANTITY.finditer(_plain(clause))):
-            return _as_written(numbers[-1], with_word)
+    # Clause by clause from the end, so that a long text costs little.
+    for clause in map(_plain, reversed(re.split(r"\n|\. |, (?!or )", _SOURCE.sub(r"\1", text)))):
+        if numbers := list(_QUANTITY.finditer(clause)):
+            last = numbers[-1]
+            if _HEDGE_BEFORE.search(clause[: last.start()][-60:]) or _HEDGE_AFTER.match(clause, last.end()):
+                return None
+            return _as_written(last, with_word)
     return None
 
 

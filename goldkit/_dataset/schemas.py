@@ -4,46 +4,99 @@ import json
 import re
 from collections.abc import Iterator
 from decimal import Decimal
+from difflib import get_close_matches
 from fractions import Fraction
 from functools import cache, lru_cache, partial
 from typing import Any
 from urllib.parse import quote
 
-from goldkit._dataset.patterns import is_found, is_linear
+from goldkit._dataset.patterns import compiled_ecma, is_found_in_ecma
+from goldkit._findings import listing, quoted
+
+_NAMED_SCHEMAS = ("properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions")
+_INNER_SCHEMAS = (
+    *("allOf", "anyOf", "oneOf", "not", "if", "then", "else"),
+    *("items", "prefixItems", "additionalItems", "unevaluatedItems", "contains"),
+    *("additionalProperties", "unevaluatedProperties", "propertyNames"),
+)
+# Keys that are spelt much like a keyword, and are no slip.
+_LOOKALIKES = ("note", "minContains", "maxContains", "$dynamicAnchor", "$recursiveRef", "$recursiveAnchor")
+_SHORTENED = {"min": "minimum", "max": "maximum"}
 
 
 @lru_cache(maxsize=1024)
 def schema_faults(schema_text: str) -> tuple[str, ...]:
     """What is wrong with a schema, each as a phrase that can follow "its oracle"."""
-    from jsonschema import Draft202012Validator, SchemaError, validators
+    from jsonschema import Draft202012Validator, FormatChecker, SchemaError, validators
 
     schema = json.loads(schema_text)
     if not isinstance(schema, dict) or not isinstance(schema.get("$schema", ""), str):
         return ("needs schema to be a JSON Schema object",)
     if re.search(r'"\$(ref|dynamicRef)": "[^#]', schema_text):
         return ("has a schema that refers outside itself, which is never fetched",)
+    draft = validators.validator_for(schema, Draft202012Validator)
+    # jsonschema would read the patterns as Python's.
+    formats = FormatChecker(())
+    formats.checkers.update({name: check for name, check in draft.FORMAT_CHECKER.checkers.items() if name != "regex"})
     try:
-        validators.validator_for(schema, Draft202012Validator).check_schema(schema)
+        draft.check_schema(schema, format_checker=formats)
     except SchemaError as error:
         return (f"has a schema that is not valid at {error.json_path}",)
-    return ()
+    faults = [
+        f"has a schema with {quoted(key)} where {meant} may be meant (a note of your own can start with x-)"
+        for part in _parts(schema)
+        for key in part
+        if (meant := _keyword_meant(key))
+    ]
+    for pattern in _patterns(schema):
+        try:
+            compiled_ecma(pattern)
+        except (re.error, OverflowError) as error:
+            faults.append(f"has a schema with a pattern that is no regular expression: {error}")
+    if not faults and not any(key in draft.VALIDATORS and not _is_idle(key, rule) for key, rule in schema.items()):
+        wrappers = [key for key in ("schema", "json_schema", "parameters", "input_schema") if key in schema]
+        remedy = f"keep only what is under its key {wrappers[0]}" if wrappers else "add a keyword such as type"
+        faults.append(f"has a schema that any JSON passes, since it has only {listing(schema)}: {remedy}")
+    return tuple(dict.fromkeys(faults))
+
+
+def _is_idle(keyword: str, rule: Any) -> bool:
+    return keyword in ("properties", "required", "additionalProperties", "items") and rule in ({}, [], True)
+
+
+@lru_cache(maxsize=1024)
+def _keyword_meant(key: str) -> str | None:
+    """The keyword that a key misspells. JSON Schema ignores a key that it does not know, so a slip drops a rule."""
+    from jsonschema import Draft202012Validator
+
+    keywords = {keyword.lower(): keyword for keyword in (*Draft202012Validator.VALIDATORS, "then", "else")}
+    if key in (*keywords.values(), *_NAMED_SCHEMAS, *_INNER_SCHEMAS, *_LOOKALIKES) or key.lower().startswith("x-"):
+        return None
+    transposed = [keyword for keyword in keywords if sorted(keyword) == sorted(key.lower())]
+    near = transposed or get_close_matches(key.lower(), keywords, 1, 0.8)
+    return keywords[near[0]] if near else _SHORTENED.get(key)
 
 
 def unchecked_formats(schema: Any) -> list[str]:
     """The formats that a schema names and that any text would pass. OpenAPI's sizes of number are left unsaid."""
-    named = set(re.findall(r'"format": "([^"]*)"', json.dumps(_rules(schema))))
+    named = {part["format"] for part in _parts(schema) if isinstance(part.get("format"), str)}
     return sorted(named - _formats().checkers.keys() - {"int32", "int64", "float", "double"})
 
 
 def may_backtrack(schema: Any) -> bool:
-    """Whether any pattern of a schema is left to Python's engine, which some outputs can keep busy for hours."""
-    parts = list(_objects(_rules(schema)))
-    of_values = [part["pattern"] for part in parts if isinstance(part.get("pattern"), str)]
-    of_names = [name for part in parts for name in _pattern_properties_of(part)]
+    """Whether a well-formed schema leaves a pattern to Python's engine, which some outputs can keep busy for hours."""
+    parts = _parts(schema)
     # jsonschema matches these names itself, to find which properties were evaluated.
-    if of_names and any("unevaluatedProperties" in part for part in parts):
+    if any(map(_pattern_properties_of, parts)) and any("unevaluatedProperties" in part for part in parts):
         return True
-    return not all(map(is_linear, [*of_values, *of_names]))
+    return any(isinstance(compiled_ecma(pattern), re.Pattern) for pattern in _patterns(schema))
+
+
+def _patterns(schema: Any) -> Iterator[str]:
+    for part in _parts(schema):
+        yield from _pattern_properties_of(part)
+        if isinstance(part.get("pattern"), str):
+            yield part["pattern"]
 
 
 def _pattern_properties_of(schema: dict[str, Any]) -> list[str]:
@@ -51,23 +104,28 @@ def _pattern_properties_of(schema: dict[str, Any]) -> list[str]:
     return list(stated) if isinstance(stated, dict) else []
 
 
-def _objects(schema: Any) -> Iterator[dict[str, Any]]:
-    if isinstance(schema, dict):
-        yield schema
-        schema = list(schema.values())
-    if isinstance(schema, list):
-        for part in schema:
-            yield from _objects(part)
+def _parts(schema: Any) -> list[dict[str, Any]]:
+    """A schema and every schema in it. The names of properties, and the values that it quotes, are not schemas."""
+    parts = {}
+    waiting = [schema]
+    while waiting:
+        part = waiting.pop()
+        if isinstance(part, list):
+            waiting += part
+        elif isinstance(part, dict) and id(part) not in parts:
+            parts[id(part)] = part
+            waiting += [part.get(key) for key in _INNER_SCHEMAS]
+            waiting += [list(part[key].values()) for key in _NAMED_SCHEMAS if isinstance(part.get(key), dict)]
+            waiting.append(referred_to(part, schema))
+    return list(parts.values())
 
 
-def _rules(schema: Any) -> Any:
-    """A schema without the values that it quotes."""
-    if isinstance(schema, list):
-        return list(map(_rules, schema))
-    if isinstance(schema, dict):
-        return {
-            key: _rules(part) for key, part in schema.items() if key not in ("const", "enum", "default", "examples")
-        }
+def referred_to(part: dict[str, Any], schema: Any) -> Any:
+    """What a part's `$ref` points to by a plain path, or None."""
+    if not str(part.get("$ref")).startswith("#/"):
+        return None
+    for name in part["$ref"].split("/")[1:]:
+        schema = schema.get(name) if isinstance(schema, dict) else None
     return schema
 
 
@@ -99,22 +157,17 @@ def _multiple_of(validator: Any, step: float, value: Any, schema: Any) -> Iterat
         yield ValidationError("not a multiple")
 
 
-def _matches(pattern: str, text: str) -> bool:
-    """A pattern that looks around or refers back has always been allowed in a schema, so it still is."""
-    return is_found(pattern, text) if is_linear(pattern) else bool(re.search(pattern, text))
-
-
 def _pattern(validator: Any, pattern: str, value: Any, schema: Any) -> Iterator[Exception]:
     from jsonschema import ValidationError
 
-    if isinstance(value, str) and not _matches(pattern, value):
+    if isinstance(value, str) and not is_found_in_ecma(pattern, value):
         yield ValidationError("no match")
 
 
 def _pattern_properties(validator: Any, rules: dict[str, Any], value: Any, schema: Any) -> Iterator[Exception]:
     for pattern, rule in rules.items():
         for name in value if isinstance(value, dict) else ():
-            if _matches(pattern, name):
+            if is_found_in_ecma(pattern, name):
                 yield from validator.descend(value[name], rule, path=name, schema_path=pattern)
 
 
@@ -124,7 +177,9 @@ def _additional_properties(validator: Any, rule: Any, value: Any, schema: Any) -
 
     if isinstance(value, dict):
         patterns = _pattern_properties_of(schema)
-        rest = {name: part for name, part in value.items() if not any(_matches(each, name) for each in patterns)}
+        rest = {
+            name: part for name, part in value.items() if not any(is_found_in_ecma(each, name) for each in patterns)
+        }
         named = {"properties": schema.get("properties", {})}
         yield from Draft202012Validator.VALIDATORS["additionalProperties"](validator, rule, rest, named)
 

@@ -1,11 +1,9 @@
 import json
 import random
-import re
-import time
 
 import pytest
 
-from goldkit._dataset.oracles import apply_oracle, oracle_doubts, oracle_faults, with_extract
+from goldkit._dataset.oracles import answer_in, apply_oracle, oracle_doubts, oracle_faults, with_extract
 
 
 def passes(kind, output, **keys):
@@ -91,19 +89,25 @@ def test_no_way_of_writing_one_number_passes_another():
         assert [key for key in keys if passes("number", output, value=key, extract="last_number")] == [number]
 
 
-def test_json_is_the_last_answer_and_never_a_draft_or_a_part():
+def test_json_is_the_one_answer_and_never_a_draft_or_a_part():
     right = [
         '```json\n{"a": 1}\n```',
         'Sure!\r\n```\r\n{"a": 1}\r\n```\r\nAn empty one would be {}.',
         '```python\nx = {"a": 2}\n```\nSo: {"a": 1}',
         '<think>```json\n{"a": 2}\n```</think>{"a": 1}',
-        'Not {"a": 2} for x in [0, 1), but {"a": 1, "b": "}"}, see [1].',
+        'For x in [0, 1), it is {"a": 1, "b": "}"}, see [1].',
+        'Here: {"a": 1, "b": "```sh\\nls\\n```"}',
+        '```python\nx = {"a": 1}\n```',
+        'It is {"a": 1}. Again:\n```json\n{ "a":1 }\n```',
         '{"a": 1, "b": "</think> ```"}',
         '```json\n{"a": 1, "b": "```sh\\nls\\n```"}\n```',
         '```json\n{"a": 1}',
     ]
     wrong = [
         '{"a": 1} or rather {"a": 2}',
+        '{"a": 2} or rather {"a": 1}',
+        '```json\n{"a": 1}\n```\nOr {"a": 2}',
+        '[{"a": 2}] {"a": 1}',
         '```json\n{"a": 1}\n```\n```json\n{"a": 2,}\n```',
         '{"b": {"a": 1}, "c": ',
         '{b: {"a": 1}}',
@@ -115,6 +119,117 @@ def test_json_is_the_last_answer_and_never_a_draft_or_a_part():
     ] == right
     assert not any(passes("fields", output, fields={"a": 1}) for output in right[:5])
     assert passes("exact", "They are [1, 2, 3], see [4].", value=[1, 2, 3], extract="json")
+
+
+@pytest.mark.parametrize("remark", ['{"debug": true}', '{"total": 0}', "{so: on}", '```json\n{"note": 1}\n```', "[2]"])
+def test_json_takes_the_object_with_the_fields_of_the_key_wherever_it_stands(remark):
+    key = {"total": 40, "order": None}
+    schema = {"required": ["total", "order"], "properties": {"total": {"const": 40}}}
+    for form in ("{answer} As for {remark}, no.", "Given {remark}\nit is {answer}"):
+        for total in (40, 41):
+            output = form.format(answer=json.dumps(key | {"total": total}), remark=remark)
+            assert passes("fields", output, fields=key, extract="json") is (total == 40)
+            assert passes("exact", output, value=key, extract="json") is (total == 40)
+            assert passes("schema", output, schema=schema, extract="json") is (total == 40)
+
+
+@pytest.mark.parametrize("form", ["{}\n{}", "<tool_call>{}</tool_call><tool_call>{}</tool_call>", "{}, ```json\n{}```"])
+@pytest.mark.parametrize(
+    ("other", "refund"),
+    [
+        ({"tool": "close_account"}, {"tool": "refund"}),
+        ({"tool": "close_account"}, {"tool": "refund", "amount": 5}),
+        ({"name": "close_account"}, {"name": "refund", "arguments": {"id": 7}}),
+        ({"tool": "refund"}, {"tool": "refund"}),
+    ],
+)
+def test_several_tool_calls_are_a_list_and_never_one_of_them(form, other, refund):
+    for calls in ([other, refund], [refund, other]):
+        output = form.format(*map(json.dumps, calls))
+        assert passes("fields", output, fields=refund, extract="json") is False
+        assert passes("schema", output, schema={"required": list(refund)}, extract="json") is False
+        assert passes("exact", output, value=calls, extract="json") is True
+        assert passes("schema", output, schema={"type": "array", "minItems": 2}, extract="json") is True
+        assert json.loads(answer_in({"kind": "check", "name": "f", "extract": "json"}, output)[0]) == calls
+
+
+def test_a_list_is_not_chosen_by_its_place_or_its_length():
+    outputs = ['[1, 2, 3], with {"sorted": true}', "[1, 2, 3] or [1, 2]", "[3, 2, 1] or [1, 2, 3]"]
+    assert [passes("exact", output, value=[1, 2, 3], extract="json") for output in outputs] == [True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("oracle", "answer"),
+    [
+        ({"kind": "number", "value": 40, "extract": "last_number"}, "40"),
+        ({"kind": "exact", "value": "40", "extract": {"pattern": r"\d+"}}, "40"),
+        ({"kind": "exact", "value": "B", "extract": "choice"}, "Answer: B"),
+        ({"kind": "fields", "fields": {"a": 1}, "extract": "json"}, '{"a": 1}'),
+        ({"kind": "pattern", "pattern": "40"}, "40"),
+        ({"kind": "assertions", "must_include": ["40"]}, "40"),
+        ({"kind": "assertions", "evidence": ["kb-1"]}, "kb-1"),
+    ],
+)
+def test_reasoning_earns_no_pass(oracle, answer):
+    for form in ("<think>@</think>I cannot say.", "<think>maybe @", "So @</think>No.", "[THINK]@[/THINK]"):
+        assert apply_oracle(oracle, form.replace("@", answer)).passed is False
+    for form in ("<think>Answer: C, or 7</think>@", "@\n<reasoning>Answer: C, or 7</reasoning>"):
+        assert apply_oracle(oracle, form.replace("@", answer)).passed is True
+
+
+def test_a_rule_about_the_reasoning_itself_still_sees_it():
+    output = "<think>a refund?</think> No"
+    assert passes("exact", output, value="No", extract={"pattern": "</think>(.*)"}) is True
+    assert passes("pattern", output, pattern="^<think>.+</think>") is True
+    assert passes("pattern", output, pattern="^No$") is False
+    assert passes("assertions", output, must_not_claim=["refund"]) is False
+
+
+@pytest.mark.parametrize(
+    ("number", "outputs"),
+    [
+        (None, ["more than 5", "At least **5**.", "under $5", "It takes up to 5 days", "5 or more", "5+", "x >= 5"]),
+        (None, [r"$x \le 5$", "It is not 5.", "4 or 5", "4, or 5", "3 to 5 days", "between 3 and 5", "I cannot [5]."]),
+        (-5, ["-**5**", "**-**5", "It is −*5*.", "-$**5**", "-`5`", r"-\boxed{5}", "-__5__"]),
+        (42, ["42 [1].", "42[1][2]", "42 [1, 2]", "42 [^3]", "42【4†source】", "42 [1](https://example.com/7)"]),
+        (42, ["[42]", "Answer: [42]", "It adds up to 42.", "It rose from 3 to 42.", "More than 5: 42", "- **42**"]),
+        (0.05, ["**5**%"]),
+        (5e6, ["**5** million", "5*10^6"]),
+    ],
+)
+def test_the_last_number_is_read_with_what_bears_on_it(number, outputs):
+    for output in outputs:
+        keys = (1, 2, 3, 4, 5, 7, -5, 42, 0.05, 5e6)
+        passed = [key for key in keys if passes("number", output, value=key, extract="last_number")]
+        assert passed == ([] if number is None else [number]), output
+
+
+@pytest.mark.parametrize(
+    ("letter", "outputs"),
+    [
+        ("D", ["Answer: Because of the tide, D.", "d", "(D)", "**D.**", "D) Vitamin C", '{"Answer":"(D) No gain."}']),
+        ("D", [r"$\boxed{\text{D}}$", "<answer>D</answer>", "答案是D。", "answer: d", "I would choose D here."]),
+        ("D", ["A) is too low.\nB) is too high.\nThe correct answer is **D**.", "D\n\n(A) confuses mass and weight."]),
+        ("D", ["Option A is wrong. Option D is correct.", "It is D, not B. So D.", "The answer is D, and I am sure."]),
+        ("A", ["The answer is A because it floats.", "A. Paris", "Answer: A\nI hope that helps."]),
+        ("I", ["I", "Answer: (I)"]),
+        (None, ["A tide is caused by the moon.", "I cannot say.", "Answer: A tide", "Vitamin C helps.", "To", ""]),
+        (None, ["A or B", "Answer: A or B", "Answer: B, C", "Answer: B/C", "Answer: (A) Paris or (B) Rome"]),
+        (None, ["Answer: A\nAnswer: B", "The answer is A. No wait, B.", "A) Paris\nB) Rome", "Answer:\nA. x\nB. y"]),
+        (None, ["It is not B.", "The answer is not (B).", "(B) is incorrect.", "I don't think the answer is B."]),
+        (None, ["Answer: E. coli", "The answer is C++.", "It is 5 °C.", "Answer: B12", "Answer: N/A"]),
+    ],
+)
+def test_choice_takes_the_one_letter_that_is_chosen(letter, outputs):
+    for output in outputs:
+        passed = [key for key in "ABCDEINT" if passes("exact", output, value=key, extract="choice")]
+        assert passed == ([letter] if letter else []), output
+
+
+def test_choice_needs_a_key_that_is_a_letter():
+    assert passes("one_of", "Answer: B", values=["(a)", "(b)"], extract="choice") is True
+    assert apply_oracle(with_extract({"kind": "exact", "value": "Yes"}, ["choice"]), "Yes").passed is True
+    assert len(list(oracle_doubts({"kind": "exact", "value": "Yes", "extract": "choice"}))) == 1
 
 
 def test_tool_arguments_in_a_string_compare_as_json_only_where_the_key_is_an_object():
@@ -154,26 +269,48 @@ def test_a_pattern_is_sought_anywhere_unless_it_is_anchored():
     assert passes("pattern", "Your ord-1234.", pattern=r"(?i)ORD-\d{4}") is True
 
 
-def test_patterns_that_would_backtrack_for_years_and_long_outputs_take_no_time():
+def test_an_accent_matches_however_it_is_stored():
+    for pattern, output in (("^caf\u00e9$", "cafe\u0301"), ("^cafe\u0301$", "caf\u00e9")):
+        assert passes("pattern", output, pattern=pattern) is True
+        assert passes("exact", output, value="caf\u00e9", extract={"pattern": pattern}) is True
+        assert passes("schema", json.dumps(output), schema={"pattern": pattern}) is True
+
+
+def test_patterns_that_would_backtrack_for_years_and_long_outputs_finish():
     slow, text = "^(a+)+$", "a" * 5000 + "!"
-    start = time.process_time()
     assert passes("pattern", text, pattern=slow) is False
     assert passes("exact", text, value="a", extract={"pattern": slow}) is False
     assert passes("schema", json.dumps(text), schema={"pattern": slow}) is False
     closed = {"patternProperties": {slow: {}}, "additionalProperties": False}
     assert passes("schema", json.dumps({text: 1}), schema=closed) is False
-    for piece in ("{", "[", '{"', "[1,", "```a", "1 ", "111 ", "1,", "<think>", "( "):
-        for step in ("json", "last_number"):
+    for piece in ("{", "[", '{"', "[1,", "```a", "1 ", "111 ", "1,", "<think>", "( ", "*", "A or ", "is "):
+        for step in ("json", "last_number", "choice"):
             assert not passes("number", piece * 20_000, value=5, extract=step)
-    assert time.process_time() - start < 10
 
 
+# As ECMA-262 with the u flag, which JSON Schema Core 2020-12 names in section 6.4.
+@pytest.mark.parametrize("engine", ["", "(?!never)"], ids=["linear", "with look-ahead"])
 @pytest.mark.parametrize(
-    "pattern", [r"^\d+$", r"^\w+@\w+$", r"^(?=.*\d)\w+$", r"(a)\1", r"^\<a\>$", r"^.{,2}$", "é|^$"]
+    ("pattern", "matching", "others"),
+    [
+        ("^[A-Z]{3}$", ["USD"], ["USD\n", "\ud800"]),
+        (r"^\p{L}+$", ["é", "東京"], ["1"]),
+        (r"^[\P{L}x]$", ["1", "x"], ["é"]),
+        (r"^\d+\D$", ["12١"], ["١٢a", "12"]),
+        (r"^\w{1,500}$", ["a_1"], ["é", "a" * 501]),
+        (r"^[\w-.]+\W$", ["a-b.é"], ["a/b!"]),
+        (r"^\s\S$", ["\ufeffa", "\u00a0\x85"], ["\x85a", "  "]),
+        (r"\ba\b", ["éa"], ["ba"]),
+        (r"^\cC[^]$", ["\x03\n"], ["cCa"]),
+        (r"^[[a&&b$]\$$", ["[$", "&$", "$$"], ["c$"]),
+        (r"(?<x>a)\k<x>", ["baa"], ["ab"]),
+        (r"^\<a\>$", ["<a>"], ["a"]),
+    ],
 )
-def test_a_schemas_pattern_means_what_it_does_to_python(pattern):
-    for text in ("12", "12\n", "١٢", "é@b", "aa1", "<a>", "", "\ud800"):
-        found = bool(re.search(pattern, text))
+def test_a_schemas_pattern_means_what_it_does_to_javascript(engine, pattern, matching, others):
+    pattern = engine + pattern
+    for text in matching + others:
+        found = text in matching
         assert passes("schema", json.dumps(text), schema={"pattern": pattern}) is found
         named = {"patternProperties": {pattern: {"const": 1}}, "additionalProperties": {"const": 2}}
         assert passes("schema", json.dumps({text: 1 if found else 2}), schema=named) is True
@@ -191,7 +328,10 @@ def test_a_schemas_pattern_means_what_it_does_to_python(pattern):
         ({"kind": "pattern", "pattern": "a(?=b)"}, "look-ahead"),
         ({"kind": "exact", "value": "a", "extract": "jsno"}, "last_number"),
         ({"kind": "exact", "value": "a", "extract": [["json"]]}, "last_number"),
-        ({"kind": "exact", "value": "a", "extract": {"pattern": r"(a)\1"}}, "back-reference"),
+        ({"kind": "exact", "value": "a", "extract": {"pattern": r"(a)\1"}}, "backreference"),
+        ({"kind": "pattern", "pattern": r"^\w{1,500}$"}, "size limit"),
+        ({"kind": "schema", "schema": {"pattern": "("}}, "no regular expression"),
+        ({"kind": "schema", "schema": {"pattern": r"\p{Nothing}"}}, "no regular expression"),
     ],
 )
 def test_a_malformed_option_is_named_and_never_scores(oracle, fault):

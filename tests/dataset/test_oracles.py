@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from goldkit._dataset.oracles import apply_oracle, oracle_faults
+import goldkit as gk
+from goldkit._dataset.oracles import apply_oracle, assess, oracle_faults
 
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text(),
@@ -157,6 +158,13 @@ def test_a_reason_quotes_neither_key_nor_output(oracle):
         ({"kind": "schema", "schema": {"type": "text"}}, "not valid at $.type"),
         ({"kind": "schema", "schema": {"$id": 7}}, "not valid at"),
         ({"kind": "schema", "schema": "object"}, "JSON Schema object"),
+        ({"kind": "schema", "schema": {"name": "a", "strict": True, "schema": {"type": "object"}}}, "its key schema"),
+        ({"kind": "schema", "schema": {"total": "number"}}, "total"),
+        ({"kind": "schema", "schema": {"title": "Order", "properties": {}}}, "any JSON passes"),
+        ({"kind": "schema", "schema": {"type": "object", "requried": ["a"]}}, "required may be meant"),
+        ({"kind": "schema", "schema": {"properties": {"a": {"items": {"tpye": "string"}}}}}, "type may be meant"),
+        ({"kind": "schema", "schema": {"anyOf": [{"min_length": 1}]}}, "minLength may be meant"),
+        ({"kind": "schema", "schema": {"$ref": "#/parts/a", "parts": {"a": {"max": 1}}}}, "maximum may be meant"),
         ({"kind": "assertions", "must_include": []}, "needs must_include or"),
         ({"kind": "assertions", "must_include": "word"}, "a list of texts"),
         ({"kind": "assertions", "must_include": ["a"], "must_not_claims": ["b"]}, "must_not_claim may be meant"),
@@ -171,6 +179,70 @@ def test_a_malformed_oracle_is_named_and_never_scores(oracle, fault):
 
 def test_a_team_may_add_keys_of_its_own():
     assert passes("exact", "a", value="a", note="Checked against the manual.") is True
+
+
+def test_annotations_and_the_names_of_properties_are_no_slips():
+    notes = ("example", "x-type", "note", "nullable", "title", "description", "default", "$comment", "enumNames")
+    inner = {"const": {"requried": 1}, **dict.fromkeys(notes, "a"), "examples": [{"tpye": 1}], "readOnly": True}
+    assert passes("schema", {"requried": {"requried": 1}}, schema={"properties": {"requried": inner}}) is True
+
+
+def test_a_dataset_with_a_malformed_schema_opens_and_check_says_how_to_mend_it(tmp_path):
+    oracles = {"wrapped": {"name": "a", "schema": {"type": "object"}}, "slip": {"type": "object", "requried": ["a"]}}
+    rows = [{"id": name, "input": name, "expected": {"kind": "schema", "schema": it}} for name, it in oracles.items()]
+    path = tmp_path / "cases.jsonl"
+    path.write_text("\n".join(map(json.dumps, rows)))
+    dataset = gk.read_dataset(path)
+    assert dataset.cases.keys() == oracles.keys()
+    said = " ".join(finding.message for finding in gk.check(dataset).findings if finding.code == "bad_oracle")
+    assert "its key schema" in said
+    assert "required may be meant" in said
+
+
+@pytest.mark.parametrize(
+    ("output", "outcomes"),
+    [
+        ({"total": 40, "order": None, "to": {"city": "OSLO", "zip": None}}, "right right right right"),
+        ({"total": 41, "order": "PO-7", "to": {"city": None, "zip": 0}}, "wrong invented missed invented"),
+        ({"to": None}, "missed wrong missed wrong"),
+        ({"total": None, "order": None, "to": "Oslo"}, "missed right wrong wrong"),
+        ([1], "wrong wrong wrong wrong"),
+        ("No JSON.", "missed wrong missed wrong"),
+    ],
+)
+def test_every_field_has_an_outcome(output, outcomes):
+    key = {"total": 40, "order": None, "to": {"city": "Oslo", "zip": None}}
+    oracle = {"kind": "fields", "fields": key, "normalize": ["case"], "extract": "json"}
+    found = assess(oracle, json.dumps(output) if not isinstance(output, str) else output)
+    assert [field.name for field in found.fields] == ["total", "order", "to.city", "to.zip"]
+    assert [field.outcome for field in found.fields] == outcomes.split()
+    assert found.passed is (set(outcomes.split()) == {"right"})
+
+
+@pytest.mark.parametrize(
+    ("oracle", "output", "label", "predicted"),
+    [
+        ({"kind": "exact", "value": "Refund", "normalize": LOOSE}, "REFUND.", "refund", "refund"),
+        ({"kind": "exact", "value": "Refund", "normalize": LOOSE}, " Billing!", "refund", "billing"),
+        ({"kind": "exact", "value": "(B)", "extract": "choice"}, "The answer is C.", "B", "C"),
+        ({"kind": "exact", "value": "B", "extract": "choice"}, "A or B", "B", None),
+        ({"kind": "one_of", "values": ["refund", "money back"]}, "money back", "refund", "refund"),
+        ({"kind": "exact", "value": 2}, "3\n", "2", "3"),
+        ({"kind": "exact", "value": True, "normalize": ["case"]}, "TRUE", "true", None),
+    ],
+)
+def test_a_label_passes_when_the_prediction_is_the_label(oracle, output, label, predicted):
+    found = assess(oracle, output)
+    assert (found.label, found.predicted, found.passed) == (label, predicted, label == predicted)
+
+
+@given(JSON, JSON)
+def test_fields_keep_their_names_and_labels_whatever_the_output(want, got):
+    oracle = {"kind": "fields", "fields": {"a": want}}
+    own, other = (assess(oracle, json.dumps({"a": value})) for value in (want, got))
+    assert [(f.name, f.label) for f in own.fields] == [(f.name, f.label) for f in other.fields]
+    assert all((f.label == f.predicted) is (f.outcome == "right") for f in other.fields if f.label is not None)
+    assert bool(other.reason) is not other.passed
 
 
 @given(JSON)
