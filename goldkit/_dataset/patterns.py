@@ -11,7 +11,7 @@ from unicodedata import normalize
 import polars as pl
 
 _ECMA_PART = re.compile(r"\\k<\w+>|\\[pP]\{[^}]*\}|\\c[A-Za-z]|\\.|\[(?:\\.|[^\]\\])*+\]|\(\?<(?=\w)|\$", re.DOTALL)
-_ECMA_MEMBER = re.compile(r"\\[pP]\{[^}]*\}|\\c[A-Za-z]|\\.|[\[&~|]|-(?=\\[dDwWsSpP])", re.DOTALL)
+_ECMA_MEMBER = re.compile(r"\\[pP]\{[^}]*\}|\\c[A-Za-z]|\\.|[\[&~|]|-(?=\\[dDwWsSpP])|(?<=[^^\\]-)-", re.DOTALL)
 # `\w` ends in a range, so that a hyphen after it in a class is only a hyphen.
 _ECMA_SETS = {"d": "0-9", "w": "_0-9A-Za-z", "s": r"\t-\r\p{Zs}\u2028\u2029\ufeff"}
 
@@ -90,7 +90,7 @@ def compiled_ecma(pattern: str) -> str | re.Pattern[str]:
 def _for_python(part: str) -> str:
     if part.startswith(r"\k<"):
         return f"(?P={part[3:-1]})"
-    return {"$": r"\Z", "(?<": "(?P<"}.get(part) or _respelt(part)
+    return {"$": r"\Z", r"\B": r"(?!\b)", "(?<": "(?P<"}.get(part) or _respelt(part)
 
 
 def _respelt(part: str) -> str:

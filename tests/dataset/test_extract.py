@@ -303,6 +303,7 @@ def test_patterns_that_would_backtrack_for_years_and_long_outputs_finish():
         (r"\ba\b", ["éa"], ["ba"]),
         (r"^\cC[^]$", ["\x03\n"], ["cCa"]),
         (r"^[[a&&b$]\$$", ["[$", "&$", "$$"], ["c$"]),
+        ("^[+--]$", [","], ["."]),
         (r"(?<x>a)\k<x>", ["baa"], ["ab"]),
         (r"^\<a\>$", ["<a>"], ["a"]),
     ],
