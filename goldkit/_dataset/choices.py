@@ -10,9 +10,12 @@ _BARE = re.compile(r"[(\[]?([A-Za-z])[)\]]?\.?")
 _LETTER = r"""(?:
     (?<![A-Za-z0-9'’°-]) (?![AI][ ](?!(?:or|and|is|because|since|as)\b)[A-Za-z0-9]) (?!E\.[ ]coli)
     [(\[]? [A-Z] (?![A-Za-z0-9'’+\#°]|[.-][A-Za-z0-9]) [)\]]?
-    | (?<![A-Za-z0-9]) \(?[a-z]\) | (?<=:[ ])[a-z](?=\.?$)
+    | (?<!\S) \(?[a-z]\) | (?<=:[ ])[a-z](?=\.?$)
 )"""
-_JOINT = r"[ ]*+ (?: ,?[ ]?(?:or|and)(?:[ ]maybe|[ ]perhaps)? | [,&/] ) [ ]*+"
+_JOINT = r"""[ ]*+ (?:
+    [,.]?[ ]?\(? [Oo]r (?:[ ](?:maybe|perhaps|possibly|option))?
+    | (?: ,[ ]and | , ) (?![ ][A-Z][ ]is\b) | and | [&/]
+) [ ]*+"""
 _MENTION = re.compile(rf"{_LETTER} (?: {_JOINT} {_LETTER} )*+", re.VERBOSE | re.MULTILINE)
 _ONE = re.compile(r"(?<![A-Za-z])[A-Za-z](?![A-Za-z])")
 
@@ -31,7 +34,7 @@ _STATED_BEFORE = re.compile(
 _STATED_AFTER = re.compile(r" *is (?:the )?(?:correct|right|best|answer)\b")
 _NAMED_BEFORE = re.compile(r"\b(?:option|choice|choose|pick|select|go with):? \Z", re.IGNORECASE)
 _LABELS_AFTER = re.compile(r"[.:,]| [-–—] | (?:because|since)\b")
-_CONCLUDES_BEFORE = re.compile(r"(?:[,:;.?!—]|\b(?:is|so|be|say|thus|hence)|['’]s) \Z", re.IGNORECASE)
+_CONCLUDES_BEFORE = re.compile(r"(?:[,:;.?!—]|\b(?:is|so|then|be|say|thus|hence)|['’]s) \Z", re.IGNORECASE)
 _CONCLUDES_AFTER = re.compile(r" *(?:[.!]|$)", re.MULTILINE)
 # The first of several options that are copied out, or joined by "or", is no answer by itself.
 _OFFERED_NEXT = re.compile(r"[^\n.]{0,200}?\bor \(?([A-Z])\)|(?:(?<=A\))|(?<=A)\.) [^\n]{1,200}\n\(?(B)[.)] ")

@@ -65,7 +65,7 @@ _HEDGE_BEFORE = re.compile(
       | (?:^|:|\b(?:is|are|be|takes?|costs?))[ ]?up[ ]to
       | [<>!]= | ≠ | \\[lgn]eq? | (?<![<\w/])[a-z]>
       | \d%?,?[ ]or | \bbetween[ ]\S*\d\S*[ ]and | (?<!from[ ])(?<!\S)[$£€]?[\d.,]*\d%?[ ]to
-    )[ ]?\Z
+    ) (?:[ ](?:about|around|roughly|maybe))? [ ]?\Z
     """,
     re.VERBOSE | re.IGNORECASE,
 )

@@ -190,6 +190,7 @@ def test_a_rule_about_the_reasoning_itself_still_sees_it():
     [
         (None, ["more than 5", "At least **5**.", "under $5", "It takes up to 5 days", "5 or more", "5+", "x >= 5"]),
         (None, [r"$x \le 5$", "It is not 5.", "4 or 5", "4, or 5", "3 to 5 days", "between 3 and 5", "I cannot [5]."]),
+        (None, ["more than about 5", "4 or maybe 5"]),
         (-5, ["-**5**", "**-**5", "It is −*5*.", "-$**5**", "-`5`", r"-\boxed{5}", "-__5__"]),
         (42, ["42 [1].", "42[1][2]", "42 [1, 2]", "42 [^3]", "42【4†source】", "42 [1](https://example.com/7)"]),
         (42, ["[42]", "Answer: [42]", "It adds up to 42.", "It rose from 3 to 42.", "More than 5: 42", "- **42**"]),
@@ -212,6 +213,8 @@ def test_the_last_number_is_read_with_what_bears_on_it(number, outputs):
         ("D", ["A) is too low.\nB) is too high.\nThe correct answer is **D**.", "D\n\n(A) confuses mass and weight."]),
         ("D", ["Option A is wrong. Option D is correct.", "It is D, not B. So D.", "The answer is D, and I am sure."]),
         ("A", ["The answer is A because it floats.", "A. Paris", "Answer: A\nI hope that helps."]),
+        ("D", ["If f(x) = 2 then D.", "The answer is D, and A is wrong."]),
+        (None, ["Answer: B (or maybe C)", "Answer: A. Or B.", "A or B is correct."]),
         ("I", ["I", "Answer: (I)"]),
         (None, ["A tide is caused by the moon.", "I cannot say.", "Answer: A tide", "Vitamin C helps.", "To", ""]),
         (None, ["A or B", "Answer: A or B", "Answer: B, C", "Answer: B/C", "Answer: (A) Paris or (B) Rome"]),
