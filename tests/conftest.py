@@ -21,6 +21,24 @@ settings.register_profile("quick", max_examples=30, derandomize=True, deadline=N
 settings.load_profile("quick")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def short_headlines():
+    """Every headline that goldkit writes in any test has at most 40 words. A quoted name counts as one."""
+    from goldkit import Result
+    from goldkit._display import glossary
+
+    made = Result.__post_init__
+
+    def checked(result):
+        made(result)
+        if result.report in glossary.pages():
+            assert len(re.sub("“[^”]*”", "name", result.headline).split()) <= 40, result.headline
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Result, "__post_init__", checked)
+        yield
+
+
 @pytest.fixture(scope="session")
 def unavailable():
     """Skip a test for want of a tool, unless this run requires every tool."""

@@ -34,6 +34,11 @@ def test_every_code_that_is_given_is_in_the_catalogue(source):
     assert first_arguments(source, "flag") - set(catalogue()) == set()
 
 
+def test_every_code_in_the_catalogue_is_given(source):
+    words = {node.value for node in source if isinstance(node, ast.Constant)}
+    assert set(catalogue()) - words == set()
+
+
 def test_the_glossary_names_only_known_formats():
     for report, page in glossary.pages().items():
         for table in ["", *page.get("tables", ())]:

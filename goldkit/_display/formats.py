@@ -193,7 +193,3 @@ def written(value: Any, format: str, measure: Measure, *, unit: bool = True) -> 
     if format in _OF_A_MEASURE:
         return _OF_A_MEASURE[format](value, measure, unit=unit)
     return _OF_ANY.get(format, plain)(value)
-
-
-def named(name: str, of: Measure) -> str:
-    return measure(replace(of, name=name))

@@ -15,7 +15,7 @@ from goldkit._findings import Finding, count
 
 if TYPE_CHECKING:
     from goldkit._display.tables import Table
-    from goldkit._display.views import Grid, View
+    from goldkit._display.views import View
 
 # What one table may take of a page, which has ten or so and should stay under 2 MB. A cell's markup is about 30 bytes.
 _MOST_ROWS, _MOST_BYTES, _CELL_BYTES = 500, 120_000, 30
@@ -75,26 +75,26 @@ def _drawn(shown: "View") -> dict[str, object]:
     if shown.chart is not None:
         from goldkit._display.svg import pictures
 
-        desk, phone = pictures(shown.chart() if callable(shown.chart) else shown.chart)
+        desk, phone = pictures(shown.chart)
         drawn["pictures"] = (desk, phone, _address("image/svg+xml", desk))
-    if shown.grid and not shown.grid.frame.is_empty():
-        drawn["table"] = _table(shown.grid)
+    if shown.table and not shown.table.frame.is_empty():
+        drawn["table"] = _table(shown.table)
     return drawn
 
 
-def _table(grid: "Grid | Table") -> dict[str, object]:
+def _table(table: "Table") -> dict[str, object]:
     """The rows that a page can hold and, if there are more, all of them as CSV."""
-    rows = grid.cells(max(grid.most, _MOST_ROWS))
+    rows = table.cells(max(table.most, _MOST_ROWS))
     sizes = accumulate(sum(len(cell.encode()) + _CELL_BYTES for cell in row) for row in rows)
-    rows = rows[: max(grid.most, sum(size <= _MOST_BYTES for size in sizes))]
+    rows = rows[: max(table.most, sum(size <= _MOST_BYTES for size in sizes))]
     return {
-        "headings": grid.headings,
-        "meanings": grid.meanings,
-        "numeric": grid.numeric,
+        "headings": table.headings,
+        "meanings": table.meanings,
+        "numeric": table.numeric,
         "rows": rows,
-        "most": grid.most,
-        "total": grid.frame.height,
-        "csv": _csv_address(grid.whole()) if grid.frame.height > len(rows) else None,
+        "most": table.most,
+        "total": table.frame.height,
+        "csv": _csv_address(table.whole()) if table.frame.height > len(rows) else None,
     }
 
 

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import altair as alt
 import polars as pl
 
-from goldkit._display.charts import BLUE, INK, MOST_MARKS, SERIES, WIDTH, caption
 from goldkit._display.plot import Drawing, Names, rule
 from goldkit._display.terms import Terms, terms_of
+from goldkit._display.theme import BLUE, INK, MOST_MARKS, SERIES, WIDTH, caption
 
 if TYPE_CHECKING:
     from goldkit._display.result import Result

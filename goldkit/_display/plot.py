@@ -15,9 +15,9 @@ import polars as pl
 from goldkit._core.measure import RATE
 from goldkit._core.scopes import Row
 from goldkit._display import glossary
-from goldkit._display.charts import BAD, GOOD, INK, MOST_MARKS, SERIES, SHAPES, UNSURE, WIDTH, caption
 from goldkit._display.labels import labels_of
 from goldkit._display.terms import Terms, terms_of
+from goldkit._display.theme import BAD, GOOD, INK, MOST_MARKS, SERIES, SHAPES, UNSURE, WIDTH, caption
 from goldkit._findings import BLANK
 
 if TYPE_CHECKING:

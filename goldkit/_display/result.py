@@ -14,7 +14,7 @@ from goldkit._display import html, text
 from goldkit._display.notebook import display_aside, draw_offline
 from goldkit._display.tables import view_of
 from goldkit._display.terms import Terms
-from goldkit._display.views import Shown, View
+from goldkit._display.views import View
 from goldkit._files.inputs import Input
 from goldkit._files.names import with_text_keys
 from goldkit._findings import SEVERITIES, Finding, GoldkitError, one_of, quoted
@@ -85,7 +85,6 @@ class Result:
     _main: Callable[["Result"], View] | None = None
     # The measures, for a result whose parameters do not record them.
     _measures: Mapping[str, Measure] = field(default_factory=dict)
-    _views: Mapping[str, Callable[["Result"], Shown]] = field(default_factory=dict)
     # Tables that stay out of the JSON: those of case text, and those that repeat another's rows.
     _unpublished: Sequence[str] = ()
 
@@ -134,19 +133,17 @@ class Result:
         >>> result.chart().properties(title="This week").title
         'This week'
         """
-        from goldkit._display.charts import nothing_drawn, themed
+        from goldkit._display.theme import nothing_drawn, themed
 
         draw_offline()
         charts = {"main": self._main_view().chart, **self.charts}
-        if name and name in self._views and isinstance(old := self._views[name](self), View):
-            charts[name] = old.chart
-        elif name and name in self.tables and name not in charts:
+        if name and name in self.tables and name not in charts:
             charts[name] = self._table_chart(self.tables[name])
         charts = {key: chart for key, chart in charts.items() if chart is not None}
         if name is not None:
             one_of("chart", name, charts)
         chart = charts[name] if name else next(iter(charts.values()), nothing_drawn())
-        return themed(chart() if callable(chart) else chart)
+        return themed(chart)
 
     def show(self, name: str) -> View | html.Fragment | None:
         """A table by its name, to display in a notebook or print.
@@ -171,7 +168,7 @@ class Result:
         >>> gk.Result("languages", "Cannot tell.", "", pl.DataFrame(), findings=[caveat]).show("findings")
         warning: German has 4 cases. Add more.
         """
-        one_of("table", name, dict.fromkeys(["main", *self.tables, *self.charts, *self._views, "findings"]))
+        one_of("table", name, dict.fromkeys(["main", *self.tables, *self.charts, "findings"]))
         if name == "findings" and name not in {**self.tables, **self.charts}:
             return html.Fragment(html.findings(self.findings), text.findings(self.findings))
         view = self._main_view() if name == "main" else self._view(name)
@@ -235,9 +232,6 @@ class Result:
 
     def _view(self, name: str) -> View:
         """The table of this name, under the chart of this name."""
-        if name in self._views:
-            old = self._views[name](self)
-            return old if isinstance(old, View) else View(empty=old)
         table = self.tables.get(name, self.table if name == "main" else pl.DataFrame())
         view = view_of(Terms(self, table, name), None, most=_ROWS_IN_VIEW)
         return replace(view, chart=self.charts.get(name))

@@ -6,7 +6,7 @@ from typing import Any
 
 import vl_convert
 
-from goldkit._display.charts import WIDTH, themed_specification
+from goldkit._display.theme import WIDTH, themed_specification
 
 _PHONE_WIDTH = 200
 _MARK = re.compile(r'<path aria-label="([^"]*)"([^<>]*)/>')

@@ -9,7 +9,7 @@ from goldkit._findings import Finding, count
 
 if TYPE_CHECKING:
     from goldkit._display.tables import Table
-    from goldkit._display.views import Grid, View
+    from goldkit._display.views import View
 
 _MOST_CARDS, _MOST_ROWS = 10, 70
 _WIDTH, _WIDEST_COLUMN = 160, 60
@@ -20,7 +20,7 @@ def view(shown: "View") -> str:
     cards = [_card(card) for card in shown.cards[:_MOST_CARDS]]
     if len(shown.cards) > _MOST_CARDS:
         cards.append(f"… and {count(max(shown.total, len(shown.cards)) - _MOST_CARDS, 'more case')}")
-    return "\n".join(filter(None, [shown.note, *cards, _table(shown.grid)]))
+    return "\n".join(filter(None, [shown.note, *cards, _table(shown.table)]))
 
 
 def _card(card: Card) -> str:
@@ -28,23 +28,23 @@ def _card(card: Card) -> str:
     for panel in card.panels:
         about = panel.detail or panel.labels
         title = f"{panel.title} ({about})" if about else panel.title
-        lines.append(f"{title}: {panel.text}" if panel.text else title)
+        lines.append(title if panel.text is None else f"{title}: {panel.text or '(empty)'}")
     short = [shorten(line, _WIDTH, placeholder=" …") for line in [*lines, card.note] if line]
     return "\n  ".join([f"{card.title} {card.tags}".strip(), *short])
 
 
-def _table(grid: "Grid | Table | None") -> str:
-    if grid is None or grid.frame.is_empty():
+def _table(table: "Table | None") -> str:
+    if table is None or table.frame.is_empty():
         return ""
-    most = max(grid.most, _MOST_ROWS)
-    rows = [[" ".join(cell.split()) for cell in row] for row in (grid.headings, *grid.cells(most))]
+    most = max(table.most, _MOST_ROWS)
+    rows = [[" ".join(cell.split()) for cell in row] for row in (table.headings, *table.cells(most))]
     columns = []
-    for cells, is_number in zip(zip(*rows, strict=True), grid.numeric, strict=True):
+    for cells, is_number in zip(zip(*rows, strict=True), table.numeric, strict=True):
         width = min(max(map(len, cells)), _WIDEST_COLUMN)
         columns.append([cell.rjust(width) if is_number else cell.ljust(width) for cell in cells])
     lines = ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
-    if grid.frame.height > most:
-        lines.append(f"… and {count(grid.frame.height - most, 'more row')}")
+    if table.frame.height > most:
+        lines.append(f"… and {count(table.frame.height - most, 'more row')}")
     return "\n".join(lines)
 
 

@@ -131,11 +131,11 @@ def _frame(rows: Sequence[Mapping[str, Any]], schema: Mapping[str, Any]) -> pl.D
 
 
 def _view(view: View) -> str:
-    assert view.grid is not None
-    cells = [[markdown_text(cell[:_MOST_CHARACTERS]) for cell in row] for row in view.grid.cells(view.grid.most)]
-    rows = [list(view.grid.headings), ["---"] * len(view.grid.headings), *cells]
+    assert view.table is not None
+    cells = [[markdown_text(cell[:_MOST_CHARACTERS]) for cell in row] for row in view.table.cells(view.table.most)]
+    rows = [list(view.table.headings), ["---"] * len(view.table.headings), *cells]
     table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
-    hidden = view.grid.frame.height - view.grid.most
+    hidden = view.table.frame.height - view.table.most
     more = f"The report has {count(hidden, 'more row')}." if hidden > 0 else ""
     return "\n\n".join(filter(None, [table, more]))
 

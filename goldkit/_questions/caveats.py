@@ -1,7 +1,5 @@
 """Caveats that several questions share."""
 
-from collections.abc import Iterable
-
 import polars as pl
 
 from goldkit._core.sample import Sample
@@ -81,11 +79,6 @@ def many_missing(sample: Sample) -> list[Finding]:
     return [flag("missing_could_reverse", message, "Fill in the missing results.")]
 
 
-def warned(findings: Iterable[Finding]) -> dict[str, Finding]:
-    """The warnings by their code, for an answer to agree with."""
-    return {finding.code: finding for finding in findings if finding.severity == "warning"}
-
-
 def tail_findings(extreme: list[str], of: str) -> list[Finding]:
     """The warning for `extreme_cases`, if there are any."""
     if not extreme:
@@ -99,11 +92,3 @@ def tail_findings(extreme: list[str], of: str) -> list[Finding]:
         f'measure in metrics with the statistic "median" or "p95". For a rate, set {SET_PASS_AT}.'
     )
     return [flag("long_tail", message, remedy, extreme)]
-
-
-def zero_findings(sample: Sample, *tables: pl.DataFrame) -> list[Finding]:
-    return []
-
-
-def cut_at_zero(table: pl.DataFrame, findings: Iterable[Finding]) -> pl.DataFrame:
-    return table

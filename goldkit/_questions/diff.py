@@ -187,8 +187,8 @@ def _main(result: Result) -> View:
         Card(name, "guide", {}, [Panel("Was", "lines lost", lost), Panel("Now", "lines gained", gained)])
         for name, lost, gained in result.tables["guides"].drop_nulls().iter_rows()
     ]
-    grid = show(result, result.table, most=500).grid
-    return View(grid=grid, cards=[*cases, *guides], total=len(cases) + len(guides))
+    grid = show(result, result.table, most=500).table
+    return View(table=grid, cards=[*cases, *guides], total=len(cases) + len(guides))
 
 
 def _card(row: dict[str, Any]) -> Card:

@@ -236,7 +236,7 @@ def _main_view(result: Result) -> View:
     worst_first = open_texts.sort(pl.col("where").replace_strict(PLACES, range(len(PLACES))), maintain_order=True)
     cards = [_card(row) for row in _in_turn(worst_first).iter_rows(named=True)]
     chart = bars(result, result.tables["places"], "copied", "similar", title="Overlapping pairs")
-    table = show(result, pairs, ["case_id", "other", "file", "kind", "where", "similarity", "split", "stratum"]).grid
+    table = show(result, pairs, ["case_id", "other", "file", "kind", "where", "similarity", "split", "stratum"]).table
     return View(" ".join(notes), chart, table, cards, len(cards))
 
 

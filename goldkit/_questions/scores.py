@@ -36,7 +36,6 @@ _ESTIMATES = {
     **dict.fromkeys(("df", *_ENDS), pl.Float64),
     "needed": pl.Int64,
 }
-_MOST_TO_READ = 30
 # With several measures each has a panel, of this many leading systems.
 _PANEL_ROWS = 8
 
@@ -123,7 +122,7 @@ def scores(
     tables = {
         "strata": stacked({measure: part.places for measure, part in parts.items()}),
         "population": stacked({measure: part.population for measure, part in parts.items()}),
-        "to_read": stacked({runs.measure: _weak_cases(main, weak).head(_MOST_TO_READ)}),
+        "to_read": stacked({runs.measure: _weak_cases(main, weak)}),
         "distribution": stacked({measure: part.latest.distribution() for measure, part in parts.items()}),
         "tradeoffs": _tradeoffs(table, main, list(parts)[1:]),
     }

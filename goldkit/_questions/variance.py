@@ -442,9 +442,9 @@ def _main_view(result: Result) -> View:
 
 def _runs_on_floor(result: Result, rows: pl.DataFrame, by: str) -> Any:
     """Each run as a dot about its mean, on a bar as long as the noise floor."""
-    from goldkit._display.charts import BLUE, caption
     from goldkit._display.marks import MOST_LABELS
     from goldkit._display.plot import plot, rule
+    from goldkit._display.theme import BLUE, caption
 
     key, half, drawn = ["scope", "name", "system"], pl.col("noise_floor") / 2, rows.head(MOST_LABELS)
     floors = drawn.with_columns(away=-half, away_high=half)

@@ -216,4 +216,4 @@ def _page(result: Result, moved: Mapping[str, object]) -> str:
     answer = html.answer(result.headline, result.next_step, result.findings, View())
     settings = ", ".join(f"{name}={value}" for name, value in moved.items())
     keep = f"<p>To get this plan again, set <code>{escape(settings)}</code>.</p>" if moved else ""
-    return f"{answer}{keep}{picture(main.chart)}{html.view(View(grid=main.grid))}"
+    return f"{answer}{keep}{picture(main.chart)}{html.view(View(table=main.table))}"

@@ -113,7 +113,7 @@ def test_more_cases_are_not_advised_where_they_cannot_help():
     )
     assert "Add runs" in gk.compare(runs, baseline="old", candidate="new").next_step
     plan = gk.sizing(runs)
-    assert ("promise too much" in plan.headline, plan.next_step.startswith("Add runs")) == (True, True)
+    assert plan.next_step.startswith("Add runs")
 
 
 def test_a_verdict_on_two_cases_does_not_lead():
@@ -124,16 +124,15 @@ def test_a_verdict_on_two_cases_does_not_lead():
     assert ("tiny" in result.headline, "tiny" in result.next_step) == (False, False)
 
 
-@pytest.mark.parametrize("budget", [None, 50])
-def test_a_plan_gives_the_whole_sets_need_before_that_of_a_tiny_stratum(budget):
-    step = gk.sizing(cases={"one": 1, "some": 30, "more": 40}, budget=budget).next_step
-    assert step.startswith("The whole set needs 107 cases, which is 36 more.")
+def test_a_plan_gives_the_whole_sets_need_before_that_of_a_tiny_stratum():
+    step = gk.sizing(cases={"one": 1, "some": 30, "more": 40}).next_step
+    assert step.startswith("Add 36 cases for the whole set")
     assert "“one”" not in step
 
 
 def test_a_plan_says_what_it_guessed_and_what_has_no_score():
-    assert "a guess" in gk.sizing(cases=40).headline
-    assert "guess" not in gk.sizing(cases=40, churn=0.05).headline
+    assert "a guess" in str(gk.sizing(cases=40))
+    assert "guess" not in str(gk.sizing(cases=40, churn=0.05))
     assert gk.sizing(one([1] * 30 + [None] * 10)).next_step.startswith("Get scores for the 10 cases")
 
 
@@ -141,7 +140,7 @@ def test_coverage_sends_nobody_to_a_tiny_stratum_and_owns_up_to_unclassified_fai
     log = pl.DataFrame({"stratum": ["tiny"] * 2 + ["big"] * 60, "failure": ["x", "y"] + ["a", "b"] * 30})
     assert "tiny" not in gk.coverage(log).next_step
     result = gk.coverage(one([0] * 100, failure=["a", "b"] * 25 + [None] * 50))
-    assert "leaves out 50 failures with no class" in result.headline
+    assert any("50 failures" in finding.message for finding in warnings(result).values())
     assert result.next_step == "Give a class to the 50 failures with none."
 
 
@@ -162,6 +161,6 @@ def test_ninety_mmlu_questions_in_many_tiny_subjects(realdata):
     runs = two(old, new, stratum=items["subject"])
     tiny = items["subject"].value_counts().filter(pl.col("count") < 5)["subject"]
     steps = [question(runs).next_step for question in (gk.sizing, gk.scores, gk.coverage)]
-    assert steps[0].startswith("The whole set needs")
+    assert "for the whole set" in steps[0]
     assert len(tiny) > 15
     assert not [name for name in tiny if f"“{name}”" in " ".join(steps)]

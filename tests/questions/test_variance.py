@@ -126,7 +126,7 @@ def test_any_small_table_gives_the_same_report_in_any_order(seed, cases, runs, l
     result, shuffled = gk.variance(rows), gk.variance(rows.sample(fraction=1, shuffle=True, seed=seed))
     assert json.loads(result.to_json()) == json.loads(shuffled.to_json())
     for name, table in result.tables.items():
-        assert table.is_empty() or result.show(name).grid.cells(5)
+        assert table.is_empty() or result.show(name).table.cells(5)
     assert result.table.filter(~pl.col("run_sd").is_between(pl.col("run_sd_low"), pl.col("run_sd_high"))).is_empty()
 
 

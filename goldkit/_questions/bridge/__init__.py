@@ -203,8 +203,8 @@ def _steps_view(result: Result) -> View:
     """A waterfall from the old version's score to the new one's."""
     import altair as alt
 
-    from goldkit._display.charts import INK, WIDTH
     from goldkit._display.plot import plot
+    from goldkit._display.theme import INK, WIDTH
 
     whole = result.table.filter(scope="overall")
     labels = [f"version {result.parameters[side]}" for side in ("old", "new")]

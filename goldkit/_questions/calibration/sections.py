@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from goldkit._core.scopes import INTERVAL, worst_first
-from goldkit._display import charts, formats
+from goldkit._display import formats, theme
 from goldkit._display.result import Result
 from goldkit._display.tables import show
 from goldkit._display.views import View
@@ -16,11 +16,11 @@ from goldkit._questions.calibration.tables import ceiling
 _HUMANS = "Humans with each other"
 # The kit has three tones, and a judge that needs the correction must not look like one that does not.
 _LOOKS = {
-    "humans": (charts.BLUE, "square"),
-    "use": charts.GOOD,
-    "use corrected": (charts.GOLD, "diamond"),
-    "cannot tell": charts.UNSURE,
-    "do not use": charts.BAD,
+    "humans": (theme.BLUE, "square"),
+    "use": theme.GOOD,
+    "use corrected": (theme.GOLD, "diamond"),
+    "cannot tell": theme.UNSURE,
+    "do not use": theme.BAD,
 }
 _AGREEMENT = "^(agreement|kappa|weighted_kappa|alpha|ac1|rank_correlation|sensitivity|specificity|brier)$"
 

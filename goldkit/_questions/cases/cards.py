@@ -65,7 +65,7 @@ def main_view(result: Result, key: list[str]) -> View:
     on_cards = keys.head(room).filter(pl.Series(is_whole[:room]))
     rest = table.join(on_cards, on=key, how="anti", nulls_equal=True, maintain_order="left")
     note = " ".join(f"{each.message} {each.remedy}".strip() for each in text_findings(table))
-    return View(note, grid=_as_table(result, rest).grid, cards=cards[:room], total=keys.height)
+    return View(note, table=_as_table(result, rest).table, cards=cards[:room], total=keys.height)
 
 
 def _among(rows: pl.DataFrame, keys: pl.DataFrame) -> pl.DataFrame:

@@ -44,7 +44,6 @@ _COLUMNS = {
     "needed": pl.Int64,
 }
 _FEW_CHANGES = 20
-_MOST_TO_READ = 30
 # With several measures, the rows of each that are shown with the answer.
 _PANEL_ROWS = 4
 _IS_WORSE = (pl.col("verdict") == "worse") & (pl.col("cases") >= FEWEST_CASES)
@@ -163,7 +162,7 @@ def compare(
     tables = {
         "strata": stacked({measure: part.places.drop("df", "needed") for measure, part in parts.items()}),
         "cases": stacked({measure: part.moved for measure, part in parts.items()}),
-        "to_read": stacked({focus.sample.measure: _regressions(focus).head(_MOST_TO_READ).select("case_id")}),
+        "to_read": stacked({focus.sample.measure: _regressions(focus).select("case_id")}),
         "distribution": stacked({measure: part.sample.distribution() for measure, part in parts.items()}),
     }
     parameters = {**options, **runs.parameters}

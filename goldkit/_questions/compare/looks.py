@@ -42,9 +42,7 @@ def so_far(sample: Sample, progress: Progress) -> Sample:
     cases = sample.cases.filter(pl.col("case_id").is_in(progress.case_ids.implode()))
     to_come = pl.when(_HAS_RUN).then("absent").otherwise(0)
     cases = cases.with_columns(pl.col("missing", "absent") - to_come)
-    findings = tuple(
-        finding for finding in sample.findings if finding.code not in ("absent", "missing_results", "earlier_cases")
-    )
+    findings = tuple(finding for finding in sample.findings if finding.code != "absent")
     return replace(sample, cases=cases, findings=findings)
 
 

@@ -233,8 +233,8 @@ def _main_view(result: Result) -> View:
 
 def _class_curve(result: Result, curve: pl.DataFrame) -> Any:
     """Solid up to today's failures and dashed beyond, in its band."""
-    from goldkit._display.charts import BLUE
     from goldkit._display.plot import plot, rule
+    from goldkit._display.theme import BLUE
 
     today = result.table["failures"][0]
     past, ahead = (

@@ -238,7 +238,7 @@ def _main_view(result: Result) -> View:
         ["owner", "task", "strata"],
         most=25,
     )
-    return View("There is nothing to do." if todo.is_empty else "", chart, todo.grid)
+    return View("There is nothing to do." if todo.is_empty else "", chart, todo.table)
 
 
 def _decay_chart(result: Result) -> Any:

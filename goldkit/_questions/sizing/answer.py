@@ -112,7 +112,7 @@ def _additions(plan: Planner, whole: Row, added: pl.DataFrame) -> str:
     asked, total = plan.asked, int(added["cases_to_add"].sum())
     is_divided = len(plan.strata) > 1
     is_dear = total > max(whole["cases"], _MANY) or (added["cases"] < SMALL).any()
-    if is_divided and is_dear and whole["cases_to_add"] and asked.budget is None:
+    if is_divided and is_dear and 0 < (whole["cases_to_add"] or 0) <= (asked.budget or inf):
         more = count(whole["cases_to_add"], "case")
         return f"Add {more} for the whole set's target. A verdict in every stratum would take {total:,}."
     what = count(total, "case") + (" from new groups" if any(part.design.groups for part in plan.strata) else "")

@@ -6,10 +6,10 @@ from typing import Any
 import altair as alt
 import polars as pl
 
-from goldkit._display.charts import BLUE, GOLD, GREY, INK, RED, SERIES, WIDTH, caption
 from goldkit._display.plot import Drawing
 from goldkit._display.result import Result
 from goldkit._display.terms import terms_of
+from goldkit._display.theme import BLUE, GOLD, GREY, INK, RED, SERIES, WIDTH, caption
 
 _MOST_POINTS = 2200
 # With more points, whiskers and a tooltip for each would hide the line and swell the page.
