@@ -128,6 +128,7 @@ def test_a_plan_gives_the_whole_sets_need_before_that_of_a_tiny_stratum():
     step = gk.sizing(cases={"one": 1, "some": 30, "more": 40}).next_step
     assert step.startswith("Add 36 cases for the whole set")
     assert "“one”" not in step
+    assert gk.sizing(cases={"one": 1, "some": 30, "more": 40}, budget=50).next_step.startswith("Merge the strata")
 
 
 def test_a_plan_says_what_it_guessed_and_what_has_no_score():

@@ -112,7 +112,7 @@ def _additions(plan: Planner, whole: Row, added: pl.DataFrame) -> str:
     asked, total = plan.asked, int(added["cases_to_add"].sum())
     is_divided = len(plan.strata) > 1
     is_dear = total > max(whole["cases"], _MANY) or (added["cases"] < SMALL).any()
-    if is_divided and is_dear and 0 < (whole["cases_to_add"] or 0) <= (asked.budget or inf):
+    if is_divided and is_dear and whole["cases_to_add"] and asked.budget is None:
         more = count(whole["cases_to_add"], "case")
         return f"Add {more} for the whole set's target. A verdict in every stratum would take {total:,}."
     what = count(total, "case") + (" from new groups" if any(part.design.groups for part in plan.strata) else "")
@@ -120,7 +120,7 @@ def _additions(plan: Planner, whole: Row, added: pl.DataFrame) -> str:
     if added.height == 1:
         return f"Add {what}{'' if added['scope'][0] == 'overall' else ' to ' + quoted(added['name'][0])}{cost}."
     named = added.filter(pl.col("cases") >= FEWEST_CASES).head(3 if added.height <= 3 else 2)
-    if named.is_empty():
+    if 2 * added.filter(pl.col("cases") < FEWEST_CASES)["cases_to_add"].sum() > total or named.is_empty():
         return f"Merge the strata of under {FEWEST_CASES} cases that need no verdict of their own, and plan again."
     shares = [f"{more:,} to {quoted(name)}" for name, more in named.select("name", "cases_to_add").rows()]
     if added.height > named.height:
