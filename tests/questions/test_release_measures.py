@@ -157,6 +157,12 @@ def test_one_gap_does_not_block_a_much_faster_candidate_but_many_do(rule):
     assert (result.exit_code, "Fill in" in result.next_step) == (1, True)
 
 
+def test_a_stratum_of_slow_calls_under_a_passing_median_is_named():
+    rows = wide(tail=3).with_columns(stratum=pl.col("case_id").str.ends_with("0").cast(pl.String))
+    result = gate(rows, LATENCY | {"statistic": "median"})
+    assert (result.exit_code, result.tables["drops"].select("name", "metric").rows()) == (0, [("true", "latency_ms")])
+
+
 def test_a_figure_that_counts_gaps_is_not_set_beside_levels_that_do_not():
     result = gate(blank(wide(slower=0.5), "new", 8), LATENCY)
     row = result.table.row(1, named=True)

@@ -10,6 +10,7 @@ import polars as pl
 
 from goldkit._core.measure import Measure, stacked
 from goldkit._core.runs import CONFIGURATION, INSTRUMENT
+from goldkit._core.sample import SIDES, calls_of
 from goldkit._core.scopes import FEWEST_CASES, INTERVAL, adjusted_p, by_scope, scopes, verdict_of
 from goldkit._dataset.case import Case
 from goldkit._dataset.dataset import Dataset
@@ -23,6 +24,7 @@ from goldkit._gate.rules import VERDICTS, Ruling, requirement
 from goldkit._questions.release.answer import reason
 from goldkit._questions.release.leaks import LEAKAGE, LEAKS
 from goldkit._questions.release.verdicts import reported
+from goldkit._stats.quantile import quantile
 
 RULES: dict[str, Any] = {
     **dict.fromkeys(("scope", "name", "rule"), pl.String),
@@ -230,25 +232,32 @@ def drops(rulings: Sequence[Ruling], measures: Measures) -> pl.DataFrame:
 
 
 def _unruled_drops(eligible: EligibleCases, rules: Sequence[Rule]) -> pl.DataFrame:
-    """A loss within the margin that the whole set is allowed is none."""
     sample, pairs, ruled = eligible.sample, eligible.pairs, {rule.scope for rule in rules}
-    if pairs is None or all((scope, name) in ruled for scope, name, _ in scopes(pairs)):
+    if pairs is None:
         return pl.DataFrame(schema=_DROPS)
-    columns = {"cases": pl.Int64, **INTERVAL, "p_value": pl.Float64, "baseline_score": pl.Float64}
-    table = by_scope(pairs, sample.difference, columns)
-    loss = -sample.measure.sign * pl.col("estimate")
-    beyond_margins = [
-        loss > rule.margin * (pl.col("baseline_score") if rule.relative_margin else pl.lit(1))
-        for rule in rules
-        if rule.margin and rule.scope[0] == "overall"
+    pairs = pairs.drop_nulls("difference")
+    margins = [rule for rule in rules if rule.margin and rule.scope[0] == "overall"]
+    fell = [
+        (scope, name) not in ruled and part.height >= FEWEST_CASES and _beyond(margins, part, sample.measure)
+        for scope, name, part in scopes(pairs)
     ]
-    worse = table.with_columns(p_adjusted=adjusted_p(table)).filter(
-        pl.Series([scope not in ruled for scope in table.select("scope", "name").rows()]),
-        verdict_of(sample.measure, sample.confidence) == "worse",
-        pl.col("cases") >= FEWEST_CASES,
-        *beyond_margins,
+    # Most gates have nothing to test, and testing a quantile in every place is slow.
+    if not any(fell):
+        return pl.DataFrame(schema=_DROPS)
+    table = by_scope(pairs, sample.difference, {"cases": pl.Int64, **INTERVAL, "p_value": pl.Float64})
+    table = table.with_columns(p_adjusted=adjusted_p(table))
+    worse = table.filter(pl.Series(fell), verdict_of(sample.measure, sample.confidence) == "worse")
+    return worse.sort(sample.measure.sign * pl.col("estimate"), maintain_order=True)
+
+
+def _beyond(margins: Sequence[Rule], pairs: pl.DataFrame, measure: Measure) -> bool:
+    """Whether some cases lost anything, and more than these rules allow."""
+    q = measure.quantile
+    old, new = (
+        pairs[side].to_numpy().mean() if q is None else quantile(calls_of(pairs, side).values, q) for side in SIDES
     )
-    return worse.sort(loss, descending=True, maintain_order=True)
+    allowed = [(rule.margin or 0.0) * (old if rule.relative_margin else 1) for rule in margins]
+    return bool(measure.sign * (old - new) > max(allowed, default=0.0))
 
 
 def _on_scores(rulings: Sequence[Ruling]) -> list[Ruling]:
