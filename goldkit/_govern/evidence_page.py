@@ -13,7 +13,7 @@ from goldkit._display.tables import show
 from goldkit._display.views import View
 from goldkit._findings import Finding, count
 from goldkit._questions.release.record import RULES, TABLES, with_metric
-from goldkit._questions.release.views import main_view, measure_in, ranked_rules
+from goldkit._questions.release.views import measure_in, ranked_rules, rules_view
 
 _LIMIT = "This speaks only for the cases tested, and not for production traffic, live load or live permissions."
 _DROPS = "Worse, with no rule of their own"
@@ -100,7 +100,7 @@ def _views(record: Mapping[str, Any]) -> dict[str, View]:
     measures |= {name: each for name, each in recorded_measures(record["parameters"]).items() if name not in measures}
     result = Result("release", "", "", table, tables, parameters=record["parameters"], _measures=measures)
     views = {name: show(result, rows, most=_MOST_LINES) for name, rows in result.tables.items() if rows.height}
-    return {"main": main_view(result), **views}
+    return {"main": rules_view(result), **views}
 
 
 def _caveats(record: Mapping[str, Any]) -> tuple[list[str], list[str]]:

@@ -20,14 +20,18 @@ _OF_PASSES = ("all_pass", "min_rate", "no_leaks")
 
 
 def main_view(result: Result) -> View:
+    drawn = ranked_rules(result.table).drop_nulls("estimate")
+    return replace(rules_view(result), chart=_chart(result, drawn) if drawn.height else None)
+
+
+def rules_view(result: Result) -> View:
     """The rules, worst first."""
     rules, interval = ranked_rules(result.table), formats.interval(2 * result.confidence - 1)
     shown = pl.DataFrame([{"found": _found(row), interval: _limits(row)} for row in rules.iter_rows(named=True)])
     columns = ["label", "verdict", "requirement", "found", interval, "cases", "missing", "cases_to_add"]
-    chart = partial(_chart, result, rules) if rules["estimate"].count() else None
     # More cases would only confirm a figure on the wrong side of its bar.
     to_pass = rules.with_columns(cases_to_add=pl.when(pl.col("p_pass") <= pl.col("p_fail")).then("cases_to_add"))
-    return show(result, to_pass.hstack(shown), columns, chart=chart, most=20)
+    return show(result, to_pass.hstack(shown), columns, most=20)
 
 
 def ranked_rules(table: pl.DataFrame) -> pl.DataFrame:
@@ -86,7 +90,7 @@ def _chart(result: Result, rules: pl.DataFrame) -> Any:
     from goldkit._display.marks import intervals
 
     panels: dict[tuple[str, Measure], list[dict[str, Any]]] = {}
-    for row in rules.drop_nulls("estimate").iter_rows(named=True):
+    for row in rules.iter_rows(named=True):
         kind, measure = _kind(row), measure_in(row)
         if kind == "score" and measure.is_rate and not measure.lower_is_better:
             kind = "percent"
