@@ -10,6 +10,7 @@ import polars as pl
 
 from goldkit._dataset.case import SPLITS, STATUSES, Case, digest
 from goldkit._dataset.contract import Contract
+from goldkit._dataset.duplicates import fingerprint
 from goldkit._dataset.log import Entry
 from goldkit._dataset.versions import oldest_first, order, set_hash
 from goldkit._files.inputs import Input
@@ -116,6 +117,11 @@ class Dataset(Summarised):
         """The ids of holdout, confidential and redacted cases, with those that have become so since this version."""
         erased = {name for entry in self.log if entry.event == "redacted" for name in entry.case_ids}
         return protected_ids(self.cases) | erased | self._protected_since()
+
+    @cached_property
+    def fingerprints(self) -> dict[str, str]:
+        """A short hash of each input, by which two cases ask the same thing."""
+        return {name: fingerprint(case.input) for name, case in self.cases.items() if case.input is not None}
 
     @cached_property
     def hash(self) -> str:

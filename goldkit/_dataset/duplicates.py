@@ -2,25 +2,30 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
-from goldkit._dataset.case import Case
+from goldkit._dataset.case import Case, digest
 from goldkit._dataset.normalize import loosely
 
+FINGERPRINT_DIGITS = 16
 
-def same_input(cases: Iterable[Case]) -> list[list[Case]]:
-    """The sets of cases with one task and one input, whatever its letter case, spacing and order of keys."""
+
+def fingerprint(value: object) -> str:
+    """A short hash of an input, whatever its letter case, spacing and order of keys."""
+    return digest(input_key(value))[:FINGERPRINT_DIGITS]
+
+
+def conflicting_keys(cases: Iterable[Case], fingerprints: Mapping[str, str] | None = None) -> list[list[Case]]:
+    """The sets of cases that have the same task and input, but not the same expectation. Each is in the order given.
+
+    `fingerprints` are those of the cases' inputs, where they are known already.
+    """
     alike = defaultdict(list)
     for case in cases:
-        if case.input is not None:
-            alike[case.task, input_key(case.input)].append(case)
-    return [twins for twins in alike.values() if len(twins) > 1]
-
-
-def conflicting_keys(cases: Iterable[Case]) -> list[list[Case]]:
-    """The sets of cases that have the same input, but not the same expectation. Each is in the order given."""
-    keyed = (case for case in cases if case.expected is not None)
-    return [twins for twins in same_input(keyed) if len({_canonical(case.expected) for case in twins}) > 1]
+        if case.input is not None and case.expected is not None:
+            alike[case.task, fingerprints[case.id] if fingerprints else fingerprint(case.input)].append(case)
+    twins = (same for same in alike.values() if len(same) > 1)
+    return [same for same in twins if len({_canonical(case.expected) for case in same}) > 1]
 
 
 def input_key(value: object) -> str:

@@ -6,9 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any, TypeAlias
 
-from goldkit._dataset.case import Case, digest
+from goldkit._dataset.case import Case
 from goldkit._dataset.dataset import Dataset
-from goldkit._dataset.duplicates import input_key
 from goldkit._dataset.folder import CASES, Reader, as_utf8, parse_log, stored_erasures
 from goldkit._dataset.lifecycle import ancestors
 from goldkit._dataset.log import Entry
@@ -30,7 +29,6 @@ _KEPT_WITHIN = {
     "disputes": ("raised_by", "raised", "was", "resolved_by", "resolved", "cause", "outcome"),
     "deprecations": ("by", "date"),
 }
-FINGERPRINT_DIGITS = 16
 # The events of the log of which `erasures/` has a copy.
 EVENTS = ("redacted", "masked", "kept", "cleared")
 
@@ -60,11 +58,6 @@ def is_erased(record: Mapping[str, Any]) -> bool:
         return False
     held = {key: value for key, value in record.items() if value and key != "redacted"}
     return held == {key: value for key, value in stripped(record).items() if value}
-
-
-def fingerprint(value: object) -> str:
-    """A short hash of an input, whatever its letter case and spacing. It tells when an erased one returns."""
-    return digest(input_key(value))[:FINGERPRINT_DIGITS]
 
 
 def is_copy(name: str) -> bool:
@@ -123,9 +116,9 @@ class Erasures:
         groups = {self.cases[name].group or "": name for name in sorted(self.ids & self.cases.keys())}
         self.groups = {group: name for group, name in groups.items() if group.startswith(PSEUDONYM)}
 
-    def with_input(self, holder: str, value: object) -> list[str]:
-        """The erased cases that had this input, unless its holder, or a case that that replaces, was kept."""
-        had = self.inputs.get(fingerprint(value)) if self.inputs and value is not None else None
+    def with_input(self, holder: str, fingerprint: str) -> list[str]:
+        """The erased cases that had an input, unless its holder, or a case that that replaces, was kept."""
+        had = self.inputs.get(fingerprint)
         if not had:
             return []
         earlier = ancestors(self.cases, self.cases[holder]) if holder in self.cases else []

@@ -5,6 +5,7 @@ from typing import Any
 
 from goldkit._dataset.case import CAUSES, OUTCOMES, Case, Review, Status
 from goldkit._dataset.decay import current_version, stale_refs
+from goldkit._dataset.duplicates import fingerprint
 from goldkit._dataset.erasure import Erasures
 from goldkit._dataset.faults import Fault, as_warning, refuse
 from goldkit._dataset.lifecycle import (
@@ -82,7 +83,7 @@ def propose(t: Transaction, records: Iterable[Mapping[str, Any]], *, by: str) ->
         message = f"{listing(gaps, 3)} cannot be accepted yet.{first} {' '.join(lacks[gaps[0]])}"
         t.findings.append(as_warning(flag("incomplete", message, "Mend that in cases.jsonl.", gaps)))
     doubts = [fault._replace(case_id=case.id) for case in cases for fault in unreviewed_traffic(case)]
-    doubts += [fault._replace(line=None) for fault in key_faults(t.cases) if fault.case_id in lacks]
+    doubts += [fault._replace(line=None) for fault in key_faults(t.dataset) if fault.case_id in lacks]
     t.faults += doubts
     if reset:
         message = f"The status and reviews given for {count(len(reset), 'case')} were left out: a proposal starts anew."
@@ -106,7 +107,7 @@ def _check_against_erased(t: Transaction, cases: Sequence[Case], by: str) -> Non
     """An erased input does not return under a new id. A replacement of an erased case had no text to copy."""
     erasures = Erasures(t.dataset, t.read)
     for case in cases:
-        if erased := erasures.with_input(case.id, case.input):
+        if case.input is not None and (erased := erasures.with_input(case.id, fingerprint(case.input))):
             message = f"{quoted(case.id)} has the input of {quoted(erased[0])}, which was redacted."
             raise GoldkitError(message, "Leave it out, or write a new input.")
         if case.supersedes and t.case(case.supersedes).redacted:
@@ -186,7 +187,7 @@ def resolve(
         message = f"{quoted(by)} is a party to the dispute over {quoted(case.id)}, and so may not resolve it."
         raise GoldkitError(message, "Have someone else decide, such as the stratum's owner.")
     decision = {"resolved_by": by, "resolved": t.date, "cause": cause, "outcome": outcome}
-    _close(t, case, decision | {"rationale": stated("rationale", rationale)})
+    close_disputes(t, case, decision | {"rationale": stated("rationale", rationale)})
     if outcome != "keep":
         left = leave(t, case.id, "resolve", "resolved", by, "excluded" if outcome == "exclude" else "deprecated")
         if replacement is not None:
@@ -269,7 +270,7 @@ def _raise(t: Transaction, case: Case, command: str, by: str, reason: str) -> Ca
     return move(t, case.id, command, "disputed", by, "disputed")
 
 
-def _close(t: Transaction, case: Case, decision: Mapping[str, Any]) -> None:
+def close_disputes(t: Transaction, case: Case, decision: Mapping[str, Any]) -> None:
     """Record a decision on every open dispute."""
     entries = respelt(t.cases[case.id].record).get("disputes") or []
     pairs = zip(entries, t.cases[case.id].disputes, strict=True)

@@ -14,7 +14,7 @@ from goldkit._dataset.rules.history_rules import (
 )
 from goldkit._dataset.support import HISTORIES, Support
 from goldkit._findings import GoldkitError, flag, listing
-from goldkit._govern.changes import append, stated
+from goldkit._govern.changes import append, close_disputes, stated
 from goldkit._govern.reconcile import ERASED_ELSEWHERE, reconcile
 from goldkit._govern.redact.scrub import recover_entries, refuse_altered_versions, scrub
 from goldkit._govern.store import Transaction
@@ -92,6 +92,8 @@ def _settle_status(t: Transaction, case: Case, then: Case | None, support: Suppo
         entry = {"raised_by": by, "raised": t.date, "reason": _DISAGREE, "was": was, "content": case.content}
         append(t, case, "disputes", entry)
         t.log("disputed", by, case_ids=[case.id])
+    if status not in LIVE and case.status == "disputed" and case.open_dispute:
+        close_disputes(t, case, {"resolved": t.date, "outcome": "exclude" if status == "excluded" else "deprecate"})
     if status != case.status:
         t.update(case.id, status=status, deprecated_after=None if status in LIVE else case.deprecated_after)
     t.log("repaired", by, None, [case.id], status=status, **lost)

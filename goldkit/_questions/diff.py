@@ -105,7 +105,7 @@ def _rows(before: Dataset, after: Dataset, change: Difference) -> list[tuple[str
         was, now = (side.cases[name].status if name in side.cases else None for side in (before, after))
         if was != now:
             return row(kind, name, "status", was, now)
-        old, new = (as_written(side.cases[name].record) for side in (before, after))
+        old, new = (as_written(side.cases[name].record) | {"hash_was": None} for side in (before, after))
         keys = [key for key in old | new if old.get(key) != new.get(key) and (kind, key) != ("amendment", "amendments")]
         return row(kind, name, ", ".join(keys) or None, None, None)
 

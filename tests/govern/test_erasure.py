@@ -281,6 +281,13 @@ def test_many_cases_are_erased_with_as_many_readings_of_a_snapshot_as_one(tmp_pa
     assert times[0] == times[1] and times[0][0] == 0
 
 
+def test_signed_evidence_of_an_earlier_release_verifies_after_a_redaction(tmp_path, goldkit_command):
+    copy = shutil.copytree(FIXTURES / "evidence-1-signed" / "set", tmp_path / "set")
+    names = list(gk.read_dataset(copy).cases)
+    done = goldkit_command("case", "redact", copy, *names, "--by=a", "--reason=r", "--yes")
+    assert (done.exit_code, goldkit_command("verify", copy).exit_code) == (0, 0), done.output
+
+
 def test_a_version_knows_what_has_been_protected_since(folder):
     folder.edit("plain", privacy={"sensitivity": "confidential"})
     folder.do(redact, ["risky"], by="a", reason="r")

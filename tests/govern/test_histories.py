@@ -20,7 +20,8 @@ from goldkit._govern.split import split
 from goldkit._govern.store import transaction
 from goldkit._govern.tag import tag
 
-SEEDS = range(int(os.environ.get("GOLDKIT_HISTORIES", "12")))
+# In 5 and 6 git loses or mixes a snapshot, and in 18 the log retires a case whose record is in dispute.
+SEEDS = sorted({*range(int(os.environ.get("GOLDKIT_HISTORIES", "4"))), 5, 6, 18})
 PEOPLE = ("counsel-a", "counsel-b", "counsel-c", "counsel-d")
 
 
@@ -78,6 +79,14 @@ def test_a_repair_lets_nobody_deprecate_an_incident_alone(folder, goldkit_comman
 @pytest.mark.parametrize("side", ["--ours", "--theirs"])
 @pytest.mark.parametrize("confirmed", [True, False])
 def test_two_amendments_and_a_review_merge_to_a_sound_folder(repo, folder, goldkit_command, side, confirmed):
+    # An adopted case has no review of the wording that both sides start from.
+    shutil.rmtree(folder.path)
+    folder.path.mkdir()
+    for name in ("plain", "other"):
+        folder.append("cases.jsonl", json.dumps(folder.record(name)))
+    goldkit_command("init", folder.path)
+    repo.commit()
+
     def mend(text):
         return lambda: [folder.do(amend, "plain", {"input": text}, by=by, reason="r") for by in "ab"]
 

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterator
 
 from goldkit._dataset.dataset import Dataset
+from goldkit._dataset.duplicates import fingerprint
 from goldkit._dataset.erasure import Erasures, Record, is_copy, is_erased, lineage, loose_record
 from goldkit._dataset.faults import Fault, repair_command
 from goldkit._dataset.folder import CASES, ERASURES, GUIDES, LOG, VERSIONS, Reader, file_names
@@ -34,7 +35,7 @@ def erasure_faults(dataset: Dataset, read: Reader, erasures: Erasures) -> Iterat
             yield _held(dataset, message, name, other, CASES, dataset.cases[other].line)
     for case in dataset.cases.values():
         if case.id not in erasures.ids:
-            yield from _by_hash(dataset, erasures, case.id, case.input, CASES, case.line)
+            yield from _by_hash(dataset, erasures, case.id, dataset.fingerprints.get(case.id, ""), CASES, case.line)
             if case.group in erasures.groups:
                 yield from _by_group(dataset, erasures, case.record, CASES, case.line)
     yield from _other_files(dataset, read, erasures)
@@ -69,15 +70,14 @@ def _line_faults(
             yield _unfinished(dataset, "It was redacted, but this line holds what was erased.", name, file, line)
     elif record is not None:
         yield from _by_group(dataset, erasures, record, file, line)
-        if name not in dataset.cases:
-            faults = _by_hash(dataset, erasures, name, record.get("input"), file, line)
-            yield from (fault._replace(remedy=_DELETE) if is_copy(file) else fault for fault in faults)
-        elif record.get("input") != dataset.cases[name].input:
-            yield from _by_hash(dataset, erasures, name, record.get("input"), file, line)
+        value, known = record.get("input"), dataset.cases.get(name)
+        if value is not None and (known is None or known.input != value):
+            for fault in _by_hash(dataset, erasures, name, fingerprint(value), file, line):
+                yield fault._replace(remedy=_DELETE) if is_copy(file) else fault
 
 
-def _by_hash(dataset: Dataset, erasures: Erasures, holder: str, value: object, file: str, line: int) -> Iterator[Fault]:
-    for name in erasures.with_input(holder, value):
+def _by_hash(dataset: Dataset, erasures: Erasures, holder: str, hashed: str, file: str, line: int) -> Iterator[Fault]:
+    for name in erasures.with_input(holder, hashed):
         yield _held(dataset, f"It was redacted, and {quoted(holder)} has the same input.", name, holder, file, line)
 
 

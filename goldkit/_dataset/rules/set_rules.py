@@ -21,7 +21,7 @@ def set_faults(dataset: Dataset, adopted: Mapping[str, Status], has_contract: bo
     """Without a contract that could be read, what would follow from the empty one is no fault of its own."""
     yield from group_faults(dataset.cases)
     yield from _replacements(dataset, adopted)
-    yield from key_faults(dataset.cases)
+    yield from key_faults(dataset)
     yield from _self_reviews(dataset)
     if not has_contract:
         return
@@ -60,11 +60,12 @@ def group_faults(every: Mapping[str, Case]) -> Iterator[Fault]:
                     yield Fault("bad_split", message, remedy, case.id, case.line)
 
 
-def key_faults(every: Mapping[str, Case]) -> Iterator[Fault]:
+def key_faults(dataset: Dataset) -> Iterator[Fault]:
     """A fault for each case in use whose input another has with another key. One that is being replaced has none."""
+    every = dataset.cases
     live = [case for case in every.values() if case.status in LIVE]
     leaving = {name for case in live if case.supersedes for name in ancestors(every, case)}
-    for twins in conflicting_keys(case for case in live if case.id not in leaving):
+    for twins in conflicting_keys((case for case in live if case.id not in leaving), dataset.fingerprints):
         first = twins[0]
         odd = next((case for case in twins if case.expected != first.expected), twins[1])
         for case in twins:
@@ -81,6 +82,8 @@ def _self_reviews(dataset: Dataset) -> Iterator[Fault]:
     deciders = {name: entry for entry in dataset.log if entry.event in _DECISIONS for name in entry.case_ids}
     for case in dataset.accepted.values():
         proposer, last = proposed.get(case.id), deciders.get(case.id)
+        if proposer is None:
+            continue
         if last and last.event == "resolved" and is_same(proposer, last.by):
             message = f"Its proposer, {quoted(proposer)}, resolved the dispute over it."
         elif any(is_same(proposer, name) for name in case.reviewers) and len(people(case.reviewers)) <= REVIEWERS:

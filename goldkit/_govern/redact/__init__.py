@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Iterable, Mapping
 
-from goldkit._dataset.erasure import Erasures, fingerprint, lineage
+from goldkit._dataset.duplicates import fingerprint
+from goldkit._dataset.erasure import Erasures, lineage
 from goldkit._dataset.faults import refuse
 from goldkit._dataset.folder import ERASURES, GUIDES, VERSIONS, file_names
 from goldkit._dataset.guides import guide_hash
@@ -75,7 +76,7 @@ def _holding_cases(
             holders[name].add(other)
     for other in forms.keys() - erasures.ids:
         for value in inputs_of(forms[other]):
-            for name in holders.keys() & erasures.with_input(other, value):
+            for name in holders.keys() & erasures.with_input(other, fingerprint(value)):
                 holders[name].add(other)
     links = lineage(t.cases)
     for name in inputs:

@@ -15,8 +15,9 @@ from goldkit._dataset.case_history import printable
 from goldkit._dataset.case_table import nested_record
 from goldkit._dataset.dataset import Dataset
 from goldkit._dataset.decay import similar_names
+from goldkit._dataset.duplicates import FINGERPRINT_DIGITS
 from goldkit._dataset.duplicates import input_key as input_key
-from goldkit._dataset.erasure import FINGERPRINT_DIGITS, Erasures, fingerprint
+from goldkit._dataset.erasure import Erasures
 from goldkit._dataset.folder import CONTRACT, stored
 from goldkit._dataset.personal_data import PAYMENT, masked, personal_data
 from goldkit._dataset.read_dataset import read_dataset
@@ -98,7 +99,7 @@ def _not_held(rows: list[Draft], datasets: Sequence[Dataset], prefix: str) -> li
     inputs, ids = set[str](), set[str]()
     for dataset in datasets:
         ids.update(dataset.cases)
-        inputs.update(fingerprint(case.input) for case in dataset.cases.values())
+        inputs.update(dataset.fingerprints.values())
         inputs.update(Erasures(dataset, partial(stored, dataset.path)).inputs)
     return [row for row in rows if row.key[:FINGERPRINT_DIGITS] not in inputs and _case_id(row, prefix) not in ids]
 
