@@ -172,7 +172,7 @@ def test_a_bare_file_warns_that_it_has_no_log(write, goldkit_command):
         ("grade set runs --out set/log.jsonl", "belongs to the dataset"),
         ("grade set runs --out runs/bot.csv", "one of the inputs"),
         ("grade set runs --out graded.txt", ".csv or .jsonl"),
-        ("grade set runs --column output", "output=answer"),
+        ("grade set runs --column output", "NAME=HEADING"),
         ("grade set runs --checks none.py", "Cannot load none.py"),
         ("grade set runs --judges j", "only with --ratings"),
     ],

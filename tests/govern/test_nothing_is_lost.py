@@ -62,7 +62,7 @@ COMMANDS = {
     "init": ["init", "DIR", "--from", Path(__file__).parent.parent / "fixtures" / "cases" / "status-spelling.jsonl"],
     "review": ["case", "review", "DIR", "next", "--verdict=accept", "--by=b"],
     "tag": ["tag", "DIR"],
-    "redact": ["case", "redact", "DIR", "plain", "--by=a", "--reason=Requested.", "--yes"],
+    "redact": ["case", "redact", "DIR", "plain", "next", "--by=a", "--reason=Requested.", "--yes"],
 }
 
 
