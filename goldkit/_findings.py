@@ -37,6 +37,10 @@ class Finding:
         The cases concerned.
     metric : str or None
         The measure that it is about, where it does not hold for all.
+    where : tuple of str
+        The system, measure, place and date that it is about, as far as it is about one of each.
+    key : str
+        The code and `where`, joined by slashes. A gate's or an alarm's `accept` names a warning by this.
 
     Examples
     --------
@@ -51,6 +55,7 @@ class Finding:
     remedy: str = ""
     case_ids: tuple[str, ...] = ()
     metric: str | None = None
+    where: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         one_of("severity", self.severity, SEVERITIES)
@@ -59,14 +64,25 @@ class Finding:
             object.__setattr__(self, "case_ids", tuple(map(str, self.case_ids)))
 
     @property
+    def key(self) -> str:
+        return "/".join([self.code, *self.where])
+
+    @property
     def text(self) -> str:
         """The message, after the measure that it is about."""
         return self.message if self.metric is None else f"For {quoted(self.metric)}: {self.message}"
 
 
-def flag(code: str, message: str, remedy: str = "", case_ids: Iterable[str] = ()) -> Finding:
+def flag(
+    code: str, message: str, remedy: str = "", case_ids: Iterable[str] = (), *, where: Iterable[object] = ()
+) -> Finding:
     """One of goldkit's own findings. The catalogue says how severe it is."""
-    return Finding(code, catalogue()[code].severity, message, remedy, tuple(case_ids))
+    return Finding(code, catalogue()[code].severity, message, remedy, tuple(case_ids), where=tuple(map(str, where)))
+
+
+def open_doubts(findings: Iterable[Finding]) -> list[Finding]:
+    """The errors and warnings that nobody has accepted."""
+    return [finding for finding in findings if finding.severity != "note"]
 
 
 class Entry(NamedTuple):

@@ -15,7 +15,6 @@ from goldkit._core.measure import RATE, Measure
 from goldkit._dataset.policy import Rule
 from goldkit._gate.means import CaseValues, gate_of
 from goldkit._gate.quantiles import Calls, quantile_gate, share_gate
-from goldkit._stats.run_effect import moves_as_whole
 
 NAIVE = "the estimate against the bar"
 COST = Measure("measurement", None, lower_is_better=True)
@@ -129,7 +128,7 @@ def whole_runs(rng, draws, require, runs, run_sd):
         if require == "no_worse":
             new = new * (rng.random(ease.shape) >= 0.05 / truth)
             sides, values = [old, new], (new - old).mean(axis=1)
-        rows.append(gate_of(rule, CaseValues(values, sides=sides if moves_as_whole(sides) else ()), RATE, 0.95))
+        rows.append(gate_of(rule, CaseValues(values, sides=sides), RATE, 0.95))
     return outcomes(rows, rule.bar)
 
 

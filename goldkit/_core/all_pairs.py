@@ -13,7 +13,8 @@ from goldkit._core.pairing import pair
 from goldkit._core.runs import TRAITS
 from goldkit._core.sample import Sample
 from goldkit._core.scopes import group_codes, scopes
-from goldkit._stats.all_pairs import Flags, PairTests, all_pairs, holm_along, moving_pairs, pairs_over_runs
+from goldkit._stats.all_pairs import Flags, PairTests, all_pairs, moving_pairs
+from goldkit._stats.paired import holm_along
 from goldkit._stats.spread import Floats
 
 # Limits that keep all pairs to some seconds. The second is on the pairs times the cases.
@@ -79,11 +80,8 @@ class AllPairs:
         measure, confidence, places = self.sample.measure, self.sample.confidence, cases["place"].to_numpy()
         if measure.quantile is not None:
             return self._pair_by_pair(cases["place"])
-        tests = all_pairs(self.scores[:, places], group_codes(cases), bounds=measure.bounds, confidence=confidence)
-        if not self.moving.any():
-            return tests
-        tests = pairs_over_runs(tests, [scores[places] for scores in self._runs], self.moving, confidence)
-        return tests._replace(low=np.maximum(tests.low, -measure.width), high=np.minimum(tests.high, measure.width))
+        runs = [scores[places] for scores in self._runs] if self.sample.repeated else []
+        return all_pairs(self.scores[:, places], group_codes(cases), runs, bounds=measure.bounds, confidence=confidence)
 
     @cached_property
     def _pairings(self) -> dict[tuple[int, int], pl.DataFrame]:

@@ -55,7 +55,7 @@ def one_version(
 
 
 def pick_version(runs: Runs, version: str | None, systems: Sequence[str] = ()) -> str | None:
-    """The one version to analyse: the one asked for, or else the latest that all of `systems` were run on."""
+    """The one version to analyse: the one asked for, or else the latest, on which all of `systems` must have run."""
     if version is not None:
         one_of("version", version, runs.versions)
     ran = distinct_rows(runs.rows, ["system", "version"])
@@ -71,6 +71,13 @@ def pick_version(runs: Runs, version: str | None, systems: Sequence[str] = ()) -
         raise GoldkitError(
             f"Scores compare only within one dataset version, but {told}.",
             "Run the systems on the same version, or use bridge to tell a dataset change from a system change.",
+        )
+    later = {system: seen[-1] for system, seen in own.items() if seen[-1] != shared[-1]}
+    if version is None and later:
+        system = next(iter(later))
+        raise GoldkitError(
+            f"{quoted(system)} ran on version {later[system]}, but the last that the systems share is {shared[-1]}.",
+            f"Run them all on {later[system]}. To use the older results, set version to {quoted(shared[-1])}.",
         )
     return shared[-1]
 

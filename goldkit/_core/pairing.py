@@ -7,10 +7,10 @@ import polars as pl
 
 from goldkit._core.case_scores import extremes
 from goldkit._core.measure import Measure
-from goldkit._core.runs import INSTRUMENT, TRAITS
-from goldkit._core.sample import SIDES, Sample, quantile_ends, run_effect
-from goldkit._files.names import names
-from goldkit._findings import Finding, GoldkitError, flag, listing, quoted
+from goldkit._core.runs import TRAITS
+from goldkit._core.sample import SIDES, Sample, quantile_ends, run_matrices
+from goldkit._findings import Finding, GoldkitError, flag, quoted
+from goldkit._stats.run_effect import moves_as_whole
 
 _GAP = pl.col("candidate") - pl.col("baseline")
 # Scores that differ only by rounding are the same.
@@ -40,7 +40,7 @@ def with_differences(
 ) -> pl.DataFrame:
     """Cases with a `baseline` and a `candidate` score, as `Sample.difference` takes them.
 
-    `difference` is null unless both were scored. When whole runs move together, `baseline_runs` and `candidate_runs`
+    `difference` is null unless both were scored. If any was repeated, `baseline_runs` and `candidate_runs`
     hold each run's score. For a quantile, `baseline_calls` and `candidate_calls` list each case's results.
     `baseline_id` is the column of the ids under which the baseline ran the cases.
     """
@@ -48,7 +48,7 @@ def with_differences(
         for side, sample, key in zip(SIDES, (baseline, candidate), (baseline_id, "case_id"), strict=True):
             calls = sample.cases.select(pl.col("case_id").alias(key), pl.col("score_calls").alias(f"{side}_calls"))
             matched = matched.join(calls, on=key, how="left", maintain_order="left")
-    matrices = run_effect((baseline, matched[baseline_id]), (candidate, matched["case_id"]))
+    matrices = run_matrices((baseline, matched[baseline_id]), (candidate, matched["case_id"]))
     return matched.with_columns(
         *(pl.Series(f"{side}_runs", matrix) for side, matrix in zip(SIDES, matrices, strict=False)),
         difference=DIFFERENCE,
@@ -56,26 +56,28 @@ def with_differences(
 
 
 def pair_systems(sample: Sample, baseline: str, candidate: str) -> tuple[pl.DataFrame, list[Finding]]:
-    """Pair the two systems of a sample, which must share a measuring instrument, with the caveats of doing so."""
+    """Pair the two systems of a sample, with the caveats of doing so."""
     if baseline == candidate:
         raise GoldkitError(
             f"The baseline and the candidate are both {quoted(baseline)}.",
             "Name two systems. To see one system's repeats use variance, and for two dataset versions use bridge.",
         )
-    findings = same_instrument(sample.rows)
+    findings = []
     scores = replace(sample, rows=sample.rows.select("system", "case_id", "run", "score"))
     pairs = pair(scores.of(baseline), scores.of(candidate))
-    if "baseline_runs" in pairs.columns:
-        message = (
-            "Whole runs move together, which comparing case by case cannot see. "
-            "Intervals are widened so that a test on whole runs has to agree."
-        )
+    if runs_move(pairs):
+        message = "Whole runs move together, which widens the intervals."
         remedy = "Add runs, and interleave the two systems' calls so that both meet the same conditions."
         findings.append(flag("run_effect", message, remedy))
     elif not sample.repeated:
         message = "Each system ran once, so a shift that hits a whole run would look like a real change."
         findings.append(flag("not_given", message, "Repeat each run three times or more."))
     return pairs, findings
+
+
+def runs_move(pairs: pl.DataFrame) -> bool:
+    """Whether the whole runs of a pairing clearly move together, so that more runs would help and more cases not."""
+    return "baseline_runs" in pairs.columns and moves_as_whole([pairs[f"{side}_runs"].to_numpy() for side in SIDES])
 
 
 def extreme_changes(sample: Sample, pairs: pl.DataFrame, systems: tuple[str, str]) -> tuple[float, float]:
@@ -92,23 +94,3 @@ def moved_cases(pairs: pl.DataFrame, measure: Measure) -> pl.DataFrame:
     """The cases of a pairing whose score changed, worst first."""
     moved = pairs.filter(pl.col("difference") != 0).select(pl.col("^(case_id|stratum)$"), *SIDES, "difference")
     return moved.sort(measure.sign * pl.col("difference"), maintain_order=True)
-
-
-def same_instrument(rows: pl.DataFrame) -> list[Finding]:
-    """Refuse rows in which a case was measured in two ways."""
-    findings = []
-    scored = rows.filter(pl.col("status") == "scored") if set(INSTRUMENT) & set(rows.columns) else rows
-    for name in (name for name in INSTRUMENT if name in rows.columns):
-        used = scored.select("case_id", name).drop_nulls().unique()
-        conflicting = used.filter(pl.col("case_id").is_duplicated())
-        if conflicting.height:
-            case = names(conflicting["case_id"])[0]
-            raise GoldkitError(
-                f"These results were not measured alike: case {quoted(case)} has {name} "
-                f"{listing(names(conflicting.filter(pl.col('case_id') == case)[name]))}.",
-                "Grade both systems' outputs in the same way. To see what the change of grader did, use bridge.",
-            )
-        if used.height and scored[name].has_nulls():
-            message = f"Some results state no {name}, so they may not have been measured alike."
-            findings.append(flag("not_given", message, f"Record {name} on every row."))
-    return findings

@@ -9,13 +9,13 @@ import numpy as np
 import polars as pl
 
 from goldkit._core.measure import Measure
-from goldkit._core.scopes import group_codes, group_df
+from goldkit._core.scopes import case_df, group_codes, group_df
 from goldkit._files.names import names
 from goldkit._findings import Finding
 from goldkit._stats.mean import mean_interval
 from goldkit._stats.paired import Difference, paired_difference, relative_change
 from goldkit._stats.quantile import Calls, cases_needed, effective_calls, quantile, quantile_change, quantile_interval
-from goldkit._stats.run_effect import difference_over_runs, moves_as_whole
+from goldkit._stats.run_effect import difference_over_runs, run_spread
 from goldkit._stats.spread import Codes, Floats, Interval
 
 SIDES = ("baseline", "candidate")
@@ -124,12 +124,14 @@ class Sample:
             levels = [float(old.mean()), float(new.mean())]
             found = paired_difference(values, groups, bounds=self.measure.bounds, confidence=self.confidence)
             share = relative_change(old, new, groups, self.confidence) if relative else Interval()
+            if 2 * np.count_nonzero(values) < len(values):
+                share = _covering(share, found, levels[0])
         else:
             before, after = (calls_of(both, side) for side in SIDES)
             levels = [quantile(before.values, q), quantile(after.values, q)]
             found, share = quantile_change(before, after, q, self.confidence)
             needed = self._needed(both, SIDES, q) if found.low is None else None
-        if "baseline_runs" in both.columns:
+        if "baseline_runs" in both.columns and both.height:
             found, share = self._over_runs(both, found, share, levels[0])
         if found.low is None:
             share = Interval(share.estimate)
@@ -148,17 +150,13 @@ class Sample:
     def _over_runs(
         self, both: pl.DataFrame, found: Difference, share: Interval, baseline: float | None
     ) -> tuple[Difference, Interval]:
-        """A change with which a test on whole runs must agree."""
-        if found.low is None or found.high is None:
-            return found, share
-        runs, q = [both[f"{side}_runs"].to_numpy() for side in SIDES], self.measure.quantile
-        if q is not None:
-            runs = [np.nanquantile(side[:, ~np.isnan(side).all(axis=0)], [q], axis=0) for side in runs]
-        wider = difference_over_runs(found, runs, self.confidence)
-        low, high = max(wider.low or 0.0, -self.measure.width), min(wider.high or 0.0, self.measure.width)
-        if baseline and share.low is not None and share.high is not None and wider != found:
-            share = share._replace(low=min(share.low, low / baseline), high=max(share.high, high / baseline))
-        return wider._replace(low=low, high=high), share
+        """A change and its share, widened for the scatter of whole runs."""
+        runs = run_spread([both[f"{side}_runs"].to_numpy() for side in SIDES], self.measure.quantile)
+        wider = difference_over_runs(found, case_df(both), runs, self.confidence)
+        if wider.low is None or wider.high is None or wider == found:
+            return wider, share
+        low, high = max(wider.low, -self.measure.width), min(wider.high, self.measure.width)
+        return wider._replace(low=low, high=high), _covering(share, wider, baseline)
 
     def _needed(self, cases: pl.DataFrame, columns: Sequence[str], q: float) -> int | None:
         """About how many cases like these would give the quantile an interval."""
@@ -225,12 +223,18 @@ def best_first(column: str, measure: Measure) -> pl.Expr:
     return (-measure.sign * pl.col(column)).round_sig_figs(10)
 
 
-def run_effect(*sides: tuple[Sample, pl.Series]) -> list[Floats]:
-    """If whole runs move together, the `run_matrix` of each sample on its case ids. Otherwise nothing."""
+def run_matrices(*sides: tuple[Sample, pl.Series]) -> list[Floats]:
+    """The `run_matrix` of each sample on its case ids, if any of them repeated a case. Otherwise nothing."""
     if not any(sample.repeated for sample, _ in sides):
         return []
-    matrices = [sample.run_matrix(case_ids) for sample, case_ids in sides]
-    return matrices if moves_as_whole(matrices) else []
+    return [sample.run_matrix(case_ids) for sample, case_ids in sides]
+
+
+def _covering(share: Interval, change: Difference, baseline: float | None) -> Interval:
+    """A relative change whose limits take in those of the absolute one, which were widened."""
+    if not baseline or share.low is None or share.high is None or change.low is None or change.high is None:
+        return share
+    return share._replace(low=min(share.low, change.low / baseline), high=max(share.high, change.high / baseline))
 
 
 def _positions(values: pl.Series, among: pl.Series) -> Codes:

@@ -70,6 +70,12 @@ def group_df(cases: pl.DataFrame) -> float | None:
     return summary.df if summary.grouped else None
 
 
+def case_df(cases: pl.DataFrame) -> float:
+    """The degrees of freedom of an estimate from these cases, by their groups if they have any."""
+    df = group_df(cases)
+    return cases.height - 1.0 if df is None else df
+
+
 def _tagged(cases: pl.DataFrame) -> Iterator[tuple[str, pl.DataFrame]]:
     """For strata and for slices, a row per case and place, whose name is in `_scope`."""
     if "stratum" in cases.columns and cases["stratum"].null_count() < cases.height:

@@ -8,11 +8,11 @@ import polars as pl
 
 from goldkit._core.measure import Measure
 from goldkit._core.sample import SIDES, Sample
-from goldkit._core.scopes import INTERVAL, SMALL, by_scope, group_codes
+from goldkit._core.scopes import INTERVAL, SMALL, by_scope, case_df, group_codes
 from goldkit._core.versions import MatchedVersions
 from goldkit._stats.bridge import NO_MOVE, Values, reversed_steps, set_steps, typical_p, weighted_sum
 from goldkit._stats.paired import Difference, paired_difference
-from goldkit._stats.run_effect import difference_over_runs
+from goldkit._stats.run_effect import difference_over_runs, run_spread
 from goldkit._stats.spread import Interval
 
 STEPS = ("removals", "relabels", "system", "additions")
@@ -121,11 +121,13 @@ def _shared_steps(shared: pl.DataFrame, matched: MatchedVersions) -> tuple[Inter
 
 
 def _over_runs(move: Interval, shared: pl.DataFrame, sample: Sample) -> Interval:
-    """A move between two sets of runs, widened as the system step is where whole runs move together."""
+    """A move between two sets of runs, widened as the system step is for their scatter."""
     if "baseline_runs" not in shared.columns or shared.is_empty():
         return move
-    runs = [shared[f"{side}_runs"].to_numpy() for side in SIDES]
-    estimate, low, high, _ = difference_over_runs(Difference(*move, p_value=0.0), runs, sample.confidence)
+    runs = run_spread([shared[f"{side}_runs"].to_numpy() for side in SIDES])
+    estimate, low, high, _ = difference_over_runs(
+        Difference(*move, p_value=0.0), case_df(shared), runs, sample.confidence
+    )
     if low is None or high is None:
         return move
     return Interval(estimate, max(low, -sample.measure.width), min(high, sample.measure.width))

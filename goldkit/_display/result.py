@@ -17,7 +17,7 @@ from goldkit._display.terms import Terms
 from goldkit._display.views import View
 from goldkit._files.inputs import Input
 from goldkit._files.names import with_text_keys
-from goldkit._findings import SEVERITIES, Finding, GoldkitError, one_of, quoted
+from goldkit._findings import SEVERITIES, Finding, GoldkitError, one_of, open_doubts, quoted
 
 Tables = Mapping[str, pl.DataFrame]
 
@@ -57,9 +57,11 @@ class Result:
     inputs : sequence
         The files that the answer rests on, each with `file`, `sha256` and `dataset_version`.
     exit_code : int
-        0, or 1 when a check or gate failed, or 3 when a gate was inconclusive and blocks.
+        0, or 1 when a check or gate failed, or 3 when a gate or alarm is in doubt and blocks.
     charts : mapping of str to Altair chart
         The charts of a result of your own. goldkit's analyses draw their main one on request, through `chart`.
+    gate : bool
+        Whether this is a gate or an alarm. One that has an open warning exits with 3 where it would have with 0.
 
     Examples
     --------
@@ -81,6 +83,7 @@ class Result:
     inputs: Sequence[Input] = ()
     exit_code: int = 0
     charts: Mapping[str, Any] = field(default_factory=dict)
+    gate: bool = False
     # What is shown with the answer, in place of the whole main table. A module-level function, so that it pickles.
     _main: Callable[["Result"], View] | None = None
     # The measures, for a result whose parameters do not record them.
@@ -94,6 +97,8 @@ class Result:
                 raise GoldkitError(f"The chart {quoted(name)} is a {type(chart).__name__}.", "Give an Altair chart.")
         ordered = sorted(dict.fromkeys(self.findings), key=lambda finding: SEVERITIES.index(finding.severity))
         object.__setattr__(self, "findings", tuple(ordered))
+        if self.gate and self.exit_code == 0 and open_doubts(ordered):
+            object.__setattr__(self, "exit_code", 3)
         object.__setattr__(self, "inputs", tuple(dict.fromkeys(self.inputs)))
         object.__setattr__(self, "table", _plain(self.table))
         object.__setattr__(self, "tables", {name: _plain(table) for name, table in self.tables.items()})
@@ -184,7 +189,7 @@ class Result:
         Returns
         -------
         str
-            An object with `schema_version`, `report`, `headline`, `next_step`, `exit_code`, `table`, `tables`,
+            An object with `schema_version`, `report`, `headline`, `next_step`, `exit_code`, `gate`, `table`, `tables`,
             `findings`, `parameters` and `inputs`. A table is a list of rows. A number that is not finite is null.
 
         Examples
@@ -202,6 +207,7 @@ class Result:
             "headline": self.headline,
             "next_step": self.next_step,
             "exit_code": int(self.exit_code),
+            "gate": self.gate,
             "table": _rows(self.table),
             "tables": {name: _rows(table) for name, table in self.tables.items() if name not in self._unpublished},
             "findings": [asdict(finding) for finding in self.findings],
@@ -211,7 +217,7 @@ class Result:
         return json.dumps(record, allow_nan=False, default=str, separators=(",", ":"))
 
     def __repr__(self) -> str:
-        serious = [finding for finding in self.findings if finding.severity != "note"]
+        serious = open_doubts(self.findings)
         notes = [finding for finding in self.findings if finding.severity == "note"]
         next_step = self.next_step and f"Next: {self.next_step}"
         charts = f"Charts, to draw with .chart(name): {', '.join(self.charts)}" if self.charts else ""

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from goldkit._core.admit import admitted
 from goldkit._core.case_scores import extremes, pick_version, sample_of
 from goldkit._core.measure import Measure
-from goldkit._core.pairing import pair_systems, same_instrument
+from goldkit._core.pairing import pair_systems
 from goldkit._core.runs import Runs
 from goldkit._core.sample import Sample
 from goldkit._dataset.case import parse_case
@@ -19,7 +20,6 @@ from goldkit._files.inputs import Input
 from goldkit._files.names import names
 from goldkit._findings import Finding, GoldkitError, count, flag, listing, one_of, quoted
 from goldkit._read.roster import is_stated, with_dataset
-from goldkit._stats.run_effect import moves_as_whole
 from goldkit._stats.spread import Floats
 
 _TRAITS: dict[str, Any] = {"stratum": pl.String, "slices": pl.List(pl.String), "split": pl.String}
@@ -46,7 +46,7 @@ class Choice(NamedTuple):
 class RunScores(NamedTuple):
     """Cases × runs arrays in which more is better: the candidate's, after the baseline's where a rule compares.
 
-    A list is empty unless its runs move as a whole. `filled` holds the same with the lost results left as gaps, with
+    A list is empty unless a case was repeated. `filled` holds the same with the lost results left as gaps, with
     all of them against the candidate, and with all in its favour.
     """
 
@@ -137,12 +137,12 @@ def eligible_cases(runs: Runs, chosen: Choice, use: str, confidence: float) -> E
     if chosen.baseline is not None:
         # The worst score for a baseline's error would count for the candidate.
         runs = replace(runs, rows=without_errors(runs.rows, pl.col("system") == chosen.baseline))
-    sample, uneven = _with_dropped_runs(sample_of(runs, confidence, quantiles=True))
+    sample, uneven = _with_dropped_runs(admitted(sample_of(runs, confidence, quantiles=True)))
     sides = [sample.of(system) for system in chosen.systems]
     table = _own(sides[-1].cases, then, sample.measure)
     by_run = dict.fromkeys(("share", "level"), _run_scores(sides[-1:]))
     if chosen.baseline is None:
-        pairs, findings = None, same_instrument(sample.rows)
+        pairs, findings = None, list[Finding]()
         table = table.with_columns(baseline=pl.lit(None, pl.Float64), gain=pl.lit(None, pl.Float64), unpaired="missing")
     else:
         pairs, findings = pair_systems(sample, chosen.baseline, chosen.candidate)
@@ -205,10 +205,10 @@ def _run_scores(sides: list[Sample]) -> RunScores:
         return RunScores([], [])
     measure = sides[0].measure
 
-    def heeded(matrices: list[Floats]) -> list[Floats]:
-        return [measure.sign * matrix for matrix in matrices] if moves_as_whole(matrices) else []
+    def signed(matrices: list[Floats]) -> list[Floats]:
+        return [measure.sign * matrix for matrix in matrices]
 
-    observed = heeded([side.run_matrix() for side in sides])
+    observed = signed([side.run_matrix() for side in sides])
     lost = [(side.cases["missing"] + side.cases["errored"]).to_numpy()[:, None] > 0 for side in sides]
     if measure.worst is None or measure.best is None or not np.any(lost):
         return RunScores(observed, [])
@@ -217,9 +217,9 @@ def _run_scores(sides: list[Sample]) -> RunScores:
     def filled(*ends: float) -> list[Floats]:
         """The last end is the candidate's."""
         each = zip(gaps, lost, ends[-len(sides) :], strict=True)
-        return heeded([np.where(np.isnan(matrix) & where, end, matrix) for matrix, where, end in each])
+        return signed([np.where(np.isnan(matrix) & where, end, matrix) for matrix, where, end in each])
 
-    return RunScores(observed, [heeded(gaps), filled(measure.best, measure.worst), filled(measure.worst, measure.best)])
+    return RunScores(observed, [signed(gaps), filled(measure.best, measure.worst), filled(measure.worst, measure.best)])
 
 
 def _as_named(version: str | None, runs: Runs) -> str | None:

@@ -24,8 +24,8 @@ from goldkit._stats.gates import (
     unless_all_fail,
 )
 from goldkit._stats.regression import corrected_mean, corrected_mean_difference
-from goldkit._stats.run_effect import moves_as_whole
-from goldkit._stats.spread import Codes, Floats
+from goldkit._stats.run_effect import run_spread
+from goldkit._stats.spread import Codes, Floats, spread
 
 # A p-value this small fails a rule in any policy, so there is no need to look for a smaller.
 _DECISIVE = 1e-6
@@ -119,7 +119,8 @@ def gate_of(rule: Rule, cases: CaseValues, measure: Measure, confidence: float, 
     values, groups, sides = cases[:3]
     gate = _by_cases(rule, cases, measure, confidence, times)
     if sides and gate.estimate is not None:
-        gate = gate_over_runs(gate, _in_units_of_bar(rule, cases, measure), rule.bar, _reach(rule, measure), confidence)
+        runs_spread = run_spread(_in_units_of_bar(rule, cases, measure))
+        gate = gate_over_runs(gate, spread(values, groups).df, runs_spread, rule.bar, _reach(rule, measure), confidence)
 
     def alone(part: CaseValues, grown: float = 1.0) -> Gate:
         return gate_of(rule, part, measure, confidence, times * grown)
@@ -255,4 +256,4 @@ def _each_run(rule: Rule, cases: CaseValues, measure: Measure) -> Iterator[CaseV
 def _each_group(cases: CaseValues) -> Iterator[CaseValues]:
     for code in np.unique(() if cases.groups is None else cases.groups):
         group = cases.of(cases.groups == code)
-        yield group._replace(groups=None, sides=group.sides if moves_as_whole(group.sides) else ())
+        yield group._replace(groups=None)

@@ -18,8 +18,8 @@ from goldkit._gate.means import CaseValues, gate_of, may_be_rescued, run_pairs
 from goldkit._stats.gates import Gate, gate_over_runs, unless_all_fail
 from goldkit._stats.quantile import cases_needed, effective_calls
 from goldkit._stats.quantile_gate import allowed_scores, as_calls, level_of, quantile_margin_gate, reaching
-from goldkit._stats.run_effect import moves_as_whole
-from goldkit._stats.spread import Codes, Floats
+from goldkit._stats.run_effect import run_spread
+from goldkit._stats.spread import Codes, Floats, spread
 
 
 class Calls(NamedTuple):
@@ -86,7 +86,7 @@ def quantile_gate(rule: Rule, calls: Calls, measure: Measure, confidence: float)
 def share_gate(bar: float, calls: Calls, measure: Measure, confidence: float, times: float = 1.0) -> Gate:
     """A quantile reaches a bar if enough of the results do, which is a test of a rate."""
     within = reaching(calls.sides[-1], bar)
-    cases = CaseValues(np.nanmean(within, axis=1), calls.groups, [within] if moves_as_whole([within]) else [])
+    cases = CaseValues(np.nanmean(within, axis=1), calls.groups, [within] if within.shape[1] > 1 else [])
     return gate_of(Rule("min_rate", rate=1 - share_below(measure)), cases, RATE, confidence, times)
 
 
@@ -129,12 +129,13 @@ def _margin_gate(rule: Rule, calls: Calls, measure: Measure, confidence: float) 
         old, new, calls.groups, q=q, margin=rule.margin or 0.0, sign=sign, confidence=confidence
     )
     finite = [np.where(np.isfinite(side), side, np.nan) for side in calls.sides]
-    if moves_as_whole(finite):
+    if any(side.shape[1] > 1 for side in finite):
         plain = gate
         if all(figure is not None and isfinite(figure) for figure in gate[:3]):
             level = sign * level_of(old, q) if sign else 1.0
-            each = [_run_levels(side, q) / level for side in (_allowed(rule, finite[0], measure), finite[1])]
-            gate = gate_over_runs(gate, each, rule.bar, (-inf, inf), confidence)
+            sides = [side / level for side in (_allowed(rule, finite[0], measure), finite[1])]
+            df = spread(np.zeros(len(old)), calls.groups).df
+            gate = gate_over_runs(gate, df, run_spread(sides, q), rule.bar, (-inf, inf), confidence)
         if may_be_rescued(gate, rule):
             runs = (calls._replace(sides=[a[:, None], b[:, None]]).scored() for a, b in run_pairs(calls.sides))
             gate = unless_all_fail(
@@ -145,10 +146,6 @@ def _margin_gate(rule: Rule, calls: Calls, measure: Measure, confidence: float) 
         groups = (_margin_gate(rule, group, measure, confidence) for group in _each_group(calls))
         gate = unless_all_fail(gate, plain, groups, confidence)
     return gate
-
-
-def _run_levels(scores: Floats, q: float) -> Floats:
-    return np.array([[level_of(run, q) for run in scores.T if not np.isnan(run).all()]])
 
 
 def _each_group(calls: Calls) -> Iterator[Calls]:

@@ -34,7 +34,7 @@ def thin_findings(table: pl.DataFrame) -> list[Finding]:
         (
             "no_figure",
             unbounded & df.ne_missing(0),
-            "There is no interval for {}: the measurement does not vary there.",
+            "There is no interval for {}: the measurement does not vary there, or does in only a few cases.",
             "If scores have fixed bounds, state them with scale.",
         ),
         (

@@ -6,10 +6,11 @@ from math import ceil
 import numpy as np
 import polars as pl
 
+from goldkit._core.admit import admitted
 from goldkit._core.all_pairs import MOST_DIFFERENCES, MOST_SYSTEMS, AllPairs
 from goldkit._core.case_scores import one_version
 from goldkit._core.extreme_cases import extreme_cases
-from goldkit._core.pairing import extreme_changes, moved_cases, pair, same_instrument
+from goldkit._core.pairing import extreme_changes, moved_cases, pair
 from goldkit._core.runs import Runs
 from goldkit._core.sample import SIDES, Sample
 from goldkit._core.scopes import INTERVAL, Row, group_codes, group_df, verdict_of
@@ -23,8 +24,9 @@ from goldkit._files.reading import Source
 from goldkit._findings import Finding, count, flag, listing, quoted
 from goldkit._questions.caveats import interval_findings, many_missing, tail_findings
 from goldkit._read.read_runs import as_runs
-from goldkit._stats.all_pairs import PairTests, holm_along
+from goldkit._stats.all_pairs import PairTests
 from goldkit._stats.design import Design, group_sizes
+from goldkit._stats.paired import holm_along
 from goldkit._stats.power import drop_power
 from goldkit._stats.power_target import PowerTarget
 from goldkit._stats.ranking import selection_bias, strengths
@@ -97,12 +99,12 @@ def rank(runs: "Runs | Source", *, version: str | None = None, confidence: float
     """
     runs = as_runs(runs)
     limits.check("A ranking", len(runs.systems), MOST_SYSTEMS, "systems", _FEWER)
-    field = AllPairs(one_version(runs, confidence, [], version, quantiles=True))
+    field = AllPairs(admitted(one_version(runs, confidence, [], version, quantiles=True)))
     if runs.measure.quantile is not None and not field.is_within_limits:
-        field = AllPairs(one_version(runs, confidence, [], version))
+        field = AllPairs(admitted(one_version(runs, confidence, [], version)))
     sample, work = field.sample, field.differences(field.cases.height)
     limits.check("A ranking", work, MOST_DIFFERENCES, "pairs of systems times cases", _FEWER)
-    findings = [*sample.findings, *same_instrument(sample.rows), *_other_versions(sample, runs.systems)]
+    findings = [*sample.findings, *_other_versions(sample, runs.systems)]
 
     places = list(field.scopes())
     if not _fits(field, places):
@@ -297,10 +299,7 @@ def _of_the_field(field: AllPairs, overall: pl.DataFrame, lead: pl.DataFrame, te
         )
         yield flag("clear_alone", message, "Trust compare only for a pair that you chose beforehand.")
     if moving := int(field.moving.sum()) // 2:
-        message = (
-            f"Whole runs move together in {count(moving, 'pair')} of systems. "
-            "Their intervals are widened so that a test on whole runs has to agree."
-        )
+        message = f"Whole runs move together in {count(moving, 'pair')} of systems, which widens their intervals."
         yield flag("run_effect", message, "Add runs, and interleave the systems' calls.")
     elif not sample.repeated and overall.height > 1:
         message = "Each system ran once, so a shift that hits a whole run would look like a real gap."

@@ -9,6 +9,7 @@ import polars as pl
 
 from goldkit._core.direction import means_less_is_better
 from goldkit._core.measure import RATE, Measure
+from goldkit._core.units import refuse_two_scales
 from goldkit._dataset.measures import MeasureSettings
 from goldkit._files.table import ROW, Table
 from goldkit._findings import GoldkitError, quoted
@@ -48,6 +49,8 @@ def apply_scale(rows: pl.DataFrame, name: str, settings: MeasureSettings, errors
     score, pass_at = pl.col("score"), settings.pass_at
     measure = _measure_of(rows["score"], name, settings)
     _check_settings(measure, settings)
+    if measure.kind != "pass/fail":
+        refuse_two_scales(rows, measure)
     if pass_at is not None:
         rows = rows.with_columns((score <= pass_at if measure.lower_is_better else score >= pass_at).cast(pl.Float64))
         measure = replace(RATE, name=name)

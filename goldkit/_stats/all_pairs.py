@@ -8,8 +8,15 @@ from numpy.typing import NDArray
 from scipy.special import chdtrc, ndtr, stdtr, stdtrit
 
 from goldkit._stats.mean import Bounds
-from goldkit._stats.paired import GROUP_PADDING, STEP_PADDING
-from goldkit._stats.run_effect import RUN_EFFECT_LEVEL, comparison_df, run_statistic
+from goldkit._stats.paired import FEWEST_MOVED, GROUP_PADDING, STEP_PADDING, sign_test
+from goldkit._stats.run_effect import (
+    RUN_EFFECT_LEVEL,
+    RunSpread,
+    limits_over_runs,
+    pooled_spread,
+    run_statistic,
+    run_sums,
+)
 from goldkit._stats.spread import Codes, Floats, z_value
 
 Flags = NDArray[np.bool_]
@@ -30,7 +37,10 @@ class PairTests(NamedTuple):
 
 
 class _Sums(NamedTuple):
-    """`Spread`, with the sums of rises, falls and squares, as an array over pairs."""
+    """`Spread`, with the sums of rises, falls and squares, as an array over pairs.
+
+    For measurements it also has the cases that `moved`, the `largest` move, and the groups that `rose` and `fell`.
+    """
 
     cases: Floats
     groups: Floats
@@ -42,19 +52,34 @@ class _Sums(NamedTuple):
     up: Floats
     down: Floats
     varies: Floats
+    moved: Floats
+    largest: Floats
+    rose: Floats
+    fell: Floats
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def all_pairs(scores: Floats, groups: Codes | None, *, bounds: Bounds, confidence: float) -> PairTests:
-    """`paired_difference` on the cases that each pair shares. `scores` is systems × cases, with NaN for gaps."""
+def all_pairs(
+    scores: Floats, groups: Codes | None, runs: Sequence[Floats] = (), *, bounds: Bounds, confidence: float
+) -> PairTests:
+    """`paired_difference` on the cases that each pair shares. `scores` is systems × cases, with NaN for gaps.
+
+    `runs` has each system's cases × runs array, if any case was repeated.
+    """
     seen = (~np.isnan(scores)).astype(float)
     shared = seen @ seen.T
     first, second = np.nonzero(np.triu(shared, 1))
     estimate, low, high, p_value = np.full((4, *shared.shape), np.nan)
     if len(first):
         width = 1.0 if bounds is None else bounds[1] - bounds[0]
-        sums = _pair_sums(scores, groups, first, second, width)
+        sums = _pair_sums(scores, groups, first, second, bounds)
         found = _paired_t(sums, confidence) if bounds is None else _tango(sums, confidence)
+        if runs:
+            by_system = np.array([run_sums(each, seen) for each in runs])
+            spread = pooled_spread([by_system[first, :, second].T, by_system[second, :, first].T])
+            found = _over_runs(found, sums, spread, width, confidence)
+            if bounds is not None:
+                found[:2] = np.clip(found[:2], -1.0, 1.0)
         below, above, p = np.where((sums.groups == 1) & (sums.cases > 1), np.nan, found)
         estimate[first, second], estimate[second, first] = sums.mean * width, 0.0 - sums.mean * width
         low[first, second], low[second, first] = below * width, -above * width
@@ -72,36 +97,16 @@ def moving_pairs(runs: Sequence[Floats]) -> Flags:
     return np.asarray(moving)
 
 
-@np.errstate(divide="ignore", invalid="ignore")
-def pairs_over_runs(tests: PairTests, runs: Sequence[Floats], moving: Flags, confidence: float) -> PairTests:
-    """`difference_over_runs` for the `moving` pairs, on the cases that each pair shares."""
-    scored = np.array([~np.isnan(scores).all(axis=1) for scores in runs], dtype=float)
-    squares, counts = np.stack([_run_scatter(scores, scored) for scores in runs], axis=1)
-    df = counts + counts.T - 2
-    error = np.sqrt((squares + squares.T) / df * (1 / counts + 1 / counts.T))
-    widened = moving & (error > 0) & ~np.isnan(tests.low)
-    df, error, estimate = df[widened], error[widened], tests.estimate[widened]
-    df = comparison_df(df, error, (tests.high - tests.low)[widened], confidence)
-    half_width = _t_values(confidence, df) * error
-    low, high, p_value = tests.low.copy(), tests.high.copy(), tests.p_value.copy()
-    low[widened] = np.minimum(low[widened], estimate - half_width)
-    high[widened] = np.maximum(high[widened], estimate + half_width)
-    p_value[widened] = np.maximum(p_value[widened], 2 * stdtr(df, -abs(estimate) / error))
-    return tests._replace(low=low, high=high, p_value=p_value)
+def _over_runs(found: Floats, s: _Sums, runs: RunSpread, width: float, confidence: float) -> Floats:
+    """`difference_over_runs` for each pair's limits and p-value, which are in units of `width`."""
+    moved = (runs.seen > 0) & (s.df > 0) & ~np.isnan(found[0])
+    spread = RunSpread(runs.seen[moved] / width**2, runs.by_luck[moved] / width**2, runs.df[moved])
+    widened = found.copy()
+    widened[:, moved] = limits_over_runs(np.vstack([s.mean, found])[:, moved], s.df[moved], spread, confidence)
+    return widened
 
 
-def holm_along(p_values: Floats, axis: int) -> Floats:
-    """`holm` for each family along an axis. NaN is a test that could not be made."""
-    p = np.moveaxis(p_values, axis, -1)
-    order = np.argsort(p)
-    remaining = (~np.isnan(p)).sum(axis=-1, keepdims=True) - np.arange(p.shape[-1])
-    stepped = np.maximum.accumulate(np.take_along_axis(p, order, -1) * remaining, axis=-1)
-    adjusted = np.empty_like(p)
-    np.put_along_axis(adjusted, order, np.minimum(stepped, 1.0), -1)
-    return np.moveaxis(adjusted, -1, axis)
-
-
-def _pair_sums(scores: Floats, groups: Codes | None, first: Codes, second: Codes, width: float) -> _Sums:
+def _pair_sums(scores: Floats, groups: Codes | None, first: Codes, second: Codes, bounds: Bounds) -> _Sums:
     starts = None
     if groups is not None:
         order = np.argsort(groups)
@@ -109,15 +114,15 @@ def _pair_sums(scores: Floats, groups: Codes | None, first: Codes, second: Codes
     scores = np.ascontiguousarray(scores)
     step = max(_BLOCK // scores.shape[1], 1)
     blocks = [
-        _block_sums(scores[first[at : at + step]], scores[second[at : at + step]], starts, width)
+        _block_sums(scores[first[at : at + step]], scores[second[at : at + step]], starts, bounds)
         for at in range(0, len(first), step)
     ]
     return _Sums(*np.hstack(blocks))
 
 
-def _block_sums(own: Floats, other: Floats, starts: Codes | None, width: float) -> Floats:
+def _block_sums(own: Floats, other: Floats, starts: Codes | None, bounds: Bounds) -> Floats:
     """The fields of `_Sums` for pairs of rows. `starts` is where each group's columns begin."""
-    gaps = own - other
+    gaps, width = own - other, 1.0 if bounds is None else bounds[1] - bounds[0]
     seen = ~np.isnan(gaps)
     # As in the pairing, scores that differ only by rounding are the same.
     gaps = np.where(abs(gaps) > 1e-12 * np.maximum(abs(own), abs(other)), gaps, 0.0) / width
@@ -136,7 +141,11 @@ def _block_sums(own: Floats, other: Floats, starts: Codes | None, width: float) 
         df = 1 / ((share**2).sum(axis=1) + a.sum(axis=1) ** 2 - (a**2).sum(axis=1))
     up, down = np.maximum(gaps, 0).sum(axis=1), -np.minimum(gaps, 0).sum(axis=1)
     varies = np.sqrt(by_case / n) > 1e-12 * abs(mean)
-    return np.array([n, groups, mean, by_case, by_group, typical_size, df, up, down, varies])
+    ties = np.zeros((4, len(n)))
+    if bounds is None:
+        totals = gaps if starts is None else np.add.reduceat(gaps, starts, axis=1)
+        ties[:] = (gaps != 0).sum(axis=1), abs(gaps).max(axis=1), (totals > 0).sum(axis=1), (totals < 0).sum(axis=1)
+    return np.array([n, groups, mean, by_case, by_group, typical_size, df, up, down, varies, *ties])
 
 
 def _tango(s: _Sums, confidence: float) -> Floats:
@@ -171,22 +180,29 @@ def _paired_t(s: _Sums, confidence: float) -> Floats:
     half_width = np.where(s.varies, (errors * _t_values(confidence, degrees)).max(axis=0), np.nan)
     p_value = np.fmax.reduce(2 * stdtr(degrees, -abs(s.mean) / errors))
     p_constant = np.where(s.mean, 2.0 ** (1 - s.groups), 1.0)
-    return np.array([s.mean - half_width, s.mean + half_width, np.where(s.varies, p_value, p_constant)])
+    found = np.array([s.mean - half_width, s.mean + half_width, np.where(s.varies, p_value, p_constant)])
+    tied = 2 * s.moved < s.cases
+    if tied.any():
+        found[:, tied] = _mostly_tied(_Sums(*np.array(s)[:, tied]), found[:, tied], confidence)
+    return found
+
+
+def _mostly_tied(s: _Sums, by_t: Floats, confidence: float) -> Floats:
+    unit = np.where(s.largest > 0, s.largest, 1.0)
+    scaled = s._replace(
+        mean=s.mean / unit,
+        by_case=s.by_case / unit**2,
+        by_group=s.by_group / unit**2,
+        up=s.up / unit,
+        down=s.down / unit,
+    )
+    low, high, p_value = _tango(scaled, confidence)
+    wider = np.array([np.minimum(by_t[0], low * unit), np.maximum(by_t[1], high * unit), np.maximum(by_t[2], p_value)])
+    by_signs = np.array([np.full(len(unit), np.nan), np.full(len(unit), np.nan), sign_test(s.rose, s.fell, s.mean)])
+    return np.where(s.moved < FEWEST_MOVED, by_signs, wider)
 
 
 def _t_values(confidence: float, degrees: Floats) -> Floats:
     """Student's quantiles. They are slow to find, and most pairs share their degrees of freedom."""
     distinct, index = np.unique(degrees, return_inverse=True)
     return np.asarray(stdtrit(distinct, (1 + confidence) / 2)[index])
-
-
-def _run_scatter(scores: Floats, scored: Floats) -> Floats:
-    """The sum of squares of one system's `run_scores`, and their number, on the cases that each system `scored`."""
-    seen = ~np.isnan(scores)
-    filled = np.where(seen, scores, 0.0)
-    errors = (filled - filled.sum(axis=1, keepdims=True) / np.maximum(seen.sum(axis=1, keepdims=True), 1)) * seen
-    sizes = scored @ seen
-    means = scored @ errors / np.maximum(sizes, 1)
-    counts = (sizes > 0).sum(axis=1)
-    squares = ((means - (means.sum(axis=1) / counts)[:, None]) ** 2 * (sizes > 0)).sum(axis=1)
-    return np.array([squares, counts])

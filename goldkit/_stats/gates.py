@@ -5,7 +5,7 @@ answer for a set that many times as large, with the same figures.
 """
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import partial, reduce
 from itertools import chain
 from math import cbrt, exp, log, sqrt
@@ -18,7 +18,7 @@ from scipy.special import betainc, betaincinv, ndtr, stdtr
 from goldkit._stats.correction import corrected_rate
 from goldkit._stats.mean import Bounds, effective_size
 from goldkit._stats.paired import GROUP_PADDING, Difference, flips, relative_change, tango_error
-from goldkit._stats.run_effect import widen_for_run_effect
+from goldkit._stats.run_effect import RunSpread, over_runs
 from goldkit._stats.spread import (
     Codes,
     Floats,
@@ -29,7 +29,6 @@ from goldkit._stats.spread import (
     spread,
     t_errors,
     t_value,
-    z_value,
 )
 
 MOST_CASES = 100_000
@@ -242,24 +241,16 @@ def interval_gate(
 
 
 def gate_over_runs(
-    gate: Gate, sides: Sequence[Floats], bar: float, reach: tuple[float, float], confidence: float = 0.95
+    gate: Gate, df: float, runs: RunSpread | None, bar: float, reach: tuple[float, float], confidence: float = 0.95
 ) -> Gate:
-    """Add the error between whole runs to the gate's own, in a t-test with Welch's degrees of freedom that must agree.
-
-    `sides` holds one cases × runs array, or two for a difference. The limits stay within `reach`.
-    """
-    if gate.estimate is None or gate.low is None or gate.high is None:
+    """A gate on `df` degrees of freedom, widened for its runs. The limits stay within `reach`."""
+    if runs is None or not df or None in gate:
         return gate
-    z = z_value(2 * confidence - 1)
-    lower = widen_for_run_effect(sides, (gate.estimate - gate.low) / z)
-    upper = widen_for_run_effect(sides, (gate.high - gate.estimate) / z)
-    if lower is None or upper is None:
-        return gate
-    below = _t_gate(gate.estimate, *lower, bar, confidence)
-    above = _t_gate(gate.estimate, *upper, bar, confidence)
-    both = _both(gate, below._replace(high=above.high, p_fail=above.p_fail))
-    low, high = np.clip(np.array([both.low, both.high], dtype=float), *reach).tolist()
-    return both._replace(low=low, high=high)
+    estimate, low, high, *p_values = np.array(gate, dtype=float).tolist()
+    leads = [estimate - bar, bar - estimate]
+    (below, above), tails = over_runs([estimate - low, high - estimate], leads, df, runs, confidence)
+    limits = np.clip([estimate - below, estimate + above], *reach)
+    return Gate(estimate, *limits.tolist(), *np.fmax(p_values, tails).tolist())
 
 
 def unless_all_fail(widened: Gate, plain: Gate, parts: Iterable[Gate], confidence: float) -> Gate:

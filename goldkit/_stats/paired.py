@@ -4,8 +4,9 @@ from math import sqrt
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.optimize import brentq
-from scipy.special import ndtr, stdtr
+from scipy.special import bdtr, ndtr, stdtr
 
 from goldkit._stats.mean import Bounds
 from goldkit._stats.spread import (
@@ -27,6 +28,8 @@ from goldkit._stats.spread import (
 STEP_PADDING = 0.25
 # Flips added to the sums by case and by group, so that groups which happen to look alike do not pass as independent.
 GROUP_PADDING = 0.5
+# Where most measurements tie and fewer than this moved, no interval holds, so only their signs are tested.
+FEWEST_MOVED = 10
 
 
 class Difference(NamedTuple):
@@ -53,7 +56,7 @@ def paired_difference(
 ) -> Difference:
     """Tango's score interval for scores within `bounds`; a t interval when `bounds` is None.
 
-    There are no limits when all cases share one group, or when a measurement's differences are all equal.
+    There are no limits when all cases share one group, or a measurement's differences are all equal or nearly all 0.
     """
     if len(differences) == 0:
         return Difference()
@@ -97,6 +100,12 @@ def relative_change(
     return Interval(estimate, min(limits), max(limits))
 
 
+def sign_test(rose: ArrayLike, fell: ArrayLike, mean: ArrayLike) -> Floats:
+    """The two-sided p-value of so many rises and falls. Signs that lean against the mean say nothing for it."""
+    against = np.where(np.greater(mean, 0), fell, rose).astype(int)
+    return np.asarray(np.minimum(2 * bdtr(against, np.add(rose, fell).astype(int), 0.5), 1.0))
+
+
 def flips(differences: Floats, groups: Codes | None = None) -> Flips:
     """The counts that Tango's statistic takes. Single-run pass/fail gives the plain counts of flipped cases."""
     s = spread(differences, groups)
@@ -123,11 +132,19 @@ def tango_error(up: float, down: float, size: float, delta: float) -> float:
 def holm(p_values: list[float | None]) -> list[float | None]:
     """Holm's adjustment. A test that could not be made stays None and is not one of the family."""
     # statsmodels' multipletests runs a full garbage collection per call, which costs more than all of `compare`.
-    made = np.array([p for p in p_values if p is not None])
-    order = np.argsort(made)
-    stepped = np.minimum(np.maximum.accumulate(made[order] * np.arange(len(made), 0, -1)), 1.0)
-    adjusted = iter(stepped[np.argsort(order)].tolist())
-    return [None if p is None else next(adjusted) for p in p_values]
+    adjusted = holm_along(np.array(p_values, dtype=float), axis=0)
+    return [None if np.isnan(p) else float(p) for p in adjusted]
+
+
+def holm_along(p_values: Floats, axis: int) -> Floats:
+    """`holm` for each family along an axis. NaN is a test that could not be made."""
+    p = np.moveaxis(p_values, axis, -1)
+    order = np.argsort(p)
+    remaining = (~np.isnan(p)).sum(axis=-1, keepdims=True) - np.arange(p.shape[-1])
+    stepped = np.maximum.accumulate(np.take_along_axis(p, order, -1) * remaining, axis=-1)
+    adjusted = np.empty_like(p)
+    np.put_along_axis(adjusted, order, np.minimum(stepped, 1.0), -1)
+    return np.moveaxis(adjusted, -1, axis)
 
 
 def _lower_limit(up: float, down: float, size: float, critical: float) -> float:
@@ -143,8 +160,21 @@ def _paired_t(differences: Floats, groups: Codes | None, confidence: float) -> D
     s = spread(differences, groups)
     if s.one_group:
         return Difference(s.mean)
+    moved = np.count_nonzero(differences)
+    is_mostly_tied = 2 * moved < s.cases
+    if is_mostly_tied and moved < FEWEST_MOVED:
+        totals = differences if groups is None else np.bincount(np.unique(groups, return_inverse=True)[1], differences)
+        return Difference(s.mean, p_value=float(sign_test((totals > 0).sum(), (totals < 0).sum(), s.mean)))
     if constant(differences):
         return Difference(s.mean, p_value=2.0 ** (1 - s.groups) if s.mean else 1.0)
     h = t_half_width(s, confidence)
     p = max(2 * float(stdtr(degrees, -abs(s.mean) / error)) for error, degrees in t_errors(s) if error)
-    return Difference(s.mean, s.mean - h, s.mean + h, p)
+    by_t = Difference(s.mean, s.mean - h, s.mean + h, p)
+    if not is_mostly_tied:
+        return by_t
+    # A few skewed moves look more alike than they are. Tango's interval allows for more as large as the largest.
+    by_score = paired_difference(
+        differences, groups, bounds=(0.0, float(abs(differences).max())), confidence=confidence
+    )
+    figures = np.array([by_t, by_score], dtype=float)
+    return Difference(s.mean, float(figures[:, 1].min()), *figures[:, 2:].max(axis=0).tolist())

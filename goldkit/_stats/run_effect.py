@@ -1,21 +1,34 @@
-"""Whether whole runs move together, which a comparison case by case cannot see."""
+"""Whole runs that move together, which a comparison case by case cannot see.
+
+Whenever a side has two runs, their scatter is added to the error, with Satterthwaite's degrees of freedom. Testing for
+it first would not do: two or three runs often agree by chance.
+"""
 
 from collections.abc import Sequence
-from math import hypot, sqrt
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import chdtrc, stdtr
+from scipy.special import chdtrc, stdtr, stdtrit
 
 from goldkit._stats.paired import Difference
-from goldkit._stats.spread import Floats, t_value, z_value
+from goldkit._stats.spread import Floats
 
-# A run effect is heeded under this p-value. Heeding it from 0.2 would bring false alarms to about 7%, but with three
-# repeats costs 7 to 8 points of power where there is none (benchmarks/error_rates/compare.py).
+# Under this p-value a report says that whole runs move together. No interval depends on it.
 RUN_EFFECT_LEVEL = 0.05
-# Two runs a side differ by chance often enough, and t on 2 degrees of freedom then hides a real drop. So a comparison
-# takes at least these degrees, unless the runs' error is so many times the cases' that there is no doubt (p = 0.001).
-_FEWEST_DF, _NO_DOUBT = 4, 2.6
+# Times that each case's results are dealt to the runs afresh, to see how far a run's quantile strays by luck alone.
+_DEALS = 8
+
+
+class RunSpread(NamedTuple):
+    """The variance that the runs' scatter implies for an estimate, and what the cases' own luck would give it.
+
+    Each is a number, or an array over pairs of systems. `df` is that of `seen`.
+    """
+
+    seen: Any
+    by_luck: Any
+    df: Any
 
 
 def run_effect_p(systems: Sequence[Floats]) -> float | None:
@@ -50,7 +63,7 @@ def run_statistic(scores: Floats) -> tuple[float, int] | None:
 
 
 def moves_as_whole(systems: Sequence[Floats]) -> bool:
-    """Whether a run effect is clear enough that comparisons and gates must heed it."""
+    """Whether a run effect is clear enough to tell of, and to advise more runs for."""
     p = run_effect_p(systems)
     return p is not None and p < RUN_EFFECT_LEVEL
 
@@ -63,37 +76,87 @@ def run_scores(scores: Floats) -> Floats:
     return np.asarray(means.mean() + np.nanmean(scores - means, axis=0))
 
 
-def widen_for_run_effect(sides: Sequence[Floats], case_error: float = 0.0) -> tuple[float, float] | None:
-    """The standard error of a mean over whole runs, with its degrees of freedom. None if the runs never differ.
+def run_spread(sides: Sequence[Floats], q: float | None = None) -> RunSpread | None:
+    """The spread of one cases × runs array, or of two for a difference, in its mean or its quantile `q`.
 
-    `sides` holds one cases × runs array, or two for a difference. `case_error` is added in squares, by Welch's rule.
+    None if no side has two runs, or if the runs never differ.
     """
-    runs = [run_scores(side) for side in sides]
-    df = sum(len(side) - 1 for side in runs)
-    squares = sum(float(np.square(side - side.mean()).sum()) for side in runs)
-    if not df or not squares:
-        return None
-    run_error = sqrt(squares / df * sum(1 / len(side) for side in runs))
-    error = hypot(run_error, case_error)
-    return error, df * (error / run_error) ** 4
+    if q is None:
+        sums = [run_sums(side, np.ones((1, len(side))))[:, 0] for side in sides]
+    else:
+        sums = [_quantile_sums(side, q) for side in sides]
+    spread = pooled_spread(sums)
+    return spread if spread.seen > 0 else None
 
 
-def comparison_df(df: ArrayLike, run_error: ArrayLike, paired_width: ArrayLike, confidence: float) -> Floats:
-    """The degrees of freedom of a test on whole runs, given the width of the interval by cases."""
-    case_error = np.divide(paired_width, 2 * z_value(confidence))
-    return np.asarray(np.where(np.less(run_error, _NO_DOUBT * case_error), np.maximum(df, _FEWEST_DF), df))
+@np.errstate(divide="ignore", invalid="ignore")
+def pooled_spread(sides: Sequence[Floats]) -> RunSpread:
+    """The spread from each side's `run_sums`."""
+    squares, by_luck, runs = np.sum(sides, axis=0)
+    df = runs - len(sides)
+    weight = np.sum([1 / side[2] for side in sides], axis=0) / df
+    return RunSpread(squares * weight, by_luck * weight, df)
 
 
-def difference_over_runs(paired: Difference, sides: Sequence[Floats], confidence: float) -> Difference:
-    """A paired result with which a two-sample t-test on whole runs must agree."""
+@np.errstate(divide="ignore", invalid="ignore")
+def run_sums(scores: Floats, chosen: Floats) -> Floats:
+    """The sum of squares of the `run_scores`, what luck alone would make it, and the number of runs.
+
+    Each is given for every row of `chosen`, which marks some cases with 1.
+    """
+    seen = ~np.isnan(scores)
+    repeats = np.maximum(seen.sum(axis=1, keepdims=True), 1)
+    filled = np.where(seen, scores, 0.0)
+    errors = (filled - filled.sum(axis=1, keepdims=True) / repeats) * seen
+    # Repeats that differ only by rounding are the same.
+    errors[abs(errors) <= 1e-12 * abs(filled)] = 0.0
+    sizes = chosen @ seen
+    means, runs = chosen @ errors / np.maximum(sizes, 1), (sizes > 0).sum(axis=1)
+    squares = ((means - (means.sum(axis=1) / runs)[:, None]) ** 2 * (sizes > 0)).sum(axis=1)
+    within = chosen @ np.square(errors).sum(axis=1) / np.maximum(chosen @ (repeats[:, 0] - 1), 1)
+    by_luck = within * (chosen @ (seen * (1 - 1 / repeats)) / np.maximum(sizes, 1) ** 2).sum(axis=1)
+    return np.array([squares, by_luck, runs])
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def over_runs(reach: ArrayLike, lead: ArrayLike, df: ArrayLike, runs: RunSpread, level: float) -> tuple[Floats, Floats]:
+    """One side of an interval and its test, once runs are allowed for: the limit's reach, and a one-sided p-value.
+
+    By cases, on `df` degrees, the limit was `reach` from the estimate, at the one-sided confidence `level`. The
+    estimate has a `lead` over what is tested. Take the larger of this p-value and that by cases.
+    """
+    by_cases = np.square(np.divide(reach, stdtrit(df, level)))
+    variance = by_cases + np.maximum(runs.seen - runs.by_luck, 0.0)
+    # As shares of the whole, since the square of a tiny variance is 0.
+    unit = np.maximum(variance, runs.seen)
+    degrees = (variance / unit) ** 2 / ((by_cases / unit) ** 2 / df + (runs.seen / unit) ** 2 / runs.df)
+    error, degrees = np.sqrt(variance), np.maximum(runs.df, degrees)
+    return np.maximum(reach, stdtrit(degrees, level) * error), stdtr(degrees, -np.divide(lead, error))
+
+
+def limits_over_runs(paired: Floats, df: ArrayLike, runs: RunSpread, confidence: float) -> Floats:
+    """The `low`, `high` and `p_value` of a `Difference` as an array, or of one for each pair, widened for runs."""
     estimate, low, high, p_value = paired
-    if estimate is None or low is None or high is None or p_value is None:
+    reach = [estimate - low, high - estimate]
+    (below, above), tails = over_runs(reach, [estimate, -estimate], df, runs, (1 + confidence) / 2)
+    return np.array([estimate - below, estimate + above, np.fmax(p_value, np.minimum(2 * tails.min(axis=0), 1.0))])
+
+
+def difference_over_runs(paired: Difference, df: float, runs: RunSpread | None, confidence: float) -> Difference:
+    """A paired result on `df` degrees of freedom, widened for its runs."""
+    if runs is None or not df or None in paired:
         return paired
-    widened = widen_for_run_effect(sides)
-    if widened is None:
-        return paired
-    error, df = widened
-    df = float(comparison_df(df, error, high - low, confidence))
-    half_width = t_value(confidence, df) * error
-    p_runs = 2 * float(stdtr(df, -abs(estimate) / error))
-    return Difference(estimate, min(low, estimate - half_width), max(high, estimate + half_width), max(p_value, p_runs))
+    return Difference(paired.estimate, *limits_over_runs(np.array(paired), df, runs, confidence).tolist())
+
+
+def _quantile_sums(scores: Floats, q: float) -> Floats:
+    """`run_sums` for each run's quantile."""
+    scores = scores[:, ~np.isnan(scores).all(axis=0)]
+    rng = np.random.default_rng(0)
+
+    def squares(dealt: Floats) -> float:
+        levels = [np.quantile(known, q) for run in dealt.T if len(known := run[~np.isnan(run)])]
+        return float(np.var(levels) * len(levels)) if len(set(levels)) > 1 else 0.0
+
+    by_luck = np.mean([squares(rng.permuted(scores, axis=1)) for _ in range(_DEALS)])
+    return np.array([squares(scores), by_luck, scores.shape[1]])

@@ -1,6 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from scipy.stats import binomtest
 
 import goldkit as gk
 
@@ -64,9 +65,31 @@ def test_lower_is_better_turns_the_verdict_round():
     assert (row["estimate"] < 0, row["verdict"], row["improved"]) == (True, "better", 30)
 
 
-def test_mostly_tied_measurements_draw_a_warning():
-    assert "rough" in codes(compare([2.5] * 40, [2.5] * 37 + [4.0, 5.0, 9.0]))
-    assert "few_changes" in codes(compare([2.5] * 40, [2.5] * 32 + [4.0, 5.0] * 4))
+def test_a_few_moves_among_tied_measurements_get_the_sign_test_and_no_interval():
+    row = overall(compare([2.5] * 40, [2.5] * 32 + [4.0, 5.0, 9.0, 3.0, 4.0, 5.0, 9.0, 2.0]))
+    assert (row["low"], row["p_value"]) == (None, pytest.approx(binomtest(7, 8).pvalue))
+
+
+def test_mostly_tied_measurements_are_covered():
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(1500):
+        moves = (rng.random(200) < 0.07) * rng.lognormal(0, 1, 200)
+        found = gk.stats.paired_interval(np.zeros(200), moves, bounds=None)
+        if found.low is not None:
+            covered.append(found.low <= 0.07 * np.exp(0.5) <= found.high)
+    assert np.mean(covered) > 0.93
+
+
+@pytest.mark.parametrize(("repeats", "run_sd"), [(2, 0.1), (2, 0.3), (3, 0.2), (5, 0.2)])
+def test_runs_that_move_seldom_raise_a_false_alarm(repeats, run_sd):
+    rng, draws = np.random.default_rng(repeats), 1000
+    # Each draw is a stratum of 100 cases, with runs that move by themselves.
+    draw, case, run = np.indices((draws, 100, repeats)).reshape(3, -1)
+    ease = rng.normal(0.8, 1, (draws, 100))[draw, case]
+    old, new = (ease + rng.normal(0, run_sd, (draws, repeats))[draw, run] > rng.normal(size=len(run)) for _ in "ab")
+    table = compare(old, new, case_id=draw * 100 + case, run=run, stratum=draw).table.slice(1)
+    assert (table["p_value"] < 0.05).mean() < 0.07
+    assert ((table["p_value"] < 0.05) == (table["low"] * table["high"] > 0)).all()
 
 
 def test_runs_that_move_as_a_whole_widen_the_interval():

@@ -16,7 +16,7 @@ from goldkit._core.all_pairs import AllPairs, could_be_best
 from goldkit._core.case_scores import sample_of
 from goldkit._core.pairing import pair
 from goldkit._questions.rank import _luck
-from goldkit._stats.all_pairs import holm_along
+from goldkit._stats.paired import holm_along
 from goldkit._stats.ranking import selection_bias
 
 FIGURES = ["estimate", "low", "high", "p_value", "cases"]

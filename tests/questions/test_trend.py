@@ -127,10 +127,7 @@ def test_dates_are_needed():
         gk.trend(ran(1, "1", [1]).drop("date"))
 
 
-TWO_RUNS = pytest.mark.xfail(reason="From two runs a side, compare's test often misses that runs move.", strict=True)
-
-
-@pytest.mark.parametrize("repeats", [pytest.param(2, marks=TWO_RUNS), 5])
+@pytest.mark.parametrize("repeats", [2, 5])
 def test_runs_that_move_as_a_whole_seldom_give_a_clear_move(repeats):
     study = studied.STUDIES[2]
     found = measure(study, study.settings[0] | {"repeats": repeats}, 80)

@@ -9,7 +9,7 @@ import goldkit as gk
 
 
 def test_the_intervals_are_those_of_scores_and_compare(example):
-    runs = gk.read_runs(example / "runs.csv")
+    runs = gk.read_runs(pl.read_csv(example / "runs.csv").filter(run=1))
     old, new = (runs.cases().filter(system=name) for name in ("assistant-2", "assistant-3"))
     score = gk.scores(runs).table.filter(scope="overall", system="assistant-3")
     change = gk.compare(runs, baseline="assistant-2", candidate="assistant-3").table

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from goldkit._core.pairing import pair
+from goldkit._core.pairing import pair, runs_move
 from goldkit._core.runs import Runs
 from goldkit._core.sample import Sample
 from goldkit._core.scopes import SMALL, Row, in_scopes, verdict_of
@@ -248,7 +248,7 @@ def _assumptions(matched: MatchedVersions, relabels: Row) -> Iterator[Finding]:
         code = "relabels_unknown" if _may_be_drift(matched, relabels) else "assumed"
         message = f"The relabelling step comes from running {system} again, so it may be noise or drift in the system."
         yield flag(code, message, "Keep the dataset and the old outputs, which can be graded again.")
-    if "baseline_runs" in matched.table.columns:
+    if runs_move(matched.table):
         message = "Whole runs move together, so intervals that span two runs are widened until a test on runs agrees."
         yield flag("run_effect", message, "Add runs.")
 

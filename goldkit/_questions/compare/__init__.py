@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import polars as pl
 
+from goldkit._core.admit import admitted
 from goldkit._core.case_scores import one_version
 from goldkit._core.direction import doubtful_direction
 from goldkit._core.extreme_cases import extreme_cases
 from goldkit._core.measure import Measure, of_measures, stacked
-from goldkit._core.pairing import extreme_changes, moved_cases, pair_systems
+from goldkit._core.pairing import extreme_changes, moved_cases, pair_systems, runs_move
 from goldkit._core.runs import Runs
 from goldkit._core.sample import RELATIVE, Sample
 from goldkit._core.scopes import FEWEST_CASES, INTERVAL, Row, adjusted_p, by_scope, verdict_of, worst_first
@@ -23,7 +24,7 @@ from goldkit._display.views import View
 from goldkit._files.options import check_number
 from goldkit._files.reading import Source
 from goldkit._findings import Finding, GoldkitError, count, flag, listing, quoted
-from goldkit._questions.caveats import SET_PASS_AT, interval_findings, tail_findings
+from goldkit._questions.caveats import interval_findings, tail_findings
 from goldkit._questions.compare.looks import Progress, plan_findings, progress_of, so_far, with_plan
 from goldkit._read.read_runs import as_runs
 from goldkit._stats.sequential import look_confidence, look_p_value
@@ -43,7 +44,6 @@ _COLUMNS = {
     "df": pl.Float64,
     "needed": pl.Int64,
 }
-_FEW_CHANGES = 20
 # With several measures, the rows of each that are shown with the answer.
 _PANEL_ROWS = 4
 _IS_WORSE = (pl.col("verdict") == "worse") & (pl.col("cases") >= FEWEST_CASES)
@@ -109,7 +109,7 @@ def compare(
     -----
     Repeats are averaged within a case, and cases are paired. Bounded scores get Tango's (1998) score interval, whose
     test on pass/fail scores is McNemar's with no continuity correction. Measurements get the paired t interval. Both
-    are widened for groups, and for runs that move as a whole. A median or percentile is that of the single results, and
+    are widened for groups, and for the scatter of whole runs. A median or percentile is that of the single results, and
     gets a paired bootstrap over cases or groups. Each measure is tested as it would be alone. With `planned`, the
     critical value is O'Brien and Fleming's (1979) for continuous looks. A column whose name plainly means latency,
     duration or cost is refused until its direction is stated, since a slower system would be called better.
@@ -193,14 +193,15 @@ def _refuse_doubtful_direction(runs: Runs) -> None:
 def _compared(sample: Sample, systems: tuple[str, str], progress: Progress | None) -> _Compared:
     if progress is not None:
         sample = so_far(sample, progress)
+    sample = admitted(sample)
     pairs, pairing_findings = pair_systems(sample, *systems)
     table, measure = _changes(sample, pairs, progress), sample.measure
     whole = table.row(0, named=True)
     gaps = list(_gaps(sample, pairs, whole, systems))
     findings = [*sample.findings, *pairing_findings, *gaps, *interval_findings(table, sample)]
     if not measure.bounds and measure.quantile is None:
-        findings += [*_mostly_tied(table), *tail_findings(extreme_cases(pairs, "difference"), "the changes")]
-    return _Compared(sample, table, moved_cases(pairs, measure), findings, bool(gaps), "baseline_runs" in pairs.columns)
+        findings += tail_findings(extreme_cases(pairs, "difference"), "the changes")
+    return _Compared(sample, table, moved_cases(pairs, measure), findings, bool(gaps), runs_move(pairs))
 
 
 def _changes(sample: Sample, pairs: pl.DataFrame, progress: Progress | None) -> pl.DataFrame:
@@ -239,15 +240,6 @@ def _gaps(sample: Sample, pairs: pl.DataFrame, whole: Row, systems: tuple[str, s
             f"{against}; had all gone its way, {in_favour}."
         )
         yield flag("missing_could_reverse", message, remedy)
-
-
-def _mostly_tied(table: pl.DataFrame) -> Iterator[Finding]:
-    few = table.filter(pl.col("low").is_not_null(), pl.col("improved") + pl.col("regressed") < _FEW_CHANGES)
-    if few.height:
-        places = formats.where(few)
-        message = f"Fewer than {_FEW_CHANGES} measurements changed in {places}, so the interval may be too narrow."
-        has_verdict = few.filter(pl.col("verdict") != "inconclusive", scope="overall").height > 0
-        yield flag("few_changes" if has_verdict else "rough", message, f"Add cases, or set {SET_PASS_AT}.")
 
 
 def _most_urgent(parts: list[_Compared]) -> _Compared:

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from goldkit._core.admit import admitted
 from goldkit._core.case_scores import one_version
 from goldkit._core.case_text import hidden_because
 from goldkit._core.measure import Measure
@@ -108,7 +109,7 @@ def explain(
     ('language', 'de', -0.6)
     """
     runs = as_runs(runs)
-    sample = one_version(runs, confidence, [baseline, candidate], version)
+    sample = admitted(one_version(runs, confidence, [baseline, candidate], version))
     pairs, pairing_findings = pair_systems(sample, baseline, candidate)
     searched = pairs.drop_nulls("difference").with_columns(pl.col("case_id").cast(pl.String))
     if searched.height > MOST_CASES:
