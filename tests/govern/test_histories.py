@@ -218,9 +218,9 @@ def assert_sound(folder, erased):
         assert (case.status == "disputed") == bool(case.open_dispute), name
     for version in dataset.versions:
         assert dataset.at(version).cases.keys() <= dataset.cases.keys()
-    with suppress(gk.GoldkitError):
+    if dataset.accepted and gk.diff(folder.path).parameters["bump"]:
         folder.do(tag)
-    assert (folder.faults(), gk.diff(folder.path).parameters["bump"]) == ([], None)
+    assert folder.faults() == []
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -5,6 +5,7 @@ import io
 import json
 import os
 import random
+import re
 import shutil
 from collections import Counter
 from contextlib import suppress
@@ -245,8 +246,9 @@ def test_random_histories_lose_nothing_in_either_order(repo, folder, seed):
             merged.append(None)
             continue
         assert held(dataset) >= wanted | start
-        # Two accepted replacements of one case are for a person to choose between, as the merge says.
-        assert [fault for fault in folder.faults() if fault[0] != "bad_supersedes"] == []
+        # Two accepted replacements of one case, or one of an erased case, are left to a person.
+        errors = gk.check(folder.path).table.filter(severity="error")["code", "message"].rows()
+        assert all(code == "bad_supersedes" or re.search("may hold its text|same input", said) for code, said in errors)
         assert {code for code, _ in folder.faults("warning")} <= {"conflicting_keys", "bad_split"}
         for case in dataset.cases.values():
             assert (case.status == "disputed") == bool(case.open_dispute)

@@ -10,7 +10,7 @@ from goldkit._dataset.guides import guide_hash
 from goldkit._dataset.personal_data import masked, personal_data
 from goldkit._dataset.rules.erasure_rules import erasure_faults
 from goldkit._dataset.spelling import composed
-from goldkit._findings import GoldkitError, count, flag, listing, one_of
+from goldkit._findings import Finding, GoldkitError, count, flag, listing, one_of
 from goldkit._govern.changes import stated
 from goldkit._govern.redact.scrub import recover_entries, refuse_altered_versions, scrub
 from goldkit._govern.redact.search import Forms, Traces, every_form, inputs_of, searchable_files, shares_text
@@ -32,9 +32,8 @@ def redact(t: Transaction, case_ids: Iterable[str], *, by: str, reason: str, kee
     forms = every_form(t)
     erasures = Erasures(t.dataset, t.read)
     erasures.ids.update(names)
-    traces = Traces(
-        {name: forms[name] for name in names}, {n: one for n, one in forms.items() if n not in erasures.ids}
-    )
+    staying = {name: records for name, records in forms.items() if name not in erasures.ids}
+    traces = Traces({name: forms[name] for name in names}, staying)
     inputs = {name: sorted(set(map(fingerprint, inputs_of(forms[name])))) for name in names}
     holders, cleared = _holding_cases(t, erasures, forms, traces, inputs)
     # A guide in use is its authors' to edit, so it is looked at before its copies are masked.
@@ -53,13 +52,16 @@ def redact(t: Transaction, case_ids: Iterable[str], *, by: str, reason: str, kee
     refuse([fault for fault in erasure_faults(dataset, t.read, Erasures(dataset, t.read)) if fault.case_id in inputs])
     if not t.files():
         raise GoldkitError(f"Nothing is left to erase of {listing(names)}.", "Nothing more is needed.")
+    t.findings += _beyond_reach(names)
+
+
+def _beyond_reach(names: list[str]) -> list[Finding]:
+    message = "Version control, backups, and exports and results outside the folder may still hold the text."
+    findings = [flag("recorded", message, f"Erase it there too, and commit {ERASURES}/ with the rest.", names)]
     if telling := [name for name in names if personal_data(name)]:
         message = f"The id of {count(len(telling), 'case')} looks like personal data, and an id cannot be erased."
-        t.findings.append(
-            flag("personal_data", message, "Start a new folder without it, and keep ids neutral.", telling)
-        )
-    message = "Version control, backups, and exports and results outside the folder may still hold the text."
-    t.findings.append(flag("recorded", message, f"Erase it there too, and commit {ERASURES}/ with the rest.", names))
+        findings.append(flag("personal_data", message, "Start a new folder without it, and keep ids neutral.", telling))
+    return findings
 
 
 def _holding_cases(

@@ -183,7 +183,9 @@ def _users_text(records: list[Record]) -> list[str]:
 def _free_text(records: list[Record]) -> list[str]:
     values: list[object] = []
     for record in records:
-        values += [record.get("why_this_exists")]
+        values += [record.get("why_this_exists"), record.get("labels")]
+        values += [origin.get("rights") for origin in _entries(record, "provenance")]
+        values += [privacy.get("review") for privacy in _entries(record, "privacy")]
         for oracle in _entries(record, "expected"):
             values += [value for key, value in oracle.items() if key not in ("kind", "normalize")]
         for field in ("reviews", "disputes", "deprecations", "amendments"):
