@@ -142,10 +142,17 @@ def missing_findings(cases: pl.DataFrame, *, errors_fail: bool) -> list[Finding]
         hit = cases.filter(pl.col(kind) > 0)
         if hit.height:
             fate = "counted as failed" if kind == "errored" and errors_fail else "left out, and not counted as failed"
+            if kind == "errored" and not errors_fail and _counted(hit):
+                fate = f"left out, but for {_counted(hit):,} whose recorded time or cost counts"
             results = count(int(hit[kind].sum()), f"{kind} result")
             message = f"{results} of {listing(names(hit['system']), 3)} {fate}."
             findings.append(flag(kind, message, remedies[kind], names(hit["case_id"])))
     return findings
+
+
+def _counted(cases: pl.DataFrame) -> int:
+    """The results that are not `scored`, and yet have a score."""
+    return int(cases.select((pl.sum_horizontal(LEFT_OUT) - pl.col("missing")).sum()).item())
 
 
 def _pooled_splits(table: pl.DataFrame) -> list[Finding]:

@@ -1,7 +1,7 @@
 """What is measured: its name, the kind of number, and which way is better."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from math import inf
 from typing import Any, Literal
 
@@ -25,6 +25,8 @@ class Measure:
     name: str = "score"
     # 1 if no result of a measurement is below zero, −1 if none is above, and otherwise 0.
     side: int = 0
+    # False where nothing says which direction is better, and higher was taken.
+    directed: bool = field(default=True, compare=False)
 
     @property
     def quantile(self) -> float | None:

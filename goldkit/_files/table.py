@@ -61,6 +61,8 @@ class Table:
     parts: tuple[Part, ...] = ()
     # The measure for which an importer made it. Any other table serves all that are read.
     measure: str | None = None
+    # Which way that measure runs, if its tool says.
+    lower_is_better: bool | None = None
 
     @property
     def name(self) -> str:

@@ -134,7 +134,7 @@ def eligible_cases(runs: Runs, chosen: Choice, use: str, confidence: float) -> E
             "Check the ids and the cases' allowed_uses. The policy's key use gives this gate's name in them.",
         )
 
-    if chosen.baseline is not None:
+    if chosen.baseline is not None and runs.measure.bounds:
         # The worst score for a baseline's error would count for the candidate.
         runs = replace(runs, rows=without_errors(runs.rows, pl.col("system") == chosen.baseline))
     sample, uneven = _with_dropped_runs(admitted(sample_of(runs, confidence, quantiles=True)))

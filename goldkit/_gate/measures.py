@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from goldkit._core.direction import doubtful_direction
+from goldkit._core.direction import doubtful_direction, no_direction
 from goldkit._core.measure import RATE, Measure
 from goldkit._core.runs import Runs
 from goldkit._dataset.dataset import Dataset
@@ -145,12 +145,7 @@ def _with_all_cases(measures: dict[str, Runs]) -> dict[str, Runs]:
 def _refuse_doubtful_direction(rule: Rule, runs: Runs, policy: Policy) -> None:
     doubtful = doubtful_direction(runs)
     if doubtful and rule.require in ("all_pass", "min_rate", "no_worse") and doubtful not in policy.higher_is_better:
-        raise GoldkitError(
-            f"{quoted(doubtful)} is named like a latency, duration or cost, "
-            "but nothing says which direction is better.",
-            "If lower is better, read the results with lower_is_better=True, or --lower-is-better. If higher really "
-            f"is, write higher_is_better = {json.dumps(doubtful, ensure_ascii=False)} under [release] in the policy.",
-        )
+        raise no_direction(doubtful)
 
 
 def _refuse_unfit(rule: Rule, measure: Measure, chosen: Choice) -> None:

@@ -8,7 +8,6 @@ import polars as pl
 
 from goldkit._core.all_pairs import could_be_best
 from goldkit._core.case_scores import extremes, sample_of
-from goldkit._core.direction import direction_findings
 from goldkit._core.extreme_cases import extreme_cases
 from goldkit._core.measure import Measure, of_measures, stacked
 from goldkit._core.population import POPULATION, population
@@ -151,7 +150,7 @@ def _scored(runs: Runs, version: str | None, weights: Mapping[str, float] | None
     table = _score_table(sample)
     leaders = _ranked(table, sample.measure)
     leaders = leaders.filter(pl.col("version").eq_missing(leaders["version"][0]))
-    findings = [*sample.findings, *direction_findings(runs), *interval_findings(table, sample)]
+    findings = [*sample.findings, *interval_findings(table, sample)]
     findings += _tails(sample)
     weighted = pl.DataFrame(schema=POPULATION)
     if weights:

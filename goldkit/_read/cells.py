@@ -17,7 +17,7 @@ from goldkit._findings import GoldkitError
 from goldkit._read.columns import Columns, column, has_source, pick, require
 from goldkit._read.other_columns import taken_whole
 from goldkit._read.run_dates import with_run_dates
-from goldkit._read.scale import stated_bounds
+from goldkit._read.scale import RECORDED, stated_bounds
 from goldkit._read.wanted import Wanted
 
 _STATUS_WORDS = {"error": "errored", **dict.fromkeys(("ok", "success", "completed"), "scored")}
@@ -131,15 +131,21 @@ def with_scores(
     for name in ("case_id", "system"):
         if rows[name].has_nulls() and (nameless := read & rows[name].is_null()).any():
             values.refuse(table, rows, name, nameless, "names nothing", f"Give every row its {name}.")
+    is_own = read
     if "status" in rows.columns:
         # What an errored row has for a score is often the error itself.
-        read &= rows["status"].fill_null("scored") == "scored"
+        read = is_own & (rows["status"].fill_null("scored") == "scored")
     bounds = stated_bounds(measure.settings.scale)
     if systems:
         wide = {name: _scores(table, rows, column(table, name).alias(name), read, bounds) for name in systems}
         return pl.concat(rows.with_columns(system=constant(name), score=scores) for name, scores in wide.items())
     if cells is None:
         return rows
+    if "status" in rows.columns and measure.settings.lower_is_better:
+        is_errored = rows["status"].eq_missing("errored") & is_own
+        if is_errored.any():
+            number = values.as_text(cells).cast(pl.Float64, strict=False)
+            rows = rows.with_columns(pl.when(is_errored & number.is_finite()).then(number).alias(RECORDED))
     return rows.with_columns(score=_scores(table, rows, cells.alias(measure.heading or "score"), read, bounds))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 import polars as pl
 
-from goldkit._core.direction import means_less_is_better
+from goldkit._core.direction import spent_on
 from goldkit._files import values
 from goldkit._files.headers import loosely
 from goldkit._files.table import ROW, Table
@@ -46,7 +46,7 @@ def other_columns(
 def unused_measures(others: Sequence[pl.Series], read: Sequence[str]) -> list[Finding]:
     """A note on columns that plainly hold a latency or a cost, which a reader may think the figures allow for."""
     unread = [cells for cells in others if loosely(cells.name) not in map(loosely, read)]
-    unused = [cells.name for cells in unread if cells.dtype.is_numeric() and means_less_is_better(cells.name)]
+    unused = [cells.name for cells in unread if cells.dtype.is_numeric() and spent_on(cells.name)]
     if not unused:
         return []
     both = {read[0]: {}, unused[0]: {"lower_is_better": True}}

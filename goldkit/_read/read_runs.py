@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from goldkit._core.direction import is_harm, name_in_source, spent_on
 from goldkit._core.measure import SIDES_OF_ZERO, settings_of
 from goldkit._core.runs import RESULT_KEY, STANDARD, TEXTS, TRAITS, Runs
 from goldkit._dataset.dataset import Dataset
@@ -57,7 +58,7 @@ def read_runs(
     split: str | None = None,
     scale: ScaleOption = None,
     pass_at: float | None = None,
-    lower_is_better: bool = False,
+    lower_is_better: bool | None = None,
     errors: str = "exclude",
 ) -> Runs:
     """Read and check evaluation results: a row per case, system, version, date and run.
@@ -99,8 +100,10 @@ def read_runs(
         distinct values between 0 and 1 are graded, and anything else is a measurement.
     pass_at : float, optional
         The score from which a result passes. It turns scores into pass/fail.
-    lower_is_better : bool
-        Whether a lower score is the better one, as for latency or cost.
+    lower_is_better : bool, optional
+        Whether a lower score is the better one, as for latency or cost. It may be left out for pass/fail, for a plainly
+        good name such as `score` or `accuracy`, and where the harness says. Other grades need it only for a gate or an
+        alarm. A measurement, or a plainly bad name such as `toxicity`, always needs it.
     errors : str
         `"exclude"` leaves errored results out and counts them. `"fail"` gives them the worst score; among several
         measures, in those that have one, which a measurement does not. Unscored results stay out.
@@ -143,7 +146,9 @@ def read_runs(
     dataset = None if dataset is None else as_dataset(dataset)
     named_scale = scale if isinstance(scale, str) else None
     shorthand = MeasureSettings(
-        scale=stated_bounds(scale) or named_scale, pass_at=pass_at, lower_is_better=lower_is_better or None
+        scale=stated_bounds(scale) or named_scale,
+        pass_at=pass_at,
+        lower_is_better=None if lower_is_better is None else bool(lower_is_better),
     )
     names_a_score = bool(systems) or "score" in map(fold, columns or ())
     stated, files = stated_measures(metrics, metric, shorthand, None if names_a_score else dataset)
@@ -206,7 +211,14 @@ def _checked(sources: Sequence[Typed], wanted: Wanted, options: _Options) -> Run
     history, found, failure_log = measure_rows(sources, wanted, options.columns, options.systems)
     rows, cases, checks = _with_roster(tables, history, options, failure_log)
     name = wanted.name or next((name for source in sources for name in source.listed), "score")
-    rows, measure = apply_scale(rows, name, wanted.settings, options.errors)
+    settings, heading = wanted.settings, name_in_source(name, options.columns)
+    described = {table.lower_is_better for table in tables}
+    if not settings.lower_is_better and wanted.heading is None and (spent_on(heading) or is_harm(heading)):
+        # Scripts pass False as a matter of course. Against such a name, only `metrics` can say that higher is better.
+        settings = settings.model_copy(update={"lower_is_better": None})
+    if settings.lower_is_better is None and len(described) == 1:
+        settings = settings.model_copy(update={"lower_is_better": described.pop()})
+    rows, measure = apply_scale(rows, name, settings, options.errors, heading)
     if measure.kind != "pass/fail":
         rows = check_size(tables, rows)
     recorded = {
@@ -215,7 +227,7 @@ def _checked(sources: Sequence[Typed], wanted: Wanted, options: _Options) -> Run
         "pass_at": wanted.settings.pass_at,
         "sign": next((word for word, side in SIDES_OF_ZERO.items() if side == measure.side), None),
         "scale": measure.bounds if measure.kind == "graded" else measure.kind,
-        "lower_is_better": bool(wanted.settings.lower_is_better),
+        "lower_is_better": bool(settings.lower_is_better),
         "errors": "exclude" if measure.worst is None else options.errors,
     }
     parameters = {key: value for key, value in recorded.items() if value is not None}

@@ -7,8 +7,9 @@ from typing import TypeAlias
 
 import polars as pl
 
-from goldkit._core.direction import means_less_is_better
+from goldkit._core.direction import is_harm, is_merit, no_direction, spent_on
 from goldkit._core.measure import RATE, Measure
+from goldkit._core.runs import STATUS
 from goldkit._core.units import refuse_two_scales
 from goldkit._dataset.measures import MeasureSettings
 from goldkit._files.table import ROW, Table
@@ -25,6 +26,10 @@ ScaleOption: TypeAlias = Sequence[float] | str | None
 
 # More distinct values than a scale of 0 to 10 has are not taken for grades.
 MOST_GRADES = 11
+# The column of the numbers that errored rows hold in place of a score.
+RECORDED = "__recorded__"
+# An errored call is among the slowest from this quantile of the others.
+_SLOW = 0.95
 
 
 def stated_bounds(scale: ScaleOption) -> tuple[float, float] | None:
@@ -44,28 +49,44 @@ def stated_bounds(scale: ScaleOption) -> tuple[float, float] | None:
     return low, high
 
 
-def apply_scale(rows: pl.DataFrame, name: str, settings: MeasureSettings, errors: str) -> tuple[pl.DataFrame, Measure]:
-    """The rows with their scores as the analyses will use them, and the measure that they are then of."""
+def apply_scale(
+    rows: pl.DataFrame, name: str, settings: MeasureSettings, errors: str, heading: str | None = None
+) -> tuple[pl.DataFrame, Measure]:
+    """The rows with their scores as the analyses will use them, and the measure that they are then of.
+
+    `heading` is what the source calls the measure, if that is not its name.
+    """
     score, pass_at = pl.col("score"), settings.pass_at
-    measure = _measure_of(rows["score"], name, settings)
-    _check_settings(measure, settings)
+    spent = spent_on(heading or name, settings.unit) if settings.lower_is_better else None
+    if spent:
+        rows = _without_negatives(rows)
+    measure = _measure_of(rows["score"], name, settings, is_spent=bool(spent))
+    if settings.lower_is_better is None:
+        measure = replace(measure, directed=_is_directed(measure, heading or name, pass_at))
+    if measure.statistic != "mean" and (measure.kind == "pass/fail" or pass_at is not None):
+        raise GoldkitError(
+            f"{quoted(name)} is pass/fail, so its {measure.statistic} could only be 0 or 1.",
+            "Leave its statistic out, to get the pass rate.",
+        )
     if measure.kind != "pass/fail":
         refuse_two_scales(rows, measure)
     if pass_at is not None:
         rows = rows.with_columns((score <= pass_at if measure.lower_is_better else score >= pass_at).cast(pl.Float64))
-        measure = replace(RATE, name=name)
+        measure = replace(RATE, name=name, directed=measure.directed)
+    if spent and measure.kind == "measurement" and RECORDED in rows.columns:
+        rows = _with_errored_calls(rows, measure, is_time=spent == "time")
     if errors == "fail" and measure.worst is not None:
         rows = rows.with_columns(score=pl.when(pl.col("status") == "errored").then(measure.worst).otherwise(score))
-    return rows, measure
+    return rows.drop(RECORDED, strict=False), measure
 
 
-def _measure_of(scores: pl.Series, name: str, settings: MeasureSettings) -> Measure:
-    """A measure on the stated scale, or else on the one that its unit or its scores suggest."""
+def _measure_of(scores: pl.Series, name: str, settings: MeasureSettings, *, is_spent: bool) -> Measure:
+    """A measure on the stated scale, or else on the one that its name, its unit or its scores suggest."""
     lower_is_better = bool(settings.lower_is_better)
     measure = replace(
         RATE, name=name, lower_is_better=lower_is_better, unit=settings.unit, statistic=settings.statistic
     )
-    scale = "measurement" if settings.scale is None and settings.unit else settings.scale
+    scale = "measurement" if settings.scale is None and (settings.unit or is_spent) else settings.scale
     bounds = stated_bounds(scale)
     if scale != "measurement":
         distinct = scores.drop_nulls().unique()
@@ -77,25 +98,39 @@ def _measure_of(scores: pl.Series, name: str, settings: MeasureSettings) -> Meas
     return replace(measure, kind="measurement", bounds=None, side=side)
 
 
-def _check_settings(measure: Measure, settings: MeasureSettings) -> None:
-    name = quoted(measure.name)
-    if measure.kind == "measurement" and settings.lower_is_better is None:
-        raise GoldkitError(
-            f"{name} is a measurement, and states no direction.",
-            "Set its lower_is_better: true for a latency, a cost or a penalty, and false if more is better. "
-            "If it is a grade on a fixed scale, set its scale.",
-        )
-    verdicts = measure.kind == "pass/fail" and settings.pass_at is None
-    if settings.lower_is_better is None and means_less_is_better(measure.name) and not verdicts:
-        raise GoldkitError(
-            f"{name} is named like a latency, duration or cost, and states no direction.",
-            "Set its lower_is_better: true if less is better, and false if more is.",
-        )
-    if measure.statistic != "mean" and (measure.kind == "pass/fail" or settings.pass_at is not None):
-        raise GoldkitError(
-            f"{name} is pass/fail, so its {measure.statistic} could only be 0 or 1.",
-            "Leave its statistic out, to get the pass rate.",
-        )
+def _is_directed(measure: Measure, heading: str, pass_at: float | None) -> bool:
+    """Whether higher is plainly better, though nothing states it. Where lower is likelier, reading is refused."""
+    # Passes on a latency or a cost are verdicts, and a pass is good. A 1 for toxicity is not.
+    are_verdicts = measure.kind == "pass/fail" and pass_at is None
+    if is_harm(heading) or (spent_on(heading, measure.unit) and not are_verdicts):
+        raise no_direction(heading, is_plainly_bad=True)
+    if are_verdicts or is_merit(heading):
+        return True
+    if measure.kind == "measurement":
+        raise no_direction(heading)
+    return False
+
+
+def _without_negatives(rows: pl.DataFrame) -> pl.DataFrame:
+    """A negative time or cost marks one that was not measured."""
+    is_negative = (pl.col("score") < 0).fill_null(False)
+    if not rows.select(is_negative.any()).item():
+        return rows
+    return rows.with_columns(
+        status=pl.when(is_negative).then(pl.lit("unscored", STATUS)).otherwise("status"),
+        score=pl.when(~is_negative).then("score"),
+    )
+
+
+def _with_errored_calls(rows: pl.DataFrame, measure: Measure, *, is_time: bool) -> pl.DataFrame:
+    """A call that errored was still paid for. Its time is only a floor, so it counts only among the slowest."""
+    score, recorded = pl.col("score"), pl.col(RECORDED)
+    least = pl.lit(0.0)
+    if is_time:
+        side = [name for name in ("system", "version", "date") if name in rows.columns]
+        slow = score.quantile(max(measure.quantile or 0.0, _SLOW), "higher")
+        least = pl.max_horizontal(slow.over(side), score.mean().over(side))
+    return rows.with_columns(score=pl.coalesce(score, pl.when(recorded >= least).then(recorded)))
 
 
 def check_size(tables: Sequence[Table], rows: pl.DataFrame) -> pl.DataFrame:

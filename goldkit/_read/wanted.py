@@ -25,7 +25,7 @@ def stated_measures(
     metrics: Metrics | None, main: str | None, shorthand: MeasureSettings, dataset: Dataset | None
 ) -> tuple[dict[str, MeasureSettings], list[Input]]:
     """The measures of `metrics` or else of the contract, with the main one first, and the file that states them."""
-    given = [*shorthand.model_dump(exclude_defaults=True)]
+    given = [name for name, value in shorthand.model_dump(exclude_defaults=True).items() if value is not False]
     files: list[Input] = []
     if metrics is None:
         stated = contract_measures(dataset)
@@ -52,5 +52,4 @@ def wanted_measures(
     """The stated measures, or else the one that the shorthand describes. A `wide` table's columns are systems."""
     if stated:
         return [Wanted(name, settings, None if wide else name) for name, settings in stated.items()]
-    # The option has a default, so it always states a direction.
-    return [Wanted(main, shorthand.model_copy(update={"lower_is_better": bool(shorthand.lower_is_better)}))]
+    return [Wanted(main, shorthand)]

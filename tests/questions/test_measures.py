@@ -150,28 +150,6 @@ def test_one_measure_does_not_cut_the_intervals_of_another():
     assert re.search(r"1,080 +0 to .* 890 +−", shown, re.DOTALL)
 
 
-@pytest.mark.parametrize(
-    ("name", "options", "refused"),
-    [
-        ("cost_usd", {}, True),
-        ("responseTime", {"pass_at": 3}, True),
-        ("cost_usd", {"lower_is_better": True}, False),
-        ("cost_savings", {}, False),
-        ("tokens_per_second", {}, False),
-        ("sentiment", {}, False),
-    ],
-)
-def test_a_cost_with_no_direction_is_refused(name, options, refused):
-    frame = pl.DataFrame({"case_id": [1, 2] * 2, "system": ["old"] * 2 + ["new"] * 2, name: [2.0, 3.0, 4.0, 6.0]})
-    runs = gk.read_runs(frame, columns={"score": name}, **options)
-    assert bool(finding(gk.scores(runs), "direction")) == refused
-    if refused:
-        with pytest.raises(gk.GoldkitError, match="which direction"):
-            gk.compare(runs, **PAIR)
-        runs = gk.read_runs(frame, metrics={name: {"lower_is_better": False}})
-    assert gk.compare(runs, **PAIR).table["estimate"][0] == 2.5
-
-
 def test_a_declared_cost_states_its_direction_even_if_it_looks_like_a_grade():
     with pytest.raises(gk.GoldkitError, match="states no direction"):
         gk.read_runs(pl.DataFrame({"case_id": [1, 2], "cost": [0.01, 0.02]}), metrics={"cost": {}})

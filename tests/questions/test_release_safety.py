@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import goldkit as gk
-from goldkit._core.direction import means_less_is_better
+from goldkit._core.direction import spent_on
 
 RANK = {"fail": 0, "inconclusive": 1, "pass": 2}
 STRATA = 6
@@ -279,11 +279,10 @@ def test_a_cost_needs_its_direction_and_both_remedies_work(gate, name, as_metric
     rows = rows.with_columns(metric=pl.lit(name)) if as_metric else rows.rename({"score": name})
     read = {} if as_metric else {"columns": {"score": name}}
     for options, rule in ((read, no_worse(0.1)), (read | {"pass_at": 2}, ALL_PASS)):
-        with pytest.raises(gk.GoldkitError, match=f'higher_is_better = "{name}"'):
+        with pytest.raises(gk.GoldkitError, match="which direction"):
             gate(rows, rule, read=options, policy={"higher_is_better": "another"})
     assert gate(rows, no_worse(0.1), read=read | {"lower_is_better": True}).exit_code == 1
-    assert gate(rows, no_worse(0.1), read=read, policy={"higher_is_better": name}).exit_code == 0
-    assert "direction" in {finding.code for finding in gate(rows, {"require": "report_only"}, read=read).findings}
+    assert gate(rows, no_worse(0.1), read={"metrics": {name: {"lower_is_better": False}}}).exit_code == 0
 
 
 def test_a_history_is_refused_and_the_remedy_gates_its_last_night(gate):
@@ -308,4 +307,4 @@ def test_only_a_plain_name_means_that_less_is_better():
         "score tokens_per_second cost_savings_usd latency_score revenue_usd on_time costume neg_latency uptime "
         "cost_efficiency accuracy_per_dollar time_to_failure latency_ok ms_marco tokens_sec"
     )
-    assert [name for name in f"{plain} {others}".split() if means_less_is_better(name)] == plain.split()
+    assert [name for name in f"{plain} {others}".split() if spent_on(name)] == plain.split()

@@ -174,7 +174,7 @@ def test_promptfoo_named_scores_cover_the_tests_that_assert_them():
     assert overall(gk.read_runs(path, metric="facts"))["candidate"] == (4, approx(11 / 12), 1, 0, 0)
     tone = gk.read_runs(path, metric="tone")
     assert overall(tone)["baseline"] == (1, 0.0, 0, 0, 0) and "3 cases" in said(tone, "left_out")
-    assert gk.read_runs(path, columns={"score": "latencyMs"}).scale.kind == "measurement"
+    assert gk.read_runs(path, columns={"score": "latencyMs"}, lower_is_better=True).scale.kind == "measurement"
     with pytest.raises(gk.GoldkitError, match=r"(?s)no field “vars.id”.*“vars.case_id”"):
         gk.read_runs(path, columns={"case_id": "vars.id"})
 

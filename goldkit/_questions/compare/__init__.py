@@ -10,7 +10,7 @@ import polars as pl
 
 from goldkit._core.admit import admitted
 from goldkit._core.case_scores import one_version
-from goldkit._core.direction import doubtful_direction
+from goldkit._core.direction import doubtful_direction as doubtful_direction
 from goldkit._core.extreme_cases import extreme_cases
 from goldkit._core.measure import Measure, of_measures, stacked
 from goldkit._core.pairing import extreme_changes, moved_cases, pair_systems, runs_move
@@ -111,8 +111,7 @@ def compare(
     test on pass/fail scores is McNemar's with no continuity correction. Measurements get the paired t interval. Both
     are widened for groups, and for the scatter of whole runs. A median or percentile is that of the single results, and
     gets a paired bootstrap over cases or groups. Each measure is tested as it would be alone. With `planned`, the
-    critical value is O'Brien and Fleming's (1979) for continuous looks. A column whose name plainly means latency,
-    duration or cost is refused until its direction is stated, since a slower system would be called better.
+    critical value is O'Brien and Fleming's (1979) for continuous looks.
 
     Strata and slices are one family under Holm's (1979) adjustment, which their verdicts follow. The overall row
     stands alone, and intervals are not adjusted. docs/methods/intervals.md has the formulas.
@@ -134,7 +133,6 @@ def compare(
     if planned is not None:
         remedy = "Give the number of cases that you mean to run at most."
         check_number("planned", planned, "be a whole number above 0", remedy, ge=1, multiple_of=1)
-    _refuse_doubtful_direction(runs)
     systems = (baseline, candidate)
     main = one_version(runs, confidence, systems, version, quantiles=True)
     progress = None if planned is None else progress_of(main, int(planned))
@@ -178,16 +176,6 @@ def compare(
         _main=_main_view,
         _unpublished=["strata"],
     )
-
-
-def _refuse_doubtful_direction(runs: Runs) -> None:
-    name = doubtful_direction(runs)
-    if name is not None:
-        raise GoldkitError(
-            f"{quoted(name)} is named like a latency, duration or cost, but nothing says which direction is better.",
-            "If lower is better, read the results with lower_is_better=True, or --lower-is-better. If higher really "
-            "is, declare the measure in metrics with lower_is_better set to false.",
-        )
 
 
 def _compared(sample: Sample, systems: tuple[str, str], progress: Progress | None) -> _Compared:

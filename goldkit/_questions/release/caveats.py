@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import polars as pl
 
-from goldkit._core.direction import direction_findings, doubtful_direction
 from goldkit._core.measure import RATE, Measure, of_measures
 from goldkit._dataset.dataset import Dataset
 from goldkit._dataset.policy import BARS
@@ -129,11 +128,9 @@ def of_results(rulings: Sequence[Ruling], measures: Measures) -> list[Finding]:
     findings = of_measures(found)
     for name in (measure.name for measure in found):
         runs, required = measures.runs[name], {each.rule.require for each in rulings if each.measure.name == name}
-        if doubtful_direction(runs) not in measures.policy.higher_is_better and required != {"at_most"}:
-            findings += direction_findings(runs)
         if runs.measure.lower_is_better and "at_least" in required and "at_most" not in required:
             message = f"Lower {quoted(name)} is better, but a rule requires at least some value of it."
-            findings.append(flag("direction", message, 'To set a ceiling, write require = "at_most".'))
+            findings.append(flag("doubtful_rule", message, 'To set a ceiling, write require = "at_most".'))
     return findings
 
 

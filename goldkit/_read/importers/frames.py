@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any
 
-from goldkit._core.direction import means_less_is_better
+from goldkit._core.direction import spent_on
 from goldkit._core.runs import STANDARD, TEXTS
 from goldkit._files.headers import loosely
 from goldkit._files.records import as_cell, parsed
@@ -82,7 +82,7 @@ def measures(every: list[Row], candidates: Collection[str], asked: Collection[st
         is_text = 2 * numbers.count(math.inf) > len(numbers)
         if spellings := [each for each in asked if loosely(each).removeprefix(prefix) == loosely(name)]:
             found |= dict.fromkeys(spellings, name)
-        elif not (is_text or _is_standard(name) or means_less_is_better(name)):
+        elif not (is_text or _is_standard(name) or spent_on(name)):
             found[name] = name
     return found
 

@@ -73,25 +73,34 @@ def _measure_tables(
         own = list(log.findings)
         if measure is not None:
             rows = _measure_rows(log, measure, measured)
-            own += _measure_findings(log, table.name, measure, rows, wanted)
+            own += _measure_findings(log, table.name, measure, rows)
         # Failure classes are those of the tool's own verdict.
         without = [] if measure == log.default or "failure" in mapping else ["failure"]
         if not tables:
             own += findings
-        tables.append(_table(log, table, rows, settled, own, without))
+        made = _table(log, table, rows, settled, own, without)
+        tables.append(replace(made, lower_is_better=_described_direction(log, measure)))
     return tables
 
 
-def _measure_findings(log: Log, name: str, measure: str, rows: Sequence[Row], wanted: Wanted) -> list[Finding]:
+def _described_direction(log: Log, measure: str | None) -> bool | None:
+    """Whether the tool says that lower is better. Higher is, in its main figure and in its verdicts."""
+    if measure is None:
+        return None
+    if measure in log.lower_is_better:
+        return True
+    scores = [record.scores[measure] for record in log.records if record.scores.get(measure) is not None]
+    are_verdicts = bool(scores) and all(isinstance(score, bool) for score in scores)
+    return False if measure == log.default or are_verdicts else None
+
+
+def _measure_findings(log: Log, name: str, measure: str, rows: Sequence[Row]) -> list[Finding]:
     if why := log.refusals.get(measure):
         raise GoldkitError(f"{name}: {quoted(measure)} cannot be read, as {why}.", "Choose another metric.")
     findings = []
     if lacking := natural(case_ids(log.records) - case_ids(record for record, _ in rows)):
         message = f"Left out {count(len(lacking), 'case')} of {name} not checked for {quoted(measure)}."
         findings.append(flag("left_out", message, "", lacking))
-    if measure in log.lower_is_better and not wanted.settings.lower_is_better:
-        message = f"{log.tool} says that lower is better for {quoted(measure)}, which was read the other way."
-        findings.append(flag("direction", message, "Set lower_is_better=True, or --lower-is-better."))
     return [*findings, *log.caveats.get(measure, []), *explain_gap(log, measure, name)]
 
 
