@@ -23,6 +23,7 @@ from goldkit._questions.trend.answer import answer, history_findings
 from goldkit._questions.trend.history import STATE, History, follow, latest_cases, state_of
 from goldkit._questions.trend.outages import overdue, recent_gaps
 from goldkit._questions.trend.points import without_dates_in_names
+from goldkit._questions.trend.troubles import trouble_table, troubles_of
 from goldkit._read.read_runs import as_runs
 
 # Each measure's histories, by system.
@@ -120,6 +121,7 @@ def trend(
     tables = _tables(histories, *ranked[0])
     tables["dates"] = table.filter(scope="overall").sort("date", "segment", descending=True, maintain_order=True)
     tables["state"] = state.select(*_STATE, "worse")
+    tables["troubles"] = trouble_table((each for history, _ in ranked for each in troubles_of(history)), ())
     is_alarming = is_late or state["state"].is_in(["outage", "worse"]).any()
     options = {"system": system, "confidence": confidence, "as_of": day and str(day), "alarm": alarm}
     return Result(
