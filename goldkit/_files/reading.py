@@ -48,6 +48,11 @@ _CHUNK = 1 << 20
 # With more candidates, chardet misses more often.
 _LEGACY = ("cp1252", "cp1251", "gb18030", "big5hkscs", "cp932", "cp949")
 _BETWEEN_VALUES = re.compile(r"[\s\ufeff]*")
+UNFINISHED = "Check that the job which writes it has finished."
+
+
+class EmptyFileError(GoldkitError):
+    """A file with no rows, which among several files of results is only a gap."""
 
 
 def find_files(source: PathName | Sequence[PathName]) -> list[Path]:
@@ -105,7 +110,7 @@ def read_bytes(path: Path) -> tuple[bytes, Input]:
     if data.startswith(b"\x1f\x8b"):
         data = _gunzip(data, name)
     if not data or data.isspace():
-        raise GoldkitError(f"{name} is empty.", "Check that the job which writes it has finished.")
+        raise EmptyFileError(f"{name} is empty.", UNFINISHED)
     return data, origin
 
 

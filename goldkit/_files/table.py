@@ -21,7 +21,19 @@ from goldkit._files.delimited import read_delimited
 from goldkit._files.headers import distinct, find_header, known, loosely, under_header
 from goldkit._files.inputs import Input
 from goldkit._files.parquet import expected_sizes, text_sizes, too_long
-from goldkit._files.reading import AGAIN, SAVE_AS_UTF8, ZIP, Source, find_files, read_bytes, stem, suffix, utf8_bytes
+from goldkit._files.reading import (
+    AGAIN,
+    SAVE_AS_UTF8,
+    UNFINISHED,
+    ZIP,
+    EmptyFileError,
+    Source,
+    find_files,
+    read_bytes,
+    stem,
+    suffix,
+    utf8_bytes,
+)
 from goldkit._files.workbook import read_sheets
 from goldkit._findings import Finding, GoldkitError, count, flag, listing, quoted
 
@@ -201,7 +213,7 @@ def from_columns(rows: Sequence[int], columns: Mapping[str, Sequence[Any]], orig
 
 def _filled(table: Table) -> Table:
     if table.frame.is_empty():
-        raise GoldkitError(f"{table.name} has no rows of data.", "Check that the job which writes it has finished.")
+        raise EmptyFileError(f"{table.name} has no rows of data.", UNFINISHED)
     return table
 
 

@@ -13,9 +13,9 @@ import polars as pl
 
 from goldkit._dataset.measures import MeasureSettings
 from goldkit._files.joining import Content, first_line, joined_tables, joined_text
-from goldkit._files.reading import SAVE_AS_UTF8, PathName, Source, codec_name, find_files
+from goldkit._files.reading import SAVE_AS_UTF8, UNFINISHED, EmptyFileError, PathName, Source, codec_name, find_files
 from goldkit._files.table import Table, fold, read_content, read_tables, with_folders
-from goldkit._findings import GoldkitError, one_of
+from goldkit._findings import GoldkitError, flag, one_of
 from goldkit._read.columns import Columns, find_heading, has_source
 from goldkit._read.importers import (
     deepeval,
@@ -84,13 +84,18 @@ def load_joined(
     document = partial(Document, kind=kind, wanted=wanted, columns=columns, measures=asked, headings=_HEADINGS)
     plain: list[Table] = []
     logs: list[Opened] = []
+    empty: dict[str, EmptyFileError] = {}
     if isinstance(source, str | os.PathLike | list | tuple):
         # Whether a dotted path leads anywhere is for each file to say.
         may_join = kind == "runs" and not any("." in name for name in wanted)
-        for _, alike in groupby(_contents(source, encoding), first_line if may_join else attrgetter("path")):
+        for _, alike in groupby(_contents(source, encoding, empty), first_line if may_join else attrgetter("path")):
             files = list(alike)
             for file in files:
-                tables = _read(document(file.path, file.data, file.origin), file, importers, forced, logs)
+                try:
+                    tables = _read(document(file.path, file.data, file.origin), file, importers, forced, logs)
+                except EmptyFileError as error:
+                    empty[file.origin.file] = error
+                    continue
                 if tables and len(files) > 1 and file is files[0] and (whole := joined_text(tables[0], files)):
                     plain.append(whole)
                     break
@@ -105,19 +110,27 @@ def load_joined(
         frame.tables = [table]
         plain = _read(frame, Content(Path(), "", b"", table.input, []), for_frames, forced, logs)
     plain = _settled(plain, columns, bool(logs))
-    if not logs:
-        return plain
-    if kind == "runs":
-        return [*runs_tables(logs, columns, measures), *plain]
-    return [*ratings_tables(logs, columns), *plain]
+    if logs:
+        logged = runs_tables(logs, columns, measures) if kind == "runs" else ratings_tables(logs, columns)
+        plain = [*logged, *plain]
+    if empty and (kind != "runs" or not plain):
+        raise next(iter(empty.values()))
+    gaps = [flag("empty_file", error.message, error.remedy, where=[name]) for name, error in empty.items()]
+    return [replace(table, findings=(*table.findings, *gaps)) for table in plain] if gaps else plain
 
 
-def _contents(source: PathName | Sequence[PathName], encoding: str | None) -> Iterator[Content]:
+def _contents(
+    source: PathName | Sequence[PathName], encoding: str | None, empty: dict[str, EmptyFileError]
+) -> Iterator[Content]:
+    """The files that hold anything. The others join `empty`."""
     paths = find_files(source)
     for importer in _IMPORTERS:
         paths = importer.select(paths)
     for path, folder in with_folders(paths).items():
-        yield Content(path, folder, *read_content(path, encoding, _NAME_ENCODING))
+        try:
+            yield Content(path, folder, *read_content(path, encoding, _NAME_ENCODING))
+        except EmptyFileError as error:
+            empty[path.name] = error
 
 
 def _read(
@@ -130,7 +143,7 @@ def _read(
         return [replace(each, folder=file.folder, findings=(*file.findings, *each.findings)) for each in tables]
     log = importer.read(document)
     if not log.records:
-        raise GoldkitError(f"{document.name} holds no results.", "Check that the job which writes it has finished.")
+        raise EmptyFileError(f"{document.name} holds no results.", UNFINISHED)
     log.findings.extend(file.findings)
     logs.append((log, Table(pl.DataFrame(), file.origin, folder=file.folder)))
     return []
