@@ -15,7 +15,7 @@ ROOT = Path(__file__).parent.parent
 PAGES = ROOT / "docs" / "reference"
 NOTICE = "<!-- Made by python -m tests.reference. Edit the docstring, glossary or findings.toml, not this page. -->"
 # The methods that are public. Other members of a class are public if its docstring lists them.
-METHODS = {"Result": ["chart", "show", "to_json"], "Runs": ["cases"]}
+METHODS = {"Result": ["chart", "show", "to_json"], "Runs": ["cases", "against"]}
 
 
 def public():

@@ -42,7 +42,7 @@ def sample_of(
     findings = (*runs.findings, *missing, *_pooled_splits(table), *dates)
     if not quantiles:
         findings += _mean_instead(runs)
-    sample = Sample(table, rows, runs.measure, confidence, version, findings)
+    sample = Sample(table, rows, runs.measure, confidence, version, findings, runs.earlier)
     return sample.by(runs.measure.statistic if quantiles else "mean")
 
 

@@ -48,6 +48,8 @@ def with_differences(
         for side, sample, key in zip(SIDES, (baseline, candidate), (baseline_id, "case_id"), strict=True):
             calls = sample.cases.select(pl.col("case_id").alias(key), pl.col("score_calls").alias(f"{side}_calls"))
             matched = matched.join(calls, on=key, how="left", maintain_order="left")
+    if (nights := baseline.night_matrix(matched[baseline_id])) is not None:
+        matched = matched.with_columns(pl.Series("earlier_nights", nights))
     matrices = run_matrices((baseline, matched[baseline_id]), (candidate, matched["case_id"]))
     return matched.with_columns(
         *(pl.Series(f"{side}_runs", matrix) for side, matrix in zip(SIDES, matrices, strict=False)),
@@ -69,7 +71,7 @@ def pair_systems(sample: Sample, baseline: str, candidate: str) -> tuple[pl.Data
         message = "Whole runs move together, which widens the intervals."
         remedy = "Add runs, and interleave the two systems' calls so that both meet the same conditions."
         findings.append(flag("run_effect", message, remedy))
-    elif not sample.repeated:
+    elif not sample.repeated and sample.earlier is None:
         message = "Each system ran once, so a shift that hits a whole run would look like a real change."
         findings.append(flag("not_given", message, "Repeat each run three times or more."))
     return pairs, findings

@@ -42,6 +42,8 @@ class _Parts:
     failure_log: bool = False
     # The results of the other measures.
     others: tuple["Runs", ...] = ()
+    # For two nights of a history, each case's `score` by `date` on the nights up to the baseline's.
+    earlier: pl.DataFrame | None = None
 
 
 class Runs(_Parts, Summarised):
@@ -122,6 +124,35 @@ class Runs(_Parts, Summarised):
             pl.exclude(*LEFT_OUT, "missing", "score", "repeats"), "score", pl.col("repeats").cast(pl.Int64)
         )
         return with_text_keys(cases)
+
+    def against(
+        self, baseline_date: str | None, *, baseline: str | None = None, candidate: str | None = None
+    ) -> "Runs":
+        """The two nights of a history that `compare` and `release` take with `baseline_date`, for `cases` or `explain`.
+
+        Parameters
+        ----------
+        baseline_date : str or None
+            `"previous"`, or a date. With None, the results are returned as they are.
+        baseline, candidate : str, optional
+            The systems, where the history has several.
+
+        Returns
+        -------
+        Runs
+            The candidate's latest night, and the baseline's night under a name such as `prod on 2026-03-01`.
+
+        Examples
+        --------
+        >>> import goldkit as gk
+        >>> import polars as pl
+        >>> rows = pl.DataFrame({"case_id": "a", "system": "prod", "date": ["2026-03-01", "2026-03-02"], "score": 1})
+        >>> gk.read_runs(rows).against("previous").systems
+        ['prod', 'prod on 2026-03-01']
+        """
+        from goldkit._core.sides import two_sides
+
+        return two_sides(self, baseline, candidate, baseline_date)[0]
 
     def _summary(self) -> Summary:
         size = f"{count(self.rows.height, 'result')} on {count(self.roster['case_id'].n_unique(), 'case')}"

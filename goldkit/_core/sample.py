@@ -15,7 +15,7 @@ from goldkit._findings import Finding
 from goldkit._stats.mean import mean_interval
 from goldkit._stats.paired import Difference, paired_difference, relative_change
 from goldkit._stats.quantile import Calls, cases_needed, effective_calls, quantile, quantile_change, quantile_interval
-from goldkit._stats.run_effect import difference_over_runs, run_spread
+from goldkit._stats.run_effect import difference_over_runs, night_spread, run_spread
 from goldkit._stats.spread import Codes, Floats, Interval
 
 SIDES = ("baseline", "candidate")
@@ -37,6 +37,7 @@ class Sample:
         confidence: The level of its intervals and tests.
         version: The dataset version, if it was narrowed to one.
         findings: What reading turned up, and what was left out.
+        earlier: As in `Runs`.
     """
 
     cases: pl.DataFrame
@@ -45,6 +46,7 @@ class Sample:
     confidence: float
     version: str | None = None
     findings: tuple[Finding, ...] = ()
+    earlier: pl.DataFrame | None = None
 
     @property
     def systems(self) -> list[str]:
@@ -131,7 +133,7 @@ class Sample:
             levels = [quantile(before.values, q), quantile(after.values, q)]
             found, share = quantile_change(before, after, q, self.confidence)
             needed = self._needed(both, SIDES, q) if found.low is None else None
-        if "baseline_runs" in both.columns and both.height:
+        if both.height and not {"baseline_runs", "earlier_nights"}.isdisjoint(both.columns):
             found, share = self._over_runs(both, found, share, levels[0])
         if found.low is None:
             share = Interval(share.estimate)
@@ -151,7 +153,11 @@ class Sample:
         self, both: pl.DataFrame, found: Difference, share: Interval, baseline: float | None
     ) -> tuple[Difference, Interval]:
         """A change and its share, widened for the scatter of whole runs."""
-        runs = run_spread([both[f"{side}_runs"].to_numpy() for side in SIDES], self.measure.quantile)
+        runs = None
+        if "earlier_nights" in both.columns:
+            runs = night_spread(both["earlier_nights"].to_numpy(), self.measure.quantile)
+        if runs is None and "baseline_runs" in both.columns:
+            runs = run_spread([both[f"{side}_runs"].to_numpy() for side in SIDES], self.measure.quantile)
         wider = difference_over_runs(found, case_df(both), runs, self.confidence)
         if wider.low is None or wider.high is None or wider == found:
             return wider, share
@@ -193,6 +199,15 @@ class Sample:
         # Rows of other cases have position −1, and fall into a spare last line.
         matrix = np.full((len(case_ids) + 1, len(runs)), np.nan)
         matrix[case, run] = self.rows["score"].to_numpy()
+        return matrix[:-1]
+
+    def night_matrix(self, case_ids: pl.Series) -> Floats | None:
+        """The `earlier` scores as a cases × nights array, oldest first, with NaN for gaps."""
+        if self.earlier is None or self.earlier.is_empty():
+            return None
+        night = self.earlier["date"].rank("dense").to_numpy() - 1
+        matrix = np.full((len(case_ids) + 1, night.max() + 1), np.nan)
+        matrix[_positions(self.earlier["case_id"], case_ids), night] = self.earlier["score"].to_numpy()
         return matrix[:-1]
 
     def run_names(self) -> list[str]:

@@ -18,6 +18,10 @@ from goldkit._stats.spread import Floats
 RUN_EFFECT_LEVEL = 0.05
 # Times that each case's results are dealt to the runs afresh, to see how far a run's quantile strays by luck alone.
 _DEALS = 8
+# Earlier nights stand in for repeats from this many moves. One of so many standard deviations was a real change.
+_FEWEST_MOVES, _REAL_CHANGE = 3, 4.0
+# The median of a squared standard normal.
+_MEDIAN_SQUARE = 0.455
 
 
 class RunSpread(NamedTuple):
@@ -87,6 +91,29 @@ def run_spread(sides: Sequence[Floats], q: float | None = None) -> RunSpread | N
         sums = [_quantile_sums(side, q) for side in sides]
     spread = pooled_spread(sums)
     return spread if spread.seen > 0 else None
+
+
+def night_spread(nights: Floats, q: float | None = None) -> RunSpread | None:
+    """The spread of a difference between two nights, from the moves between earlier ones. `nights` is cases × nights.
+
+    A move far larger than the rest was a real change, and is left out. None if too few moves are left.
+    """
+    spreads = []
+    for night in range(1, nights.shape[1]):
+        both = nights[:, night - 1 : night + 1]
+        both = both[~np.isnan(both).any(axis=1)]
+        if len(both):
+            spreads.append(run_spread([both], q) or RunSpread(0.0, 0.0, 1))
+    if len(spreads) < _FEWEST_MOVES:
+        return None
+    # Each is of the mean of two nights, whose variance is a quarter of their difference's.
+    seen, by_luck = 4 * np.array(spreads)[:, :2].T
+    usual = max(float(np.median(seen)) / _MEDIAN_SQUARE, float(by_luck.mean()))
+    quiet = seen <= _REAL_CHANGE**2 * usual
+    if not seen[quiet].any():
+        return None
+    # Neighbouring moves share a night, so three of them say as much as two independent ones.
+    return RunSpread(seen[quiet].mean(), by_luck[quiet].mean(), 2 * quiet.sum() / 3)
 
 
 @np.errstate(divide="ignore", invalid="ignore")

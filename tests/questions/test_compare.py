@@ -124,7 +124,7 @@ def test_of_several_shared_versions_it_takes_the_latest_and_says_so():
     ("options", "said"),
     [
         ({"baseline": "old", "candidate": "nwe"}, "Did you mean “new”"),
-        ({"baseline": "old"}, "“new” and “old”"),
+        ({}, "“new” and “old”"),
         ({"baseline": "old", "candidate": "old"}, "both “old”"),
         ({"baseline": "old", "candidate": "new", "confidence": 95}, "0.95 for 95%"),
     ],

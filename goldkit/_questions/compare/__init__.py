@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import date
 from functools import partial
 from math import isfinite
 from typing import NamedTuple
@@ -17,6 +18,7 @@ from goldkit._core.pairing import extreme_changes, moved_cases, pair_systems, ru
 from goldkit._core.runs import Runs
 from goldkit._core.sample import RELATIVE, Sample
 from goldkit._core.scopes import FEWEST_CASES, INTERVAL, Row, adjusted_p, by_scope, verdict_of, worst_first
+from goldkit._core.sides import two_sides
 from goldkit._display import formats
 from goldkit._display.result import Result
 from goldkit._display.tables import show
@@ -79,6 +81,7 @@ def compare(
     version: str | None = None,
     confidence: float = 0.95,
     planned: int | None = None,
+    baseline_date: date | str | None = None,
 ) -> Result:
     """Did the candidate do better or worse than the baseline on the same cases, and where?
 
@@ -86,10 +89,10 @@ def compare(
     ----------
     runs : Runs, path or frame
         Evaluation results. Anything but a `Runs` is read by `read_runs` with its default options.
-    baseline : str
-        The system to compare against. It must be named.
-    candidate : str
-        The system under test. It must be named.
+    baseline : str, optional
+        The system to compare against. Of two systems, naming one is enough.
+    candidate : str, optional
+        The system under test.
     version : str, optional
         The dataset version to compare on. The default is the latest that both systems ran.
     confidence : float
@@ -98,6 +101,9 @@ def compare(
         The number of cases that you mean to run at most, in a random order. Verdicts, intervals and p-values then hold
         however often you look on the way. The headline says to stop or to go on, and cases not yet run are not missing.
         With no verdict at the end it says "Stop: cannot tell". If the cases ran stratum by stratum, it says to go on.
+    baseline_date : date or str, optional
+        For a history: compare the latest date with this one, or with `"previous"`. One system needs no name. Earlier
+        nights show how far a score moves from night to night, and the intervals allow for that.
 
     Returns
     -------
@@ -125,10 +131,11 @@ def compare(
     >>> gk.compare(runs, baseline="old", candidate="new").table.select("improved", "regressed", "verdict").row(0)
     (8, 0, 'better')
     """
-    runs = as_runs(runs)
+    runs, baseline, candidate = two_sides(as_runs(runs), baseline, candidate, baseline_date)
     if baseline is None or candidate is None:
         raise GoldkitError(
-            "compare needs a baseline and a candidate.", f"Name both. The systems are {listing(runs.systems, 30)}."
+            "compare needs a baseline and a candidate.",
+            f'Name them, or for a history set baseline_date="previous". The systems are {listing(runs.systems, 30)}.',
         )
     if planned is not None:
         remedy = "Give the number of cases that you mean to run at most."

@@ -11,6 +11,7 @@ from goldkit._core.measure import Measure, of_measures, stacked
 from goldkit._core.runs import Runs
 from goldkit._core.sample import Sample
 from goldkit._core.scopes import Row
+from goldkit._core.sides import without_dates_in_names
 from goldkit._display.result import Result
 from goldkit._display.tables import show
 from goldkit._display.views import View
@@ -22,7 +23,6 @@ from goldkit._questions.caveats import interval_findings
 from goldkit._questions.trend.answer import answer, history_findings
 from goldkit._questions.trend.history import STATE, History, follow, latest_cases, state_of
 from goldkit._questions.trend.outages import overdue, recent_gaps
-from goldkit._questions.trend.points import without_dates_in_names
 from goldkit._questions.trend.troubles import trouble_table, troubles_of
 from goldkit._read.read_runs import as_runs
 

@@ -1,17 +1,14 @@
 """Dated results as points, in editions within which scores compare directly."""
 
 import datetime as dt
-import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
-from goldkit._core.runs import INSTRUMENT, RESULT_KEY, Runs
+from goldkit._core.runs import INSTRUMENT
 from goldkit._core.sample import Sample
 from goldkit._core.scopes import scopes
 from goldkit._files.names import names
-from goldkit._files.reading import stem
 from goldkit._stats.spread import Codes, Floats
 
 
@@ -23,21 +20,6 @@ class Point:
     edition: int
     system: str
     results: Sample
-
-
-def without_dates_in_names(runs: Runs) -> Runs:
-    """A file with no system column names its system. `bot-2026-03-01.csv` and `bot-2026-03-02.csv` are both `bot`."""
-    systems = runs.systems
-    files = {stem(each.file) for each in runs.inputs}
-    if not all(system.rpartition("/")[2] in files for system in systems):
-        return runs
-    named = {}
-    for system, date in runs.rows.select("system", "date").unique().iter_rows():
-        undated = re.sub(rf"{date:%Y}\D?{date:%m}\D?{date:%d}([T_ -]\d[\d:_-]*Z?)?", "", system)
-        if undated != system:
-            named[system] = undated.strip("-_ ./") or "system"
-    table = runs.rows.with_columns(pl.col("system").cast(pl.String).replace(named).cast(pl.Categorical))
-    return runs if table.select(RESULT_KEY).is_duplicated().any() else replace(runs, rows=table)
 
 
 def points(sample: Sample) -> list[Point]:
