@@ -86,6 +86,29 @@ def from_pilot(rng, draws, pilot, churn, effect=0.1):
     return pl.DataFrame(rows, schema=["met", "naive_met"], orient="row")
 
 
+def moving_runs(rng, draws, cases, repeats, run_sd, drop=0.0):
+    """A fifth of cases are coins, which each run tilts so that its score has this SD. A drop breaks steady cases."""
+    kind = rng.random((draws, cases, 1))
+    old, new = rng.random((2, draws, cases, repeats)) < 0.5 + rng.normal(0, run_sd / 0.2, (2, draws, 1, repeats))
+    return np.where(kind < 0.2, old, True), np.where(kind < 0.2, new, kind > 0.2 + drop)
+
+
+def with_runs(rng, draws, repeats, run_sd, pilot, goal, size=0.1):
+    """Sized from one pilot of so many cases and runs, or if it is small from one for every ten draws.
+
+    Where the plan says that no number of cases would do, there is no draw.
+    """
+    met, each = [], draws if pilot[0] > 1000 else 10
+    for _ in range(max(draws // each, 1)):
+        old, new = moving_runs(rng, 1, *pilot, run_sd)
+        runs = pl.concat([results(old, system="old"), results(new)]).drop("stratum")
+        if cases := advised(runs, repeats=repeats, **{goal: size}):
+            old, new = moving_runs(rng, each, min(cases, 2000), repeats, run_sd, size if goal == "effect" else 0.0)
+            rule = {"require": "no_worse", "margin": size}
+            met += list(alone(old, new) if goal == "effect" else passes(new, rule, old=old)["met"])
+    return pl.DataFrame({"met": met}, schema={"met": pl.Boolean})
+
+
 def graded(rng, draws, kind, effect):
     """Ratings from 1 to 5, or latencies, sized from a large pilot."""
 
@@ -152,6 +175,7 @@ PLAIN = {"effect": 0.2, "churn": 0.05}
 GROUPS = {"effect": [0.1], "churn": [0.05], "group_size": (4, 10), "icc": (0.05, 0.2)}
 MARGINS = grid(margin=[0.1], churn=(0.05, 0.15))
 LATENCIES = ("paired", "repeats", "groups")
+RUNS = {"repeats": (2, 3, 5), "run_sd": (0.0, 0.015)}
 STUDIES = [
     Study("compare's verdict on one of six strata", verdict, [PLAIN]),
     Study(
@@ -166,6 +190,11 @@ STUDIES = [
     Study("One of six: groups, only the drop clusters", one_of_six, grid(**GROUPS), NAIVE, 1.5),
     Study("One of six: groups and repeats", one_of_six, grid(**GROUPS, repeats=[3]), NAIVE, 0.5),
     Study("Sized from a pilot", from_pilot, grid(pilot=(40, 80), churn=(0.05, 0.15)), "the pilot's own churn", 0.075),
+    Study("A drop, over runs", with_runs, grid(**RUNS, pilot=[(3000, 60)], goal=["effect"]), share=0.5),
+    Study("A margin, over runs", with_runs, grid(**RUNS, pilot=[(3000, 60)], goal=["margin"]), share=0.2),
+    Study(
+        "A drop, over runs, from a small pilot", with_runs, grid(**RUNS, pilot=[(200, 5)], goal=["effect"]), share=0.2
+    ),
     Study("Ratings and measurements", graded, grid(kind=("ratings", "latencies"), effect=(0.25, 0.5)), share=0.5),
     Study("An interval's width", narrow, grid(score=(0.6, 0.9), width=(0.1, 0.2), group_size=(1, 5)), share=0.5),
     Study(

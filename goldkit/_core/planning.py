@@ -18,15 +18,19 @@ from goldkit._core.sample import Sample
 from goldkit._core.scopes import group_codes
 from goldkit._findings import GoldkitError
 from goldkit._stats.design import Design, group_sizes
-from goldkit._stats.run_effect import moves_as_whole
-from goldkit._stats.spread import Floats, constant, group_correlation
-from goldkit._stats.variance import run_variances, two_way_flips
+from goldkit._stats.spread import Floats, constant, group_correlation, spread, t_errors
+from goldkit._stats.variance import components, run_shift, run_variances, two_way_flips
 
 GUESSED_CHURN = 0.05
 GUESSED_ICC = 0.05
 # A pilot is planned as if two more cases had flipped each way. That was tuned on 40 cases and more.
 _EXTRA_FLIPS = 4
 _ENOUGH = 40
+# A repeat is worth paying for while it narrows the score's interval by this share. That never holds past the tenth.
+_WORTHWHILE = 0.05
+_MOST_REPEATS = 10
+# The allowance for whole runs takes up what a second run gains, so it is the third that adds power.
+_FEWEST_REPEATS = 3
 
 
 class Observed(NamedTuple):
@@ -55,7 +59,8 @@ class Pilot(NamedTuple):
     score_icc: float | None = None
     change_icc: float | None = None
     step: float = 1.0
-    run_effect: bool = False
+    # The variance of one system's shift in a whole run.
+    run: float = 0.0
 
     @property
     def span(self) -> float:
@@ -120,7 +125,38 @@ def pilot_of(sample: Sample, systems: Sequence[str]) -> tuple[Pilot, pl.DataFram
     gaps = np.diff(sample.rows["score"].drop_nulls().unique().sort().to_numpy()) / span
     step = float(gaps.min()) if len(gaps) else float(bool(measure.bounds))
     correlations = _correlation(table, "score"), _correlation(table, "difference")
-    return Pilot(observe(table, measure), measure, tuple(systems), *correlations, step, moves_as_whole(matrices)), table
+    run = run_shift(matrices) / span**2
+    return Pilot(observe(table, measure), measure, tuple(systems), *correlations, step, run), table
+
+
+def worth_repeating(matrix: Floats, cases: pl.DataFrame) -> pl.DataFrame:
+    """One system's standard error by number of repeats, beside that of spending the same calls on new cases.
+
+    The `worthwhile` rows are the one advice on repeats. There are no rows if too few cases were repeated.
+    """
+    parts, scored = components(matrix), cases.drop_nulls("score")
+    errors = with_new_cases = np.empty(0)
+    if parts.case is not None and parts.residual is not None:
+        case, run, residual = max(parts.case, 0) / scored.height, run_shift([matrix]), parts.residual / scored.height
+        if "group" in scored.columns:
+            (alone, _), (together, _) = t_errors(spread(scored["score"].to_numpy(), group_codes(scored)))
+            case += max(together**2 - alone**2, 0)
+        repeats = np.arange(1, _MOST_REPEATS + 1)
+        errors, with_new_cases = np.sqrt(case + (run + residual) / repeats), np.sqrt(run + (case + residual) / repeats)
+    fewest = _FEWEST_REPEATS if (run_variances(matrix) > 0).any() else 1
+    error = pl.col("standard_error")
+    table = pl.DataFrame({"standard_error": errors}).select(
+        repeats=pl.int_range(1, pl.len() + 1),
+        standard_error=error,
+        gain=(1 - error / error.shift()).fill_nan(0.0),
+        with_new_cases=pl.Series(with_new_cases),
+    )
+    return table.with_columns(worthwhile=(pl.col("repeats") <= fewest) | (pl.col("gain") >= _WORTHWHILE))
+
+
+def advised_repeats(worth: pl.DataFrame) -> int | None:
+    """From `worth_repeating`, for one system or several. Systems that are compared should have as many runs."""
+    return worth.select(pl.col("repeats").filter("worthwhile").max()).item()  # type: ignore[no-any-return]
 
 
 def observe(cases: pl.DataFrame, measure: Measure) -> Observed:
@@ -153,10 +189,10 @@ def part_of(own: Observed, pilot: Pilot, goal: str, target: float, stated: State
     repeats = own.repeats or whole.repeats or 1
     groups = group_sizes([int(stated.group_size)] if stated.group_size else own.group_sizes or whole.group_sizes)
 
-    def design(lasting: float, noise: float, icc: float | None, score: float = 0.0) -> Design:
+    def design(lasting: float, noise: float, icc: float | None, score: float = 0.0, systems: int = 2) -> Design:
         icc = _first_known(stated.icc, icc, GUESSED_ICC) if groups else 0.0
         runs = int(stated.repeats or round(repeats))
-        return Design(lasting, noise, runs, groups, icc, measure.kind, pilot.step, score)
+        return Design(lasting, noise, runs, groups, icc, measure.kind, pilot.step, score, systems * pilot.run, systems)
 
     score = own.score
     if stated.score is not None:
@@ -183,7 +219,7 @@ def part_of(own: Observed, pilot: Pilot, goal: str, target: float, stated: State
     if measure.kind != "pass/fail":
         cases = own.cases if own.score_variance else 0
         total = _topped_up(own.score_variance or 0.0, cases, whole.score_variance or 0.0) + within * (1 - 1 / repeats)
-    part = part._replace(design=design(max(total - within, 0.0), min(within, total), pilot.score_icc, level))
+    part = part._replace(design=design(max(total - within, 0.0), min(within, total), pilot.score_icc, level, 1))
     if goal == "min_rate":
         return part._replace(score=level, target=level - target, most=level)
     if measure.bounds:

@@ -122,7 +122,7 @@ def _of_ratio(ruling: Ruling, rows: list[pl.DataFrame], cases: pl.DataFrame) -> 
     # The test sets the candidate against a multiple of the baseline.
     times, of_baseline = 1 - ruling.measure.sign * margin, _part(shares[:1], cases, MEASUREMENT, "width", 1.0)
     lasting = times * part.design.lasting + margin**2 * of_baseline.design.variance
-    design = part.design._replace(lasting=lasting, noise=times * part.design.noise)
+    design = part.design._replace(lasting=lasting, noise=times * part.design.noise, run=times * part.design.run)
     return _of_margin(part._replace(design=design), 1 - ruling.confidence)
 
 

@@ -9,6 +9,7 @@ import polars as pl
 
 from goldkit._core.case_scores import one_version
 from goldkit._core.measure import Measure
+from goldkit._core.planning import advised_repeats, worth_repeating
 from goldkit._core.runs import CONFIGURATION, INSTRUMENT, Runs
 from goldkit._core.sample import Sample
 from goldkit._core.scopes import Row, by_scope, group_codes, worst_first
@@ -24,15 +25,12 @@ from goldkit._read.read_runs import as_runs
 from goldkit._stats.mean import mean_interval
 from goldkit._stats.paired import holm
 from goldkit._stats.run_effect import run_effect_p, run_scores
-from goldkit._stats.spread import Floats, spread, t_errors
+from goldkit._stats.spread import Floats
 from goldkit._stats.variance import Components, case_floor, components, noise_floor, pass_k, run_sd
 
 MOST_RUNS = 1000
-# A repeat is worth paying for while it narrows the score's interval by this share. That never holds past the tenth.
-_WORTHWHILE = 0.05
-_MOST_REPEATS, _MOST_DOTS = 10, 20
+_MOST_DOTS = 20
 _FEW_RUNS = 4
-_RUNS_FOR_SHARED_EFFECT = 3
 # A smaller stratum's floor says little more than that one case can flip.
 _FEWEST_IN_STRATUM = 10
 # With a smaller share of cases repeated, the floor is over a tenth too high for a run of them all.
@@ -55,12 +53,6 @@ _PASS_K = {
     "cases": pl.Int64,
 }
 _COMPONENTS = {"system": pl.String, **dict.fromkeys((*Components._fields, "p_value"), pl.Float64)}
-_REPEATS = {
-    "system": pl.String,
-    "repeats": pl.Int64,
-    **dict.fromkeys(("standard_error", "gain", "with_new_cases", "noise_floor"), pl.Float64),
-    "worthwhile": pl.Boolean,
-}
 
 
 def variance(
@@ -91,8 +83,7 @@ def variance(
     The components are those of a two-way analysis of variance of cases and runs, by Henderson's fitting-constants
     method where there are gaps. The run effect is tested by Cochran's Q, with Holm's adjustment over systems. The noise
     floor is the larger of a t limit on whole runs and a normal limit on the scatter within cases. From only two runs it
-    rests on that scatter and on the gap between them, and can miss a shift that hits a whole run. pass^k is as in
-    τ-bench. docs/methods/variance.md has the formulas.
+    is the allowance that `compare` makes for runs. pass^k is as in τ-bench. docs/methods/variance.md has the formulas.
 
     Examples
     --------
@@ -173,8 +164,12 @@ def _system_tables(sample: Sample) -> dict[str, pl.DataFrame]:
 
     main = by_scope(cases, noise, _MAIN, within=["system"])
     parts, p_value = components(matrix), run_effect_p([matrix])
-    # From a few runs the run component is mostly chance, and would call for repeats that buy nothing.
-    planned = parts if p_value is not None and p_value < 1 - confidence else parts._replace(run=0.0)
+    worth = worth_repeating(matrix, cases).select(
+        pl.lit(system).alias("system"),
+        pl.exclude("worthwhile"),
+        noise_floor=pl.lit(main["noise_floor"][0], pl.Float64) / pl.col("repeats").sqrt(),
+        worthwhile="worthwhile",
+    )
     listed = _listed(cases)
     return {
         "main": main,
@@ -183,7 +178,7 @@ def _system_tables(sample: Sample) -> dict[str, pl.DataFrame]:
         "pass_k": pl.DataFrame(_pass_k(cases, confidence) if measure.kind == "pass/fail" else [], schema=_PASS_K),
         "runs": by_scope(cases, each_run, _RUNS, within=["system"]),
         "components": pl.DataFrame([(system, *parts, p_value)], schema=_COMPONENTS, orient="row"),
-        "repeats": pl.DataFrame(_repeats(main.row(0, named=True), planned, cases.drop_nulls("score")), schema=_REPEATS),
+        "repeats": worth,
         "answers": by_scope(cases if "output" in rows else cases.clear(), stability, _ANSWERS, within=["system"]),
     }
 
@@ -271,26 +266,6 @@ def _pass_k(cases: pl.DataFrame, confidence: float) -> list[Row]:
     return rows
 
 
-def _repeats(whole: Row, parts: Components, cases: pl.DataFrame) -> list[Row]:
-    """The score's standard error by number of repeats, beside that of spending the same calls on new cases."""
-    if parts.case is None or parts.run is None or parts.residual is None:
-        return []
-    case, run, residual = max(parts.case, 0) / whole["cases"], max(parts.run, 0), parts.residual / whole["cases"]
-    (alone, _), (together, _) = t_errors(spread(cases["score"].to_numpy(), group_codes(cases)))
-    case += max(together**2 - alone**2, 0) if "group" in cases.columns else 0
-    rows: list[Row] = []
-    for repeats in range(1, _MOST_REPEATS + 1):
-        error = (case + (run + residual) / repeats) ** 0.5
-        gain = None
-        if rows:
-            before = rows[-1]["standard_error"]
-            gain = 1 - error / before if before else 0.0
-        figures = (error, gain, (run + (case + residual) / repeats) ** 0.5, whole["noise_floor"] / repeats**0.5)
-        worthwhile = gain is None or gain >= _WORTHWHILE
-        rows.append(dict(zip(_REPEATS, (whole["system"], repeats, *figures, worthwhile), strict=True)))
-    return rows
-
-
 def _changed_settings(rows: pl.DataFrame) -> dict[str, pl.DataFrame]:
     """Each setting that differs between the runs of a case, with the values that it takes there."""
     changed = {}
@@ -327,10 +302,7 @@ def _thin(sample: Sample, table: pl.DataFrame) -> Iterator[Finding]:
         message = f"There is no interval for {formats.where(steady)}: every run gave the same mean."
         yield flag("no_figure", message, "If scores have fixed bounds, state them with scale.")
     if few := names(table.filter(pl.col("runs") < _FEW_RUNS, scope="overall")["system"]):
-        message = (
-            f"With fewer than {_FEW_RUNS} runs of {listing(few)}, the noise floor is rough. From two runs it can miss "
-            "a shift that hits a whole run, and from three it errs on the high side."
-        )
+        message = f"With fewer than {_FEW_RUNS} runs of {listing(few)}, the noise floor is rough, and often too high."
         yield flag("rough", message, "Five runs pin it down far better.")
     if short := names(cases.filter(repeats.is_between(1, repeats.max().over("system") - 1))["case_id"]):
         message = (
@@ -348,8 +320,7 @@ def _causes(sample: Sample, tables: Tables) -> Iterator[Finding]:
     parts = tables["components"]
     if shared := names(parts.filter("run_effect")["system"]):
         message = f"Whole runs of {listing(shared)} move together, so one run cannot tell a change from a bad day."
-        remedy = "Run each system three times or more, and interleave the calls of systems that you compare."
-        yield flag("run_effect", message, remedy)
+        yield flag("run_effect", message, "Interleave the calls of systems that you compare.")
     if unsplit := names(parts.filter(pl.col("residual").is_null(), pl.col("p_value").is_not_null())["system"]):
         message = f"Too few cases of {listing(unsplit)} were repeated to split the variance into its sources."
         yield flag("no_figure", message, "Repeat more cases.")
@@ -381,13 +352,16 @@ def _answer(sample: Sample, table: pl.DataFrame, tables: Tables) -> tuple[str, s
     stuck = f", and {top['always_failing']:,} failed every time" if top["always_failing"] else ""
     if moved := int((own["cases"]["spread"] > 0).sum()):
         changed = "passed only in some runs" if top["flaky"] else "changed score"
-        cases = f"{moved:,} of its {count(top['cases'], 'case')} {changed}{stuck}."
-        headline = f"Two runs of {who} can differ by up to {floor} with nothing changed. {cases}"
+        cases = f"{moved:,} of its {count(top['cases'], 'case')} {changed}"
+        headline = f"Two runs of {who} can differ by up to {floor} with nothing changed. {cases}{stuck}."
+        if top["runs"] == 2 and top["noise_floor"] > 2 * top["case_floor"]:
+            luck = formats.amount(top["case_floor"], sample.measure)
+            headline = f"Two runs of {who} can differ by {luck} by luck, and {floor} if whole runs move. {cases}."
     else:
         headline = f"No case of {name} changed its score in {count(top['runs'], 'run')}{stuck}."
         if top["noise_floor"]:
             headline += f" Rarer flips could still move the score by up to {floor}."
-    return headline, _next_step(top, own, moved, sample.measure)
+    return headline, _next_step(top, own, moved, sample.measure, advised_repeats(tables["repeats"]))
 
 
 def _doubt(sample: Sample, top: Row, own: Tables) -> tuple[str, str] | None:
@@ -410,12 +384,11 @@ def _doubt(sample: Sample, top: Row, own: Tables) -> tuple[str, str] | None:
     return None
 
 
-def _next_step(top: Row, own: Tables, moved: int, measure: Measure) -> str:
+def _next_step(top: Row, own: Tables, moved: int, measure: Measure, repeats: int | None) -> str:
     if measure.bounds and own["cases"]["regraded"].sum() > moved / 2:
         return "The same output got different scores, so check the grader before you pay for more calls."
-    if own["components"]["run_effect"][0]:
-        runs = max(own["repeats"].filter("worthwhile").height, _RUNS_FOR_SHARED_EFFECT)
-        return f"Whole runs move together, so average {runs} runs or more."
+    if repeats and own["components"]["run_effect"][0]:
+        return f"Whole runs move together, so run each case {repeats} times."
     if not top["noise_floor"]:
         return "Spend further calls on new cases, since repeats do not sharpen the score."
     # Much of such a floor is the allowance for having few runs, and a comparison may well find a smaller move real.
@@ -423,10 +396,10 @@ def _next_step(top: Row, own: Tables, moved: int, measure: Measure) -> str:
     noise = f"Treat a move of less than {formats.amount(limit, measure)} between two single runs as noise"
     is_wider = pl.col("noise_floor").is_between(top["noise_floor"], measure.width, closed="none")
     strata = own["main"].filter(is_wider, pl.col("repeated") >= _FEWEST_IN_STRATUM, scope="stratum")
-    if strata.is_empty() or not moved:
-        return f"{noise}." if limit == top["noise_floor"] else f"{noise}, and repeat both to test a larger one."
-    name, widest = strata.select("name", "noise_floor").row(strata["noise_floor"].arg_max() or 0)
-    return f"{noise}, and more in a stratum: up to {formats.amount(widest, measure)} in {quoted(name)}."
+    if moved and strata.height:
+        name, widest = strata.select("name", "noise_floor").row(strata["noise_floor"].arg_max() or 0)
+        noise += f", and more in a stratum: up to {formats.amount(widest, measure)} in {quoted(name)}"
+    return f"{noise}. For a comparison, run each case {repeats} times." if moved and repeats else f"{noise}."
 
 
 def _main_view(result: Result) -> View:

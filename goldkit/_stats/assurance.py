@@ -11,7 +11,7 @@ from goldkit._stats.design import Design, Grouping, grouping, variance_ratio_qua
 from goldkit._stats.gates import PASS_CORRECTION, exact_gate, pass_inflation
 from goldkit._stats.mean import effective_size
 from goldkit._stats.paired import GROUP_PADDING, tango_error, typical_step
-from goldkit._stats.power import binomial, t_power
+from goldkit._stats.power import binomial, power_over_runs, t_power
 from goldkit._stats.quantile import cases_needed
 from goldkit._stats.search import first, probit_gap
 from goldkit._stats.spread import Floats, Spread, t_value, z_value
@@ -26,6 +26,15 @@ _BOOTSTRAP_WIDENING = 1.1
 @lru_cache(maxsize=1 << 15)
 def margin_power(design: Design, cases: int, margin: float, alpha: float) -> float:
     """The chance that a candidate as good as the baseline is shown to be no worse by `margin`. `alpha` is one-sided."""
+    chance, tested = _margin_power_by_cases(design, cases, margin, alpha), 0.0
+    if design.kind != "measurement" and chance:
+        step = _expected_step(design, cases)
+        each_way = min(design.variance / step, 1.0) / 2
+        tested = step * tango_error(each_way, each_way, 1.0, -margin) ** 2
+    return power_over_runs(chance, design, cases, margin, 1 - alpha, tested=tested)
+
+
+def _margin_power_by_cases(design: Design, cases: int, margin: float, alpha: float) -> float:
     g, confidence = grouping(design, cases), 1 - 2 * alpha
     if g.df <= 0:
         return 0.0
@@ -89,7 +98,9 @@ def gate_power(design: Design, cases: int, headroom: float, alpha: float) -> flo
         return first(excess, floor(rate * grid), grid + 1, guess * grid) / grid
 
     sizes = _effective_sizes(design, cases, g, 1 - alpha, 5)
-    return float(_at_least(design, cases, g, np.array([bar(size) for size in sizes])).mean())
+    chance = float(_at_least(design, cases, g, np.array([bar(size) for size in sizes])).mean())
+    tested = rate * (1 - rate) * cases / (g.inflation * float(sizes.mean()))
+    return power_over_runs(chance, design, cases, headroom, 1 - alpha, tested=tested)
 
 
 @lru_cache(maxsize=1 << 15)

@@ -29,6 +29,8 @@ class Design(NamedTuple):
         kind: `pass/fail`, `graded` or `measurement`.
         step: The least by which a score can move.
         score: The true mean, when the value is a score.
+        run: The variance of the shift that a whole run gives the value, which no number of cases averages out.
+        systems: How many systems' runs the value comes from.
     """
 
     lasting: float
@@ -39,6 +41,8 @@ class Design(NamedTuple):
     kind: str = "pass/fail"
     step: float = 1.0
     score: float = 0.0
+    run: float = 0.0
+    systems: int = 2
 
     @property
     def variance(self) -> float:

@@ -4,16 +4,19 @@ from functools import lru_cache
 from math import ceil, sqrt
 
 import numpy as np
-from scipy.special import bdtrc, gammaln, ndtr, xlog1py, xlogy
+from scipy.special import bdtrc, gammaln, ndtr, ndtri, xlog1py, xlogy
 
 from goldkit._stats.design import Design, Grouping, grouping, variance_ratio_quantiles
 from goldkit._stats.paired import GROUP_PADDING, STEP_PADDING
+from goldkit._stats.run_effect import RunSpread, over_runs
 from goldkit._stats.spread import Codes, Floats, t_value, z_value
 
 # With repeats or groups, the sum of more flips than this is taken as normal, which is far quicker than counting
 # and moves the power by under a point.
 _MANY_FLIPS = 30
 _LOG_FACTORIAL = gammaln(np.arange(4 * _MANY_FLIPS) + 1.0)
+# A higher chance is too near 1 to tell by how much a test is cleared.
+_CERTAIN = 0.9999
 
 
 @lru_cache(maxsize=1 << 15)
@@ -25,8 +28,40 @@ def drop_power(design: Design, cases: int, effect: float, alpha: float) -> float
     g = grouping(design, cases)
     if g.df <= 0:
         return 0.0
-    if design.kind != "pass/fail":
-        return _graded_power(design, cases, effect, alpha, g)
+    # A drop smaller than one step cannot move every case alike, so it brings scatter of its own.
+    scatter = effect * max(design.step - effect, 0.0)
+    if design.kind == "pass/fail":
+        chance = _flip_power(design, cases, effect, alpha, g)
+    else:
+        chance = _graded_power(design, cases, effect, design.variance + scatter + 1e-24, alpha, g)
+    return power_over_runs(chance, design, cases, effect, 1 - alpha / 2, scatter=scatter)
+
+
+def power_over_runs(
+    chance: float, design: Design, cases: int, target: float, level: float, *, scatter: float = 0.0, tested: float = 0.0
+) -> float:
+    """What is left of a one-sided test's `chance` by cases, once runs move and `over_runs` allows for that.
+
+    The allowance costs power even where runs do not move, since a few of them often scatter by luck. The target
+    adds `scatter` to a case's variance. `tested` is the variance that a score test takes at its bar, if that is more.
+    """
+    g = grouping(design, cases)
+    error = sqrt((design.variance + scatter) * g.inflation / cases)
+    is_allowed_for = design.repeats > 1 and design.noise > 0
+    if not (is_allowed_for or design.run) or not chance or not error or g.df <= 0:
+        return chance
+    reach = t_value(2 * level - 1, g.df) * max(error, sqrt(tested * g.inflation / cases))
+    room = error * ndtri(min(chance, _CERTAIN))
+    if chance > _CERTAIN:
+        room = max(room, target - reach)
+    if is_allowed_for:
+        df, by_luck = design.systems * (design.repeats - 1), design.noise / (cases * design.repeats)
+        seen = (by_luck + design.run / design.repeats) * variance_ratio_quantiles(df, 60)
+        room = room + reach - over_runs(reach, target, g.df, RunSpread(seen, by_luck, df), level)[0]
+    return float(np.mean(ndtr(room / sqrt(error**2 + design.run / design.repeats))))
+
+
+def _flip_power(design: Design, cases: int, effect: float, alpha: float, g: Grouping) -> float:
     noise = design.noise / design.repeats if design.repeats > 1 else 0.0
     lasting = min(design.variance - noise, 1 - effect)
     flip = effect + lasting
@@ -96,9 +131,7 @@ def _beyond(flips: Codes, down: float, bars: Floats, blur: float) -> Floats:
     return np.asarray((chances * found).sum(axis=1))
 
 
-def _graded_power(design: Design, cases: int, effect: float, alpha: float, g: Grouping) -> float:
-    # A drop smaller than one step cannot move every case alike, so it brings scatter of its own.
-    variance = design.variance + effect * max(design.step - effect, 0.0) + 1e-24
+def _graded_power(design: Design, cases: int, effect: float, variance: float, alpha: float, g: Grouping) -> float:
     if design.kind == "measurement":
         return t_power(design, cases, effect / sqrt(variance), 1 - alpha, g)
     # The score test rejects when (Σx)² > critical² Σx², which is a t-test with another critical value.

@@ -1,17 +1,14 @@
 """How scores move between repeats. Each function takes one system's cases × runs array, with NaN for gaps."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc, chdtri
+from scipy.special import chdtri
 
 from goldkit._stats.mean import Bounds
+from goldkit._stats.run_effect import RunSpread, moves_as_whole, over_runs
 from goldkit._stats.spread import Codes, Floats, Interval, t_value, z_value
-
-# A pair of runs gives a t limit up to 6.5 times the normal one, which hides real drops. So one or two pairs get it only
-# where Cochran's test leaves no doubt that whole runs move (benchmarks/error_rates/variance.py and trend.py).
-_FEW_PAIRS = 2
-_NO_DOUBT = 0.001
 
 
 class Components(NamedTuple):
@@ -35,11 +32,6 @@ class _Fit(NamedTuple):
         """The cases of a complete layout with as many repeats; with no gaps, the number of cases."""
         return self.within_df / self.run_df
 
-    @property
-    def p_value(self) -> float:
-        """Of Cochran's test for a shared run effect."""
-        return float(chdtrc(self.run_df, self.between * self.within_df / self.within)) if self.within else 1.0
-
 
 def components(scores: Floats) -> Components:
     """Two-way analysis of variance by moments, in Henderson's fitting-constants form so that it takes gaps."""
@@ -56,6 +48,16 @@ def components(scores: Floats) -> Components:
         (fit.between - fit.run_df * residual) / fit.within_df,
         residual,
     )
+
+
+def run_shift(systems: Sequence[Floats]) -> float:
+    """The variance of a whole run's shift to plan for, over some systems.
+
+    It is 0 unless Cochran's test finds one: a small pilot's chance scatter would put most goals out of reach.
+    """
+    found = [components(scores).run for scores in systems] if moves_as_whole(systems) else []
+    known = [run for run in found if run is not None]
+    return max(float(np.mean(known)), 0.0) if known else 0.0
 
 
 def run_sd(scores: Floats, confidence: float = 0.95, *, bounds: Bounds = (0.0, 1.0)) -> Interval:
@@ -78,17 +80,17 @@ def run_sd(scores: Floats, confidence: float = 0.95, *, bounds: Bounds = (0.0, 1
 def noise_floor(scores: Floats, confidence: float = 0.95, *, bounds: Bounds = (0.0, 1.0)) -> float | None:
     """How far apart two future runs' means can be with nothing changed. None when no case was repeated.
 
-    It is the larger of a t limit on whole runs and `case_floor`. Where there are only one or two pairs of runs, the t
-    limit takes the cases' degrees of freedom, unless whole runs plainly move. `bounds` is None for a measurement.
+    It is the larger of a t limit on whole runs and `case_floor`. From two runs that limit is 12.7 times their gap,
+    however small, so there it is the allowance that `compare` makes for runs. `bounds` is None for a measurement.
     """
     fit = _fit(scores)
     if fit is None:
         return None
-    squares, df = fit.between, fit.run_df
-    few_pairs = fit.run_df <= _FEW_PAIRS and (~np.isnan(scores)).sum(axis=1).max() == 2
-    if few_pairs and fit.p_value >= _NO_DOUBT:
-        squares, df = max(fit.between, fit.within / fit.size), fit.within_df
-    by_run = t_value(confidence, df) * np.sqrt(2 * squares / fit.within_df)
+    runs = RunSpread(2 * fit.between / fit.within_df, 2 * fit.within / (fit.size * fit.within_df), fit.run_df)
+    by_run = t_value(confidence, fit.run_df) * np.sqrt(runs.seen)
+    if fit.within and fit.run_df == 1:
+        reach = t_value(confidence, fit.within_df) * np.sqrt(runs.by_luck)
+        by_run = over_runs(reach, 0.0, fit.within_df, runs, (1 + confidence) / 2)[0]
     return float(min(max(by_run, _by_case(fit, confidence, bounds)), _width(bounds) or np.inf))
 
 

@@ -160,7 +160,6 @@ class _Explorer:
         self.syncing = False
 
     def _redraw(self) -> None:
-        self._sync()
         self.notice.value, self.widget.result = said(""), None
         show(self.replace, False)
         moved: dict[str, float | None] = {**self.moved}
@@ -169,8 +168,13 @@ class _Explorer:
         try:
             self.widget.result = self.plan(**moved)
             self.shown.value = _page(self.widget.result, moved)
+            if "repeats" in self.settings and "repeats" not in moved:
+                # With a budget, the plan chooses the repeats.
+                planned = self.widget.result.table["repeats"][0]
+                self.settings["repeats"] = self.settings["repeats"]._replace(start=planned)
         except GoldkitError as error:
             self.shown.value = said(f"{error.message} {error.remedy}", alert=True)
+        self._sync()
 
     def _save(self, replace: bool = False) -> None:
         if self.widget.result is None:

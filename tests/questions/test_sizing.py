@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import goldkit as gk
-from benchmarks.error_rates.sizing import SIX, advised, alone, graded, two_systems
+from benchmarks.error_rates._designs import results
+from benchmarks.error_rates.sizing import SIX, advised, alone, graded, moving_runs, two_systems, with_runs
 
 
 def wide(old, new, options=None, **columns):
@@ -60,6 +61,66 @@ def test_compare_finds_a_drop_at_the_advised_size(design, tolerance):
     )
 
 
+@pytest.mark.parametrize(("repeats", "run_sd"), [(2, 0.0), (2, 0.015), (3, 0.02), (5, 0.03)])
+def test_a_plan_holds_under_the_allowance_for_whole_runs(repeats, run_sd):
+    met = with_runs(np.random.default_rng(0), 400, repeats, run_sd, (2000, 60), "effect")["met"]
+    assert met.mean() == pytest.approx(0.8, abs=0.07)
+
+
+def pilot(runs, run_sd=0.0, cases=200):
+    old, new = moving_runs(np.random.default_rng(0), 1, cases, runs, run_sd)
+    return pl.concat([results(old, system="old"), results(new)]).drop("stratum")
+
+
+def test_cases_cannot_average_out_runs_that_move():
+    result = gk.sizing(pilot(2, run_sd=0.08), effect=0.05, repeats=2)
+    assert result.table["cases_needed"].item() is None
+    assert result.next_step.startswith("Add runs")
+    assert "plan_too_hopeful" in codes(gk.sizing(pilot(5, run_sd=0.08), repeats=1)) - codes(result)
+
+
+@pytest.mark.parametrize(("runs", "run_sd"), [(2, 0.0), (5, 0.0), (5, 0.08)])
+def test_sizing_and_variance_give_one_advice_on_repeats(runs, run_sd):
+    rows = pilot(runs, run_sd)
+    noise, plan = gk.variance(rows), gk.sizing(rows, budget=300)
+    repeats = noise.tables["repeats"].filter("worthwhile")["repeats"].max()
+    assert repeats == plan.table["repeats"].item() == gk.sizing(rows).parameters["advised_repeats"]
+    assert 3 <= repeats <= 4 if run_sd == 0 else repeats > 5
+    assert f"each case {repeats} times" in noise.next_step
+    assert plan.next_step.startswith(f"Run each case {repeats} times. Add 300 cases")
+
+
+@pytest.mark.parametrize(
+    ("options", "repeats", "size"),
+    [
+        ({"calls": 600}, 1, 600),
+        ({"calls": 620, "budget": 10}, 3, 206),
+        ({"calls": 5000, "budget": 10}, 10, 210),
+        ({"calls": 900, "budget": 1000, "repeats": 3}, 3, 300),
+        ({"calls": 150}, 1, 150),
+    ],
+)
+def test_cases_and_repeats_are_chosen_within_the_budget_and_the_calls(options, repeats, size):
+    plan = gk.sizing(pilot(5), effect=0.03, **options).tables["allocation"]
+    assert plan.select("repeats", "cases_after", "calls").row(0) == (repeats, size, repeats * size)
+    assert plan["cases_to_add"].item() == max(size - 200, 0)
+
+
+def test_a_cap_on_calls_is_no_reason_to_spend_them_and_holds_with_uneven_costs():
+    plan = gk.sizing(cases={"a": 40}, calls=10**6).tables["allocation"]
+    assert plan.select("repeats", "cases_after").row(0) == (1, 107)
+    plan = gk.sizing(cases={"a": 40, "b": 10}, costs={"a": 0.1, "b": 3}, budget=150, calls=150).tables["allocation"]
+    assert plan["cost"].sum() <= 150 >= plan["calls"].sum() > 100
+
+
+def test_a_stratum_that_hardly_ever_passes_is_to_be_checked_and_not_planned_for():
+    scores = [1, 1, 0] * 100 + [1] + [0] * 999
+    rows = pl.DataFrame({"case_id": range(1300), "score": scores, "stratum": ["a"] * 300 + ["dead"] * 1000})
+    result = gk.sizing(rows)
+    assert result.next_step.startswith("Check that the cases in “dead” can be passed")
+    assert not any("Set effect" in finding.remedy for finding in result.findings)
+
+
 @pytest.mark.parametrize("kind", ["ratings", "latencies"])
 def test_other_scores_are_sized_from_a_pilots_spread(kind):
     assert graded(np.random.default_rng(0), 400, kind, 0.5)["met"].mean() == pytest.approx(0.8, abs=0.08)
@@ -96,7 +157,7 @@ def test_what_ifs_curves_and_designs_agree_with_the_plan():
     tables = gk.sizing(cases=240, effect=0.09, churn=0.05).tables
     designs = tables["designs"].filter(pl.col("repeats") != 2)
     assert designs["cases"].to_list() == [240, 80, 48, 24]
-    assert designs["power"].to_list() == pytest.approx([0.98, 0.77, 0.50, 0.14], abs=0.006)
+    assert designs["power"].to_list() == pytest.approx([0.98, 0.75, 0.49, 0.14], abs=0.006)
     tables = gk.sizing(cases=40, churn=0.05).tables
     assert tables["sensitivity"].filter(scenario="double")["cases_needed"].item() == 145
     assert tables["curves"].filter(plan="alone", cases=40)["power"].item() == pytest.approx(0.37415, abs=1e-5)

@@ -167,8 +167,10 @@ def test_the_next_step_does_not_hold_a_stratum_to_the_whole_sets_floor():
 
 
 def test_a_chance_gap_between_two_runs_does_not_make_every_move_noise():
-    result = gk.variance(long([[1, 0]] * 6 + [[0, 1]] + [[1, 1]] * 53))
-    assert 0.08 < result.table["noise_floor"].item() < 0.17
+    result = gk.variance(long([[1, 0]] * 5 + [[0, 1]] * 2 + [[1, 1]] * 53))
+    assert result.table["noise_floor"].item() > 0.3
+    assert "by 9.2 points by luck" in result.headline
+    assert "less than 9.2 points" in result.next_step
     assert "rough" in codes(result)
 
 

@@ -9,10 +9,11 @@ from scipy import stats
 from goldkit._stats.allocation import allocate
 from goldkit._stats.assurance import gate_power, margin_power, width_power
 from goldkit._stats.design import Design, group_sizes
-from goldkit._stats.gates import margin_gate, rate_gate
+from goldkit._stats.gates import gate_over_runs, margin_gate, rate_gate
 from goldkit._stats.paired import paired_difference
 from goldkit._stats.power import drop_power
 from goldkit._stats.power_target import PowerTarget
+from goldkit._stats.run_effect import run_spread
 from goldkit._stats.search import first
 from goldkit._stats.variance import run_variances, two_way_flips
 
@@ -33,7 +34,6 @@ def over_all_flips(cases, up, down, succeeds):
     ("design", "cases", "expected"),
     [
         (Design(0.05), 40, 0.37415),
-        (Design(0.0, 0.05, repeats=3), 80, 0.83272),
         (Design(0.05, groups=group_sizes([10] * 12), icc=0.05), 120, 0.57932),
     ],
 )
@@ -54,9 +54,19 @@ def test_reference_effects_and_sizes(churn, detectable, needed):
     assert [DROP.needed(Design(churn), effect) for effect in (0.05, 0.1, 0.2)] == needed
 
 
+def test_the_allowance_for_runs_costs_a_little_of_the_power_by_cases():
+    assert 0.80 < drop_power(Design(0.0, 0.05, repeats=3), 80, 0.1, 0.05) < 0.83272
+
+
+def test_where_runs_alone_vary_power_is_that_of_a_t_test_on_their_scores():
+    design = Design(1e-6, 1e-6, repeats=3, kind="measurement", step=0.0, run=2.0)
+    expected = stats.nct.sf(stats.t.ppf(0.975, 4), 4, 3 / (2 / 3) ** 0.5)
+    assert drop_power(design, 1000, 3.0, 0.05) == pytest.approx(expected, abs=0.005)
+
+
 def test_cases_beat_repeats():
     found = [drop_power(Design(0.0, 0.05, repeats), 240 // repeats, 0.09, 0.05) for repeats in (1, 3, 5, 10)]
-    assert found == pytest.approx([0.98, 0.77, 0.50, 0.14], abs=0.006)
+    assert found == pytest.approx([0.98, 0.75, 0.49, 0.14], abs=0.006)
 
 
 def test_power_is_that_of_the_paired_test():
@@ -85,16 +95,23 @@ def test_width_power_is_that_of_wilsons_interval():
 def test_gates_pass_as_often_as_planned_with_repeats_and_groups(repeats, size):
     """A fifth of the cases are coins and the rest always pass, for both systems."""
     rng, groups, draws = np.random.default_rng(0), group_sizes([size]), 400
-    level, change = Design(0.04, 0.05, repeats, groups, score=0.9), Design(0.0, 0.1, repeats, groups)
+    level, change = Design(0.04, 0.05, repeats, groups, score=0.9, systems=1), Design(0.0, 0.1, repeats, groups)
 
     def scores(cases):
         runs = (rng.random((draws, cases, 1)) > 0.2) | (rng.random((2, draws, cases, repeats)) < 0.5)
-        return *runs.mean(axis=3), np.arange(cases) // size
+        return *runs * 1.0, np.arange(cases) // size
+
+    def passes(gate, bar, index, *sides):
+        return gate_over_runs(gate, index[-1], run_spread(sides), bar, (-1, 1)).p_pass < 0.05
 
     _, new, index = scores(PowerTarget(gate_power, 0.05, 0.8).needed(level, 0.1))
-    assert np.mean([rate_gate(x, index, rate=0.8).p_pass < 0.05 for x in new]) == pytest.approx(0.8, abs=0.08)
+    passed = [passes(rate_gate(x.mean(axis=1), index, rate=0.8), 0.8, index, x) for x in new]
+    assert np.mean(passed) == pytest.approx(0.8, abs=0.08)
     old, new, index = scores(PowerTarget(margin_power, 0.05, 0.8).needed(change, 0.1))
-    passed = [margin_gate(x, index, margin=0.1).p_pass < 0.05 for x in new - old]
+    passed = [
+        passes(margin_gate((y - x).mean(axis=1), index, margin=0.1), -0.1, index, x, y)
+        for x, y in zip(old, new, strict=True)
+    ]
     assert np.mean(passed) == pytest.approx(0.8, abs=0.08)
 
 

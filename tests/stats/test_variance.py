@@ -85,14 +85,21 @@ def test_a_measurements_noise_follows_its_units_and_not_its_order(seed, factor, 
     assert noise_floor(moved, bounds=None) == pytest.approx(factor * noise_floor(scores, bounds=None), rel=1e-5)
 
 
-def test_two_runs_give_a_floor_near_what_the_flips_imply_which_still_covers():
+def test_two_runs_that_agree_give_a_floor_near_what_the_flips_imply_and_all_cover():
     rng = np.random.default_rng(0)
     sets = (rng.random((1000, 60, 4)) < np.repeat([0.5, 1.0], [12, 48])[:, None]) * 1.0
     floors = np.array([noise_floor(scores[:, :2]) for scores in sets])
     implied = stats.norm.ppf(0.975) * np.sqrt(2 * 12 * 0.25) / 60
-    assert np.median(floors) == pytest.approx(implied, rel=0.2)
-    assert np.quantile(floors, 0.99) < 3 * implied
+    agree = abs((sets[:, :, 0] - sets[:, :, 1]).sum(axis=1)) <= 1
+    assert np.median(floors[agree]) == pytest.approx(implied, rel=0.2)
     assert np.mean(abs((sets[:, :, 2] - sets[:, :, 3]).mean(axis=1)) <= floors) >= 0.94
+
+
+def test_a_floor_from_two_runs_allows_for_their_moving_as_wholes():
+    rng = np.random.default_rng(0)
+    sets = rng.normal(0, 1, (1000, 100, 4)) + rng.normal(0, 0.2, (1000, 1, 4))
+    floors = [noise_floor(scores[:, :2], bounds=None) for scores in sets]
+    assert np.mean(abs((sets[:, :, 2] - sets[:, :, 3]).mean(axis=1)) <= floors) >= 0.87
 
 
 def test_two_runs_that_plainly_differ_as_wholes_keep_the_t_limit():

@@ -38,6 +38,7 @@ def sizing(
     policy: PolicySource = None,
     targets: Mapping[str, float] | None = None,
     budget: float | None = None,
+    calls: int | None = None,
     costs: PerStratum = None,
     risks: Mapping[str, float] | None = None,
     run_cost: float | None = None,
@@ -86,6 +87,9 @@ def sizing(
         The effect, margin, width or minimum rate of strata and slices that have their own.
     budget : float, optional
         What there is to spend on new cases, in the unit of `costs`. With none, the plan is what reaches the target.
+    calls : int, optional
+        The most model calls that one system may take: cases times repeats. The plan chooses both, within this and any
+        `budget`.
     costs : float, or mapping of str to float, optional
         The cost of a new case, for all strata or by stratum. It is 1 unless given.
     risks : mapping of str to float, optional
@@ -93,7 +97,7 @@ def sizing(
     run_cost : float, optional
         The cost of running one case once. Without it, designs are matched on calls.
     repeats : int, optional
-        The runs of each case. As in the results unless given.
+        The runs of each case. Unless given, they are as in the results; with `budget` or `calls`, the plan chooses.
     group_size : int, optional
         The cases in each group. As in the results unless given.
     icc : float, optional
@@ -114,14 +118,15 @@ def sizing(
     Result
         `table` has a row per place, with today's `power`, the minimum `detectable_effect`, `cases_needed` and
         `cases_to_add`. For a policy, a percentage or a quantile it has a row per rule. `tables["allocation"]` is the
-        plan for each stratum.
+        plan for each stratum. `parameters["advised_repeats"]` is the advice on repeats, which `variance` also gives.
 
     Notes
     -----
-    Power is that of the tests which `compare`, `release` and `scores` will apply. For independent pass/fail cases that
-    are run once it is the exact power of McNemar's test, summed over every count of flips. With repeats, groups or
-    other scores it is approximate. A budget is spread so that the worst detectable effect is as small as it can be.
-    A goal that no size can meet is refused, with the nearest one that can. docs/methods/sizing.md has the formulas.
+    Power is that of the tests which `compare`, `release` and `scores` will apply, with their allowance for whole runs.
+    For independent pass/fail cases that are run once it is the exact power of McNemar's test, summed over every count
+    of flips. With repeats, groups or other scores it is approximate. A budget is spread so that the worst detectable
+    effect is as small as it can be. A goal that no size can meet is refused, with the nearest one that can.
+    docs/methods/sizing.md has the formulas.
 
     Examples
     --------
@@ -159,6 +164,7 @@ def sizing(
     planner = plan.Planner(parts_of(evidence, asked), evidence.pilot, asked)
     if not any(part.possible for part in planner.parts):
         raise GoldkitError(*answer.why_impossible(planner, planner.parts[:1]))
+    planner = plan.with_repeats(planner, evidence.advised_repeats)
     table = plan.main_table(planner)
     tables = {
         "allocation": plan.allocation(planner),
@@ -168,12 +174,12 @@ def sizing(
         "small": plan.small_strata(planner),
         "adjustment": plan.adjustment(planner, table),
     }
-    options |= {"goal": asked.goal, "version": evidence.version}
+    options |= {"goal": asked.goal, "version": evidence.version, "advised_repeats": evidence.advised_repeats}
     options |= {"measured_from": list(evidence.pilot.systems) or None, "measured_icc": planner.measured_icc}
     return Result(
         "sizing",
         answer.headline(planner, table),
-        answer.next_step(planner, table, tables["allocation"], evidence.unscored),
+        answer.next_step(planner, table, tables["allocation"], evidence),
         table,
         tables,
         [*evidence.findings, *answer.out_of_reach(planner, table), *answer.assumptions(planner)],
@@ -190,7 +196,7 @@ def _main_view(result: Result) -> View:
 
     options, rows = result.parameters, worst_first(result.table, "power", "cases")
     figures = ["power"]
-    if "budget" in options:
+    if "budget" in options or "calls" in options:
         after = result.tables["allocation"].select("scope", "name", power_after="power")
         rows = rows.join(after, on=["scope", "name"], how="left", maintain_order="left")
         figures.append("power_after")

@@ -8,6 +8,7 @@ from goldkit._core.planning import GUESSED_CHURN, GUESSED_ICC, Part
 from goldkit._core.scopes import FEWEST_CASES, SMALL, Row
 from goldkit._display import formats
 from goldkit._findings import Finding, count, flag, quoted
+from goldkit._questions.sizing.pilot import Evidence
 from goldkit._questions.sizing.plan import MOST_DETAILED, Planner
 from goldkit._questions.sizing.request import DEFAULT_EFFECT
 from goldkit._stats.design import grouping
@@ -27,11 +28,18 @@ FROM_REPEATS = flag(
 )
 RUNS_MOVE = flag(
     "plan_too_hopeful",
-    "Whole runs move together, which more cases cannot average out, so this plan promises too much.",
-    "Add runs as well as cases, and interleave the systems' calls.",
+    "Whole runs move together, which neither a single run nor a score's own interval allows for.",
+    "Plan a comparison or a gate with repeats, and interleave the systems' calls.",
+)
+RUNS_ALLOWED_FOR = flag(
+    "run_effect",
+    "Whole runs move together, which more cases cannot average out. The plan allows for as much as these runs show.",
+    "Interleave the systems' calls, so that both meet the same conditions.",
 )
 # New cases that outnumber today's, and this many, are too many to advise without the whole set's need beside them.
 _MANY = 200
+# A place that scores under this share of the scale may have cases that nothing could pass.
+_HARDLY_ANY = 0.03
 
 
 def headline(plan: Planner, table: pl.DataFrame) -> str:
@@ -77,23 +85,45 @@ def _can(plan: Planner, row: Row) -> str:
     return f"can reliably {_goal(plan, row['attainable'])}"
 
 
-def next_step(plan: Planner, table: pl.DataFrame, allocation: pl.DataFrame, unscored: int) -> str:
+def next_step(plan: Planner, table: pl.DataFrame, allocation: pl.DataFrame, evidence: Evidence) -> str:
     """What would change the plan comes before new cases, which cost more."""
-    asked, whole = plan.asked, table.row(0, named=True)
+    asked, whole, unscored = plan.asked, table.row(0, named=True), evidence.unscored
     if not plan.pilot.measure.is_rate and asked.goal == "effect" and asked.effect == DEFAULT_EFFECT:
         return f"Set effect to the change that matters: the default of {DEFAULT_EFFECT} is in the score's own units."
     if asked.cases is None and unscored >= whole["cases"] / 10:
         return f"Get scores for the {count(unscored, 'case')} with none: the plan counts only scored cases."
-    if plan.pilot.run_effect:
-        return "Add runs first, since more cases cannot average out a shift of a whole run."
+    if dead := _hardly_passed(plan, plan.parts):
+        return _check_cases(dead)
     if whole["churn_source"] == "one run" and not asked.of_scores:
         return RUN_A_PILOT
+    if sum(plan.sizes) < whole["cases"]:
+        return f"Run only {count(sum(plan.sizes), 'case')}, {_times(plan.repeats)} each. subset picks them."
+    advised, is_chosen = evidence.advised_repeats, asked.calls is not None or asked.budget is not None
+    is_short = table["cases_to_add"].ne_missing(0).any()
+    if advised and advised > plan.repeats and is_short and not is_chosen and not asked.repeats:
+        return f"Run each case {_times(advised)} before you add any: plan again with repeats={advised}."
+    if plan.pilot.run and whole["power"] is not None and whole["cases_needed"] is None and asked.calls is None:
+        return "Add runs, or set an easier target: more cases cannot average out a shift of a whole run."
+    step = _cases_step(plan, table, allocation)
+    if asked.calls is not None or (is_chosen and advised):
+        return f"Run each case {_times(plan.repeats)}. {step}"
+    return step
+
+
+def _times(repeats: int) -> str:
+    return {1: "once", 2: "twice"}.get(repeats, f"{repeats:,} times")
+
+
+def _cases_step(plan: Planner, table: pl.DataFrame, allocation: pl.DataFrame) -> str:
+    asked, whole = plan.asked, table.row(0, named=True)
     added, slices = (
         rows.filter(pl.col("cases_to_add") > 0).sort("cases_to_add", descending=True, maintain_order=True)
         for rows in (allocation, table.filter(scope="slice"))
     )
     if added.height:
         return _additions(plan, whole, added)
+    if asked.calls is not None and (whole["cases"] + 1) * plan.repeats > asked.calls:
+        return "That leaves no calls for new cases."
     if asked.budget is not None and plan.full_cost():
         cheapest = money(min(plan.price(part) for part in plan.strata))
         return f"Raise the budget: {money(asked.budget)} buys no case that helps, and the cheapest costs {cheapest}."
@@ -112,7 +142,7 @@ def _additions(plan: Planner, whole: Row, added: pl.DataFrame) -> str:
     asked, total = plan.asked, int(added["cases_to_add"].sum())
     is_divided = len(plan.strata) > 1
     is_dear = total > max(whole["cases"], _MANY) or (added["cases"] < SMALL).any()
-    if is_divided and is_dear and whole["cases_to_add"] and asked.budget is None:
+    if is_divided and is_dear and whole["cases_to_add"] and asked.budget is None and asked.calls is None:
         more = count(whole["cases_to_add"], "case")
         return f"Add {more} for the whole set's target. A verdict in every stratum would take {total:,}."
     what = count(total, "case") + (" from new groups" if any(part.design.groups for part in plan.strata) else "")
@@ -136,9 +166,25 @@ def _where(parts: Iterable[Part]) -> str:
     return formats.where(pl.DataFrame([{"scope": part.scope, "name": part.name} for part in parts]))
 
 
+def _hardly_passed(plan: Planner, parts: list[Part]) -> list[Part]:
+    """Those that cannot be planned for because they score next to nothing, which points to their answer keys."""
+    if not plan.pilot.measure.bounds or plan.asked.score is not None:
+        return []
+    large = (part for part in parts if not part.possible and part.cases >= FEWEST_CASES)
+    return [part for part in large if part.score is not None and part.score < _HARDLY_ANY]
+
+
+def _check_cases(parts: list[Part]) -> str:
+    return f"Check that the cases in {_where(parts)} can be passed: read their answer keys, and how they are graded."
+
+
 def why_impossible(plan: Planner, parts: list[Part]) -> tuple[str, str]:
     """Why no number of cases meets the goal in these parts, and what would."""
     measure, first, place = plan.pilot.measure, parts[0], _where(parts)
+    if dead := _hardly_passed(plan, parts):
+        score = formats.score(plan.score(dead[0].score), measure)
+        message = f"Nothing can be planned in {place}: {formats.scope_phrase(dead[0]._asdict())} scores {score}."
+        return message, _check_cases(dead)
     subject = formats.scope_phrase(first._asdict()) if len(parts) > 1 else "it"
     if not measure.bounds:
         return (
@@ -177,6 +223,10 @@ def out_of_reach(plan: Planner, table: pl.DataFrame) -> Iterator[Finding]:
     if budget is not None and budget < full * (1 - 1e-12):
         message = f"A budget of {money(budget)} cannot reach the target everywhere."
         yield flag("out_of_reach", message, f"That takes {money(full)}. Or set an easier target, or merge strata.")
+    calls = sum(part.cases + (plan.to_add(part) or 0) for part in plan.strata) * plan.repeats
+    if plan.asked.calls is not None and plan.asked.calls < calls:
+        message = f"{plan.asked.calls:,.0f} calls cannot reach the target everywhere."
+        yield flag("out_of_reach", message, f"With each case run {_times(plan.repeats)}, that takes {calls:,}.")
     grouped = [part for part in plan.parts if part.design.groups and part.cases > 1]
     if lone := [part for part in grouped if grouping(part.design, part.cases).df <= 0]:
         message = f"No test can be made in {_where(lone)}: the cases there do not fill two groups."
@@ -191,8 +241,10 @@ def out_of_reach(plan: Planner, table: pl.DataFrame) -> Iterator[Finding]:
 def assumptions(plan: Planner) -> Iterator[Finding]:
     asked, pilot, whole = plan.asked, plan.pilot, plan.parts[0]
     sources = {part.variation.source for part in plan.parts}
-    if pilot.run_effect:
+    if pilot.run and (plan.repeats == 1 or asked.goal == "width"):
         yield RUNS_MOVE
+    elif pilot.run:
+        yield RUNS_ALLOWED_FOR
     if "guess" in sources:
         message = f"Churn could not be measured, so it is a guess of {GUESSED_CHURN:.0%}."
         yield flag("assumed", message, "Measure it from repeats or from two systems, or state it with churn.")
@@ -219,7 +271,7 @@ def assumptions(plan: Planner) -> Iterator[Finding]:
     if asked.of_scores and asked.score is None and pilot.measure.bounds:
         taken = f"that of {quoted(pilot.systems[0])}" if pilot.systems else "50%, at which intervals are widest"
         yield flag("assumed", f"The true score is taken to be {taken}.", "State another with score.")
-    if asked.risks and asked.budget is None:
+    if asked.risks and asked.budget is None and asked.calls is None:
         remedy = "Set budget, or hold a stratum to more with targets."
         yield flag("option_unused", "risks share out a budget, and none is set.", remedy)
     if len(plan.parts) > MOST_DETAILED:

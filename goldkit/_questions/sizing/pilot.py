@@ -7,7 +7,17 @@ import polars as pl
 
 from goldkit._core.case_scores import pick_version, sample_of
 from goldkit._core.extreme_cases import extreme_cases
-from goldkit._core.planning import Observed, Part, Pilot, Stated, observe, part_of, pilot_of
+from goldkit._core.planning import (
+    Observed,
+    Part,
+    Pilot,
+    Stated,
+    advised_repeats,
+    observe,
+    part_of,
+    pilot_of,
+    worth_repeating,
+)
 from goldkit._core.runs import Runs
 from goldkit._core.sample import Sample
 from goldkit._core.scopes import scopes
@@ -28,6 +38,7 @@ class Evidence(NamedTuple):
     version: str | None = None
     unscored: int = 0
     findings: tuple[Finding, ...] = ()
+    advised_repeats: int | None = None
 
 
 def evidence_in(runs: Runs, systems: list[str], version: str | None) -> Evidence:
@@ -53,7 +64,8 @@ def evidence_in(runs: Runs, systems: list[str], version: str | None) -> Evidence
         extreme = extreme_cases(cases, "difference" if len(systems) > 1 else "score")
         findings += tail_findings(extreme, "the results that the plan is measured from")
     places = {(scope, name): observe(part, runs.measure) for scope, name, part in scopes(cases)}
-    return Evidence(pilot, places, version, cases["score"].null_count(), tuple(findings))
+    worth = pl.concat(worth_repeating(side.run_matrix(), side.cases) for side in map(sample.of, systems))
+    return Evidence(pilot, places, version, cases["score"].null_count(), tuple(findings), advised_repeats(worth))
 
 
 def best_systems(sample: Sample) -> list[str]:

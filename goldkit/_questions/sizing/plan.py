@@ -1,7 +1,8 @@
 """The tables of a plan."""
 
 from collections.abc import Mapping, Sequence
-from math import floor, sqrt
+from functools import cached_property
+from math import floor, inf, sqrt
 from typing import Any
 
 import numpy as np
@@ -44,7 +45,54 @@ class Planner:
         self.parts, self.pilot, self.asked = parts, pilot, asked
         self.strata = [part for part in parts if part.scope == "stratum"] or parts[:1]
         self.measured_icc = pilot.score_icc if asked.of_scores else pilot.change_icc
-        self.weakest = sorted(parts, key=lambda part: (not part.possible, self.power(part, part.cases) or 0.0))
+        self.repeats = parts[0].design.repeats
+
+    @cached_property
+    def weakest(self) -> list[Part]:
+        return sorted(self.parts, key=lambda part: (not part.possible, self.power(part, part.cases) or 0.0))
+
+    def repeated(self, repeats: int) -> "Planner":
+        """The same plan, with so many runs of each case."""
+        parts = [
+            part._replace(design=part.design._replace(repeats=repeats), change=part.change._replace(repeats=repeats))
+            for part in self.parts
+        ]
+        return Planner(parts, self.pilot, self.asked)
+
+    @cached_property
+    def sizes(self) -> list[int]:
+        """The cases to run in each stratum: enough to reach the target, or the best that budget and calls allow."""
+        asked, today = self.asked, [part.cases for part in self.strata]
+        room = inf if asked.calls is None else asked.calls // self.repeats - sum(today)
+        if room < 0:
+            # The cap is below today's set, so each stratum keeps its share of it.
+            ends = np.cumsum([0, *today]) * int(sum(today) + room) // sum(today)
+            return np.diff(ends).tolist()  # type: ignore[no-any-return]
+        if asked.budget is None:
+            wanted = [part.cases + (self.to_add(part) or 0) for part in self.strata]
+            if sum(wanted) - sum(today) <= room:
+                return wanted
+        risks = [pick(asked.risks, part.name) or 1.0 for part in self.strata]
+        places = [place for place, part in enumerate(self.strata) if part.possible]
+        parts, target = [self.strata[place] for place in places], self.power_target(self.strata[0])
+        scales = [part.target * min(risks) / risks[place] for place, part in zip(places, parts, strict=True)]
+
+        def excess(place: int, level: float, cases: int) -> float:
+            return target.excess(parts[place].design, cases, min(level * scales[place], parts[place].most))
+
+        costs, budget = [1.0] * len(parts), room
+        if asked.budget is not None and room:
+            # A case costs at least its share of the room, so a plan within the budget is within the cap too.
+            costs, budget = [max(self.price(part), asked.budget / room) for part in parts], asked.budget
+        for place, more in zip(places, allocate(excess, [part.cases for part in parts], costs, budget), strict=True):
+            today[place] += more
+        return today
+
+    def attained(self) -> float:
+        """The weakest stratum's power at the planned sizes, as a share of what is wanted, up to 1."""
+        powers = [self.power(part, cases) for part, cases in zip(self.strata, self.sizes, strict=True)]
+        weakest = min((power for power in powers if power is not None), default=0.0)
+        return min(weakest / self.power_target(self.strata[0]).power, 1.0)
 
     def power_target(self, part: Part, adjust: bool | None = None, goal: str = "") -> PowerTarget:
         """What a part has to meet. Those other than the whole set are a family, if `adjust` is on.
@@ -101,6 +149,21 @@ class Planner:
         return max(part.design.score - reach, 0.0) if self.asked.goal == "min_rate" else reach * self.pilot.span
 
 
+def with_repeats(plan: Planner, advised: int | None) -> Planner:
+    """With something to spend, the repeats are the advised ones, unless others do better within the cap on calls."""
+    asked = plan.asked
+    if asked.repeats or (asked.budget is None and asked.calls is None):
+        return plan
+    advised = advised or plan.repeats
+    if asked.calls is None:
+        return plan.repeated(advised)
+    most = max(asked.calls // max(plan.parts[0].cases, 1), 1)
+    # One run would show the most power where runs move, by taking their shifts for real changes.
+    fewest = 2 if plan.pilot.run and most > 1 else 1
+    choices = [repeats for repeats in dict.fromkeys((advised, *_REPEATS)) if fewest <= repeats <= most]
+    return max(map(plan.repeated, choices), key=Planner.attained)
+
+
 def main_table(plan: Planner) -> pl.DataFrame:
     rows = []
     for part in plan.parts:
@@ -132,35 +195,14 @@ def main_table(plan: Planner) -> pl.DataFrame:
 
 
 def allocation(plan: Planner) -> pl.DataFrame:
-    """New cases per stratum: enough to reach the target, or else the best that the budget buys."""
-    asked = plan.asked
-    added = [plan.to_add(part) or 0 for part in plan.strata]
-    risks = [pick(asked.risks, part.name) or 1.0 for part in plan.strata]
-    if asked.budget is not None:
-        places = [place for place, part in enumerate(plan.strata) if part.possible]
-        parts, wanted = [plan.strata[place] for place in places], plan.power_target(plan.strata[0])
-        scales = [part.target * min(risks) / risks[place] for place, part in zip(places, parts, strict=True)]
-
-        def excess(place: int, level: float, cases: int) -> float:
-            return wanted.excess(parts[place].design, cases, min(level * scales[place], parts[place].most))
-
-        bought = allocate(excess, [part.cases for part in parts], [plan.price(part) for part in parts], asked.budget)
-        for place, more in zip(places, bought, strict=True):
-            added[place] = more
-    return frame(
-        [
-            _row(
-                part,
-                cases=part.cases,
-                cases_to_add=more,
-                cases_after=part.cases + more,
-                cost=more * plan.price(part),
-                risk=risk,
-                **plan.figures(part, part.cases + more),
-            )
-            for part, more, risk in zip(plan.strata, added, risks, strict=True)
-        ]
-    )
+    """The new cases of each stratum, and what it can then show."""
+    rows = []
+    for part, size in zip(plan.strata, plan.sizes, strict=True):
+        more, risk = max(size - part.cases, 0), pick(plan.asked.risks, part.name) or 1.0
+        sizes = {"cases": part.cases, "cases_to_add": more, "cases_after": size}
+        calls = {"repeats": part.design.repeats, "calls": size * part.design.repeats}
+        rows.append(_row(part, **sizes, cost=more * plan.price(part), risk=risk, **plan.figures(part, size), **calls))
+    return frame(rows)
 
 
 def designs(plan: Planner) -> pl.DataFrame:
@@ -260,7 +302,8 @@ def _what_ifs(part: Part, asked: Request) -> dict[str, Part]:
             times = min(times, (1 - more) / max(design.lasting + design.noise, 1e-9))
         else:
             times **= 2
-        return part._replace(design=design._replace(lasting=design.lasting * times + more, noise=design.noise * times))
+        lasting, noise, run = design.lasting * times + more, design.noise * times, design.run * times
+        return part._replace(design=design._replace(lasting=lasting, noise=noise, run=run))
 
     what_ifs = {"half": varied(0.5), "as planned": part, "double": varied(2.0)}
     # Nothing doubled is still nothing, and repeats of one system miss the flips that a new system brings.

@@ -18,7 +18,7 @@ from goldkit._gate.eligible import choose
 from goldkit._gate.measures import Measures
 from goldkit._gate.power import Prospect, how_often, powers, prospects
 from goldkit._gate.rules import Ruling, labelled, measure_name, place, requirement, scoped, title
-from goldkit._questions.sizing.answer import FROM_REPEATS, RUN_A_PILOT, RUNS_MOVE
+from goldkit._questions.sizing.answer import FROM_REPEATS, RUN_A_PILOT, RUNS_ALLOWED_FOR
 from goldkit._questions.sizing.pilot import best_systems
 from goldkit._questions.sizing.plan import DETAILS, frame
 from goldkit._questions.sizing.request import Request, request_of
@@ -147,6 +147,8 @@ def _answer(
     hopeless = planned.filter(pl.col("cases_needed").is_null(), pl.col("power") < asked.power)
     if hopeless.height:
         ruling = rules[hopeless["index"][0]]
+        if (prospect := found[hopeless["index"][0]]) and prospect.target > 0 and prospect.design.run:
+            return headline, f"Add runs, or loosen rule {ruling.number}: cases cannot average out a whole run's shift."
         why = f"{title(ruling)} asks for more than {quoted(ruling.eligible.sides[0].system)} shows"
         return headline, f"{why}. More cases cannot mend that, so loosen it or improve the system."
     short = planned.filter(pl.col("cases_to_add") > 0)
@@ -175,8 +177,8 @@ def _caveats(rules: Sequence[Ruling], found: Sequence[Prospect | None]) -> Itera
         yield flag("assumed", "With one run of one system, how much cases move between two is assumed.", RUN_A_PILOT)
     if "repeats" in sources:
         yield FROM_REPEATS
-    if any(each.eligible.runs["level"].observed for each in rules):
-        yield RUNS_MOVE
+    if any(prospect and prospect.design.run for prospect in found):
+        yield RUNS_ALLOWED_FOR
     if any(each.of_quantile and each.rule.margin for each in rules):
         message = "The plan for a quantile rests on the few results near it, so its number of cases is rough."
         yield flag("rough", message, "Plan again when there are more results.")

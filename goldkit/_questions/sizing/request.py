@@ -44,6 +44,9 @@ class Request(BaseModel):
     power: Annotated[_Number, Field(gt=0, lt=1)] = _option("between 0 and 1", "It is a fraction: 0.8 for 80%.")
     confidence: Annotated[_Number, Field(gt=0.5, lt=1)] = _option("between 0.5 and 1", "The usual value is 0.95.")
     budget: _NotNegative | None = _option("0 or more", "It is in the same unit as costs, or counts cases.")
+    calls: Annotated[_Number, Field(ge=1, multiple_of=1)] | None = _option(
+        "a whole number from 1", "It is the most model calls that one system may take: cases times repeats."
+    )
     run_cost: _NotNegative | None = _option("0 or more", "It is in the same unit as costs.")
     costs: _Positive | Mapping[Any, _Positive] | None = _option("above 0", "A stratum that is not named has 1.")
     risks: Mapping[Any, _Positive] | None = _option("above 0, and by stratum", 'Write risks={"refunds": 2}.')
