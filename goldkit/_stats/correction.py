@@ -17,7 +17,7 @@ from goldkit._stats.spread import Codes, Floats, Interval, spread, t_value, z_va
 
 # Added to a corrected difference's squared residuals, in its interval and in the plan for it, so that a judge who has
 # not erred yet is not taken to be flawless. Chosen with benchmarks/error_rates/calibration.py.
-_RESIDUAL_PADDING = 1.5
+RESIDUAL_PADDING = 1.5
 
 _MOST_LABELS = 10**12
 
@@ -189,7 +189,7 @@ def corrected_difference(
     factor = difference_widening(judged, labels, groups, confidence)
     if n < 3 or factor is None:
         return Difference(estimate)
-    variance = (np.square(residuals).sum() + _RESIDUAL_PADDING) / (n * (n - 2)) + slope**2 * judged.var() / len(judged)
+    variance = (np.square(residuals).sum() + RESIDUAL_PADDING) / (n * (n - 2)) + slope**2 * judged.var() / len(judged)
     error = factor * sqrt(variance)
     half = t_value(confidence, n - 2) * error
     p_value = 2 * float(stdtr(n - 2, -abs(estimate) / error))
@@ -199,7 +199,7 @@ def corrected_difference(
 def difference_widening(judged: Floats, labels: Floats, groups: Codes | None, confidence: float) -> float | None:
     """How many times wider groups make the corrected difference's interval."""
     labelled = ~np.isnan(labels)
-    pad = _RESIDUAL_PADDING / int(labelled.sum()) ** 2
+    pad = RESIDUAL_PADDING / int(labelled.sum()) ** 2
     return widening(difference_influence(judged, labels), groups, labelled, pad, confidence)
 
 
@@ -271,7 +271,7 @@ def planned_half_width(
         return z_value(confidence) * sqrt(variance)
     if labels < 3:
         return inf
-    return t_value(confidence, labels - 2) * sqrt(variance + _RESIDUAL_PADDING / (labels * (labels - 2)))
+    return t_value(confidence, labels - 2) * sqrt(variance + RESIDUAL_PADDING / (labels * (labels - 2)))
 
 
 def labels_needed(

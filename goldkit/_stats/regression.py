@@ -21,7 +21,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtr
 
-from goldkit._stats.correction import Split, widening
+from goldkit._stats.correction import RESIDUAL_PADDING, Split, widening
 from goldkit._stats.mean import Bounds, weighted_interval, wilson
 from goldkit._stats.paired import Difference, typical_step
 from goldkit._stats.spread import Codes, Floats, Interval, constant, t_value
@@ -32,8 +32,6 @@ from goldkit._stats.spread import Codes, Floats, Interval, constant, t_value
 # benchmarks/error_rates/judges.py.
 _TIE_PADDING = 0.25
 _MISTAKE_PADDING = 1.5
-# On the standardised average, this weighs as one case. It tames the slope where the sample's predictors barely vary.
-_AVERAGE_PENALTY = 1.0
 
 FEWEST_LABELS = 3
 # A slope from fewer labels costs more than it gains.
@@ -136,14 +134,23 @@ def corrected_mean(
 
 
 def corrected_mean_difference(
-    judged: Floats, labels: Floats, groups: Codes | None = None, *, bounds: Bounds, confidence: float = 0.95
+    judged: Floats,
+    labels: Floats,
+    groups: Codes | None = None,
+    *,
+    bounds: Bounds,
+    pass_fail: bool = False,
+    confidence: float = 0.95,
 ) -> Difference:
-    """The humans' mean difference between two systems. Both arrays hold differences, of labels within `bounds`."""
+    """The humans' mean difference between two systems. Both arrays hold differences, of labels within `bounds`.
+
+    Two systems seldom differ on a `pass_fail` label, and then by the whole scale, so that takes more padding.
+    """
     n = int((~np.isnan(labels)).sum())
     if n == 0:
         return Difference()
     reach = np.inf if bounds is None else bounds[1] - bounds[0]
-    fit = regress(judged, labels, bounds)
+    fit = regress(judged, labels, bounds, least_padding=RESIDUAL_PADDING if pass_fail else 0.0)
     estimate = float(np.clip(fit.estimate, -reach, reach))
     factor = _widening(fit, labels, groups, bounds, confidence, these_cases=False)
     if factor is None:
@@ -162,6 +169,7 @@ def regress(
     *,
     ridge: Ridge = PANEL,
     these_cases: bool = False,
+    least_padding: float = 0.0,
 ) -> Fit:
     """Fit at least one value. The estimate is not clipped to the bounds."""
     sampled = ~np.isnan(values)
@@ -181,7 +189,7 @@ def regress(
         sizes = np.abs(residuals) / width
         mistake = (width * typical_step(float(sizes @ sizes), float(sizes.sum()))) ** 2
         fitted = max(1 - left / float(w @ y**2), 0.0) if explained else 0.0
-        padding = _TIE_PADDING * width**2 + _MISTAKE_PADDING * mistake * fitted**2
+        padding = max(_TIE_PADDING * width**2 + _MISTAKE_PADDING * mistake * fitted**2, least_padding)
     heavy = float((w**3).sum())
     # A sample whose predictors are unlike the rest leans on few of its cases, and the second sum is then the larger.
     variance = max(
@@ -226,7 +234,8 @@ def _line(features: Floats, sampled: np.ndarray, y: Floats, w: Floats, penalty: 
     """The ridge regression of centred values. The average has no weight if the values fall as it rises."""
     centred = features - w @ features[sampled]
     penalties = np.full(centred.shape[1], penalty)
-    penalties[:1] = _AVERAGE_PENALTY
+    # The standardised average's penalty weighs as one case where the sample's predictors barely vary, and then fades.
+    penalties[:1] = 1 / (1 + np.square(centred[sampled, :1]).sum())
     if len(penalties) and w @ (centred[sampled, 0] * y) <= 0:
         centred, penalties = centred[:, 1:], penalties[1:]
     x = centred[sampled]

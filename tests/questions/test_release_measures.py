@@ -343,7 +343,7 @@ def test_a_corrected_mean_sees_through_a_generous_judge(graded):
     options = {"policy": {"rules": rules}, "baseline": "old", "ratings": ratings}
     result = gk.release(gk.read_runs(rows, scale=(1, 5)), sampling="random", **options)
     assert verdicts(result) == ["pass", "pass", "fail", "fail", "pass"]
-    assert result.table["estimate"][3] == pytest.approx(rows.filter(system="new")["score"].mean() - 1, abs=0.002)
+    assert result.table["estimate"][3] == pytest.approx(rows.filter(system="new")["score"].mean() - 1, abs=1e-4)
     gaps = rows.with_columns(pl.when((pl.col("case_id") < 160) | (pl.col("system") == "old")).then("score").name.keep())
     assert verdicts(gk.release(gk.read_runs(gaps, scale=(1, 5)), sampling="random", **options))[-1] == "fail"
     with pytest.raises(gk.GoldkitError, match="drawn at random"):

@@ -29,8 +29,10 @@ def test_the_fit_is_a_ridge_regression_refitted_without_each_case():
     average = z.mean(axis=1)
     design = np.column_stack([np.ones(300), average / average.std(), z - average[:, None]])
 
+    penalties = [0, 1 / (1 + 40 * design[:40, 1].var()), 40, 40, 40, 40]
+
     def predicted(rows):
-        padded = np.vstack([design[rows], np.diag(np.sqrt([0, 1, 40, 40, 40, 40]))])
+        padded = np.vstack([design[rows], np.diag(np.sqrt(penalties))])
         return design @ np.linalg.lstsq(padded, np.r_[y[rows], np.zeros(6)])[0]
 
     rows = np.arange(40)

@@ -12,7 +12,7 @@ from goldkit._files.reading import Source
 from goldkit._questions.calibration import correction, drift, verdicts
 from goldkit._questions.calibration.answer import headline, next_step
 from goldkit._questions.calibration.caveats import caveats, unused_options
-from goldkit._questions.calibration.design import sampling_of, studies
+from goldkit._questions.calibration.design import panel_name, sampling_of, studies
 from goldkit._questions.calibration.sections import main_view, section_tables
 from goldkit._questions.calibration.tables import Evidence, study_tables
 from goldkit._read.read_ratings import as_ratings
@@ -68,7 +68,8 @@ def calibration(
     Result
         `table` has a row per place, judge, system, criterion and `statistic`. A null `judge` is agreement among the
         humans. A null `system` pools the systems, and then `cases` counts outputs. `tables["verdicts"]` has the
-        decisions.
+        decisions. With several judges, the judge `panel` has the corrected figures from all of them together. A
+        corrected figure's `worth` is the number of labels that would give as narrow an interval with no judge.
 
         | `statistic` | Is |
         |---|---|
@@ -91,7 +92,7 @@ def calibration(
     Agreement is Cohen's kappa (Conger's among several humans), Krippendorff's alpha and Gwet's AC1, with delta-method
     intervals that allow for groups. The corrected rate is post-stratified on the judge's verdict, which is a form of
     prediction-powered inference. From another system's labels it is Rogan and Gladen's estimate, with Lang and
-    Reiczigel's limits. Means and win rates take the regression estimator, which is PPI++ with its best weight.
+    Reiczigel's limits. Means, win rates, scores and the panel take a ridge regression estimator, akin to PPI++.
     Replacing a human is the alternative annotator test of Calderon, Reichart and Dror (2025).
     Under `other_system` with no `system` column, the unlabelled cases are taken as the other system.
     docs/methods/calibration.md has the methods and their limits.
@@ -131,7 +132,7 @@ def calibration(
     clipped = pl.when(statistic="corrected_rate").then(pl.col("estimate").clip(0, 1)).otherwise("estimate")
     table = tables["main"].drop("df").with_columns(estimate=clipped)
     details = {name: rows for name, rows in tables.items() if name != "main"}
-    sections = section_tables(table, details, evidence.leader)
+    sections = section_tables(table, details, evidence.leader, panel_name(ratings))
     options = {"sampling": sampling, "floors": verdicts.FLOORS | stated, "width": width, "epsilon": epsilon}
     options |= {"baseline": pair and pair[0], "candidate": pair and pair[1], "confidence": confidence, "seed": seed}
     return Result(

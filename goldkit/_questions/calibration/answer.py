@@ -26,6 +26,7 @@ _MOST_WORDS = 40
 _NEAR_THE_LIMIT = 0.75
 _FEW_GROUPS = 6
 _PILOT = 50
+_REPORT = "Report the corrected figure, not the judge's."
 
 
 def headline(evidence: Evidence, rates: pl.DataFrame) -> str:
@@ -54,7 +55,8 @@ def headline(evidence: Evidence, rates: pl.DataFrame) -> str:
     if len(opening.split()) > _MOST_WORDS and whole.height == 1:
         # The table under the answer has the reason.
         opening = f"{_contest(judges)} {_OPENINGS[whole['verdict'][0]].format(name)}.".strip()
-    return _within_room(opening, [in_use, _barred(evidence), figure])
+    told = _within_room(opening, [in_use, _barred(evidence), figure])
+    return _within_room(told, [_worth(rates)]) if figure and told.endswith(figure) else told
 
 
 def _within_room(first: str, others: Iterable[str]) -> str:
@@ -156,7 +158,16 @@ def _figure(evidence: Evidence, rates: pl.DataFrame) -> str:
         return "" if study.binary else f"The judge's own {what}, uncorrected, is {own}."
     span = formats.score_span({"low": row["corrected_low"], "high": row["corrected_high"]}, measure)
     limits = formats.within(span, study.confidence, "no interval")
-    return f"The corrected {what} is {formats.score(row['corrected'], measure)}{limits}; the judge says {own}."
+    beside = "" if row["by_judge"] is None else f"; the judge says {own}"
+    return f"The corrected {what} is {formats.score(row['corrected'], measure)}{limits}{beside}."
+
+
+def _worth(rates: pl.DataFrame) -> str:
+    """What the judge adds to the labels, where the answer has one corrected figure."""
+    whole = rates.filter(scope="overall")
+    if whole.height != 1 or whole["worth"].has_nulls():
+        return ""
+    return f"These {whole['labelled'][0]:,} labels count as {whole['worth'][0]:,}."
 
 
 def next_step(evidence: Evidence) -> str:
@@ -209,17 +220,18 @@ def _to_correct(evidence: Evidence) -> str:
     if not rows["estimate"].count():
         return "Label a sample of each system's outputs, which the correction needs."
     need = _neediest(evidence)
-    if need and need["groups"]:
+    if need is None or need["more_labels"] == 0:
+        return _REPORT
+    if need["groups"]:
         if need["narrowest"] is None:
             return f"To know {_aim(need)}, add groups: cases that all share one give no interval."
         if need["labels_needed"] is None:
             return f"To know {_aim(need)}, add groups: it takes about {need['groups_needed']:,}."
-    more = need["labels_needed"] - need["labelled"] if need and need["labels_needed"] else 0
-    if need is None or more <= 0:
-        return "Report the corrected figure, not the judge's."
+    if need["more_labels"] is None:
+        return _REPORT
     if need["groups"] and need["narrowest"] > _NEAR_THE_LIMIT * need["width"]:
         return f"To know {_aim(need)}, add groups: that is near the limit of these {need['groups']:,}."
-    return f"Label {count(more, 'more case')} to know {_aim(need)}."
+    return f"Label {count(need['more_labels'], 'more case')} to know {_aim(need)}."
 
 
 def _first_labels(evidence: Evidence) -> str:
@@ -241,7 +253,7 @@ def _neediest(evidence: Evidence) -> Row | None:
     aim = width.filter(reachable).min().fill_null(width.min()).over("system", "criterion")
     rows = evidence.of_leader("plan").filter(pl.col("statistic") != "corrected_difference").filter(width == aim)
     rows = rows.filter((pl.col("cases") >= FEWEST_IN_A_STRATUM) | (pl.col("cases") == pl.col("cases").max()))
-    rows = rows.sort(pl.col("labelled") - pl.col("labels_needed"), maintain_order=True)
+    rows = rows.sort("more_labels", descending=True, maintain_order=True)
     return rows.row(0, named=True) if rows.height else None
 
 

@@ -22,7 +22,7 @@ from goldkit._questions.calibration.tables import Evidence
 from goldkit._questions.caveats import thin_findings
 from goldkit._stats.alternative import FEWEST_ITEMS
 
-_BY_HAND = "If they were picked by hand, draw a fresh sample with label_sheet."
+_BY_HAND = "If they were picked by hand, leave them out and draw a fresh sample with label_sheet."
 _UNDEFINED = {
     "alpha": "Kappa and alpha are undefined for {}: every label there is the same.",
     "rank_correlation": "Rank correlation is undefined for {}: one side's labels never vary.",
@@ -123,7 +123,8 @@ def _as_verdicts(evidence: Evidence) -> Iterator[Finding]:
             if (tuning := study.tunings.get(name)) and tuning.applied:
                 message = (
                     f"{whose} gives scores, and is taken to pass from {tuning.threshold:g}. That was chosen on "
-                    f"{count(tuning.on.sum(), 'label')}, so its other figures rest on the remaining labels alone."
+                    f"{count(tuning.on.sum(), 'label')}, so its agreement is tested on the rest. Its corrected rate "
+                    "uses the scores themselves, and every label."
                 )
                 yield flag("assumed", message, "From now on set pass_at, and use fresh labels.")
             elif tuning and np.isnan(judge.value).all():

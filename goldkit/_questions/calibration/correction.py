@@ -24,6 +24,7 @@ DIFFERENCE = {
     "cases": pl.Int64,
     **INTERVAL,
     "p_value": pl.Float64,
+    "worth": pl.Int64,
 }
 # Weights cost precision, so a random draw is weighted by system only if chance would seldom leave it so uneven.
 _UNEVEN = 0.01
@@ -35,56 +36,73 @@ _FEWEST_PAIRS = 3
 class Labelled(NamedTuple):
     """The outputs that a judge was given, and the human labels drawn from them, as the estimators take them."""
 
-    judged: Floats
+    predictors: Floats
     labels: Floats
     groups: Codes
     weights: Floats | None
 
 
 class Changes(NamedTuple):
-    """Candidate minus baseline on each case that the judge labelled for both. `human` has gaps."""
+    """Candidate minus baseline on each case that the judge answered for both. `judged` and `human` have gaps."""
 
     judged: Floats
+    predictors: Floats
     human: Floats
     groups: Codes
 
 
-def figures(study: Study, scope: Judge, part: Judge) -> Iterator[dict[str, Any]]:
-    """The judge's, the humans' and the corrected figure of `part`: one system's items in `scope`, or all of them."""
-    answered, confidence = part.at(~np.isnan(part.value)), study.confidence
-    own = mean_interval(answered.value, answered.items.groups, bounds=part.labels.bounds, confidence=confidence)
+def figures(study: Study, name: str, scope: Judge, part: Judge) -> Iterator[dict[str, Any]]:
+    """The judge's, the humans' and the corrected figure of `part`: one system's items in `scope`, or all of them.
+
+    The panel has only the last.
+    """
     _, labels, groups, weights = labelled_sample(study, part)
-    if study.binary and not study.by_verdict:
+    if study.by_verdicts_alone(part) and not study.by_verdict:
         weights = None
-    known, bounds = ~np.isnan(labels), bounds_of(study, part)
+    known, bounds, confidence = ~np.isnan(labels), bounds_of(study, part), study.confidence
     if weights is None or not known.any():
         human = mean_interval(labels[known], groups[known], bounds=bounds, confidence=confidence)
     else:
         human = weighted_interval(labels[known], weights[known], groups[known], bounds=bounds, confidence=confidence)
-    yield row(f"judge_{study.quantity}", len(answered.value), own)
-    yield row(f"human_{study.quantity}", known.sum(), human)
-    yield row(f"corrected_{study.quantity}", len(labels), corrected(study, scope, part))
+    if name in study.judges:
+        judged = part.at(~np.isnan(part.value))
+        own = mean_interval(judged.value, judged.items.groups, bounds=part.labels.bounds, confidence=confidence)
+        yield row(f"judge_{study.quantity}", len(judged.value), own)
+        yield row(f"human_{study.quantity}", known.sum(), human)
+    found = corrected(study, scope, part)
+    # The labels of one system are no sample of another.
+    worth = None if study.transfers and not study.systems else _worth(known.sum(), human, found)
+    yield row(f"corrected_{study.quantity}", len(labels), found) | {"worth": worth}
+
+
+def _worth(labels: int, alone: Interval | Difference, helped: Interval | Difference) -> int | None:
+    """How many labels, drawn in the same way, would give as narrow an interval with no judge."""
+    if alone.low is None or alone.high is None or helped.low is None or helped.high is None:
+        return None
+    return round(labels * ((alone.high - alone.low) / (helped.high - helped.low)) ** 2)
 
 
 def corrected(study: Study, scope: Judge, part: Judge) -> Interval:
     """The corrected figure. A rate from another system's error rates is left unclipped, so that a misfit shows."""
-    answered = part.at(~np.isnan(part.value))
+    answered = part.at(part.answered)
     if study.sampling is None or not len(answered.value):
         return Interval()
     if study.transfers and not study.systems:
-        return _transferred(study, scope, answered.at(np.isnan(answered.items.target)))
+        return _transferred(study, scope, answered.at(np.isnan(answered.items.mean)))
     if study.transfers and not answered.items.covered.any():
         return _transferred(study, scope, answered)
-    judged, labels, groups, weights = labelled_sample(study, part)
+    predictors, labels, groups, weights = labelled_sample(study, part)
     if study.binary and not answered.items.covered.all():
         return Interval()
-    if not study.binary and weights is not None and part.items.represented[part.given].mean() < _REPRESENTED:
+    by_verdicts = study.by_verdicts_alone(part)
+    if not by_verdicts and weights is not None and part.items.represented[part.given].mean() < _REPRESENTED:
         return Interval()
     # Drawn by verdict, few mistakes turn up among a pair's commoner verdict. Limits for each verdict allow for that.
-    if study.binary or (study.by_verdict and study.quantity == "win_rate"):
-        return correction.corrected_rate(judged, labels, groups, weights=weights, confidence=study.confidence)
+    if by_verdicts or (study.by_verdict and study.quantity == "win_rate" and predictors.shape[1] == 1):
+        verdicts = np.nan_to_num(predictors[:, 0], nan=float(answered.value.mean()))
+        return correction.corrected_rate(verdicts, labels, groups, weights=weights, confidence=study.confidence)
     bounds = bounds_of(study, part)
-    return corrected_mean(judged, labels, groups, bounds=bounds, weights=weights, confidence=study.confidence)
+    return corrected_mean(predictors, labels, groups, bounds=bounds, weights=weights, confidence=study.confidence)
 
 
 def bounds_of(study: Study, judge: Judge) -> Bounds:
@@ -93,18 +111,15 @@ def bounds_of(study: Study, judge: Judge) -> Bounds:
 
 
 def labelled_sample(study: Study, part: Judge) -> Labelled:
-    """A pass rate is of the outputs with a verdict.
+    """A pass rate is of the outputs with a verdict or a score.
 
-    In a mean an output with none stays, at the judge's mean, since a judge may balk at just the worst ones.
+    In a mean an output with none stays, since a judge may balk at just the worst ones.
     """
-    if study.binary:
-        part = part.at(~np.isnan(part.value))
-        return Labelled(part.value, part.items.target, part.items.groups, part.items.weights)
-    part = part.at(part.given)
-    answered, items = ~np.isnan(part.value), part.items
-    judged = np.where(answered, part.value, part.value[answered].mean() if answered.any() else 0.0)
-    weighted = study.by_verdict or study.transfers or _uneven(items.systems, ~np.isnan(items.mean))
-    return Labelled(judged, items.mean, items.groups, items.weights if weighted else None)
+    part = part.at(part.answered if study.binary else part.given)
+    items = part.items
+    always = study.by_verdicts_alone(part) or study.by_verdict or study.transfers
+    weighted = always or _uneven(items.systems, ~np.isnan(items.mean))
+    return Labelled(part.predictors, items.mean, items.groups, items.weights if weighted else None)
 
 
 def _uneven(systems: Codes, labelled: np.ndarray) -> bool:
@@ -135,14 +150,16 @@ def changes(study: Study, judge: Judge, frame: pl.DataFrame, pair: tuple[str, st
     old, new = (frame.filter(system=name).select("case_id", "item") for name in pair)
     both = old.join(new, on="case_id", maintain_order="left")
     before, after = both["item"].to_numpy(), both["item_right"].to_numpy()
-    judged, human = (values[after] - values[before] for values in (judge.value, judge.items.mean))
-    known = ~np.isnan(judged)
-    return Changes(judged[known], human[known], judge.items.groups[before][known])
+    judged, predictors, human = (
+        each[after] - each[before] for each in (judge.value, judge.predictors, judge.items.mean)
+    )
+    known = ~np.isnan(predictors).all(axis=1)
+    return Changes(judged[known], predictors[known], human[known], judge.items.groups[before][known])
 
 
 def is_paired(study: Study, judge: Judge, pair: tuple[str, str]) -> bool:
     """Whether the two systems were labelled on one random set of cases, apart from a few gaps."""
-    own = np.bincount(judge.items.systems, ~np.isnan(judge.value + judge.items.target))
+    own = np.bincount(judge.items.systems, judge.answered & ~np.isnan(judge.items.mean))
     both = (~np.isnan(changes(study, judge, study.frame, pair).human)).sum()
     most = max(own[study.systems.index(name)] for name in pair)
     return study.sampling is not None and not study.by_verdict and bool(both > 0.75 * most)
@@ -152,41 +169,53 @@ def differences(study: Study, pair: tuple[str, str] | None) -> list[dict[str, An
     """The difference by the judge, by the humans alone and corrected, in every scope."""
     if pair is None or not study.quantity or not set(pair) <= set(study.systems):
         return []
-    paired = {name: is_paired(study, judge, pair) for name, judge in study.judges.items()}
+    paired = {name: is_paired(study, judge, pair) for name, judge in study.correctors.items()}
 
     def estimate(frame: pl.DataFrame) -> list[dict[str, Any]]:
         lead = {"baseline": pair[0], "candidate": pair[1]}
         return [
-            {"judge": name, **lead, **row(statistic, cases, found), "p_value": found.p_value}
-            for name, judge in study.judges.items()
-            for statistic, cases, found in _differences(study, judge, frame, pair, paired[name])
+            {"judge": name, **lead, **found}
+            for name in study.correctors
+            for found in _differences(study, name, frame, pair, paired[name])
         ]
 
     return by_scope(study.frame, estimate, DIFFERENCE).to_dicts()
 
 
 def _differences(
-    study: Study, judge: Judge, frame: pl.DataFrame, pair: tuple[str, str], paired: bool
-) -> Iterator[tuple[str, int, Difference]]:
-    (judged, human, groups), confidence = changes(study, judge, frame, pair), study.confidence
-    known = ~np.isnan(human)
-    own = paired_difference(judged, groups, bounds=judge.labels.bounds, confidence=confidence)
-    yield "judge_difference", len(judged), own
+    study: Study, name: str, frame: pl.DataFrame, pair: tuple[str, str], paired: bool
+) -> Iterator[dict[str, Any]]:
+    judge, confidence = study.correctors[name], study.confidence
+    both = changes(study, judge, frame, pair)
+    judged, known = ~np.isnan(both.judged), ~np.isnan(both.human)
+    alone = Difference()
     if not study.by_verdict:
-        alone = paired_difference(human[known], groups[known], bounds=bounds_of(study, judge), confidence=confidence)
-        yield "human_difference", known.sum(), alone
-    matched = Changes(judged, human, groups) if paired and known.sum() >= _FEWEST_PAIRS else None
-    yield "corrected_difference", len(judged), _corrected_difference(study, judge, frame, pair, matched)
+        bounds = bounds_of(study, judge)
+        alone = paired_difference(both.human[known], both.groups[known], bounds=bounds, confidence=confidence)
+    if name in study.judges:
+        bounds = judge.labels.bounds
+        own = paired_difference(both.judged[judged], both.groups[judged], bounds=bounds, confidence=confidence)
+        yield row("judge_difference", judged.sum(), own) | {"p_value": own.p_value}
+        if not study.by_verdict:
+            yield row("human_difference", known.sum(), alone) | {"p_value": alone.p_value}
+    matched = both if paired and known.sum() >= _FEWEST_PAIRS else None
+    found = _corrected_difference(study, judge, frame, pair, matched)
+    worth = _worth(known.sum(), alone, found) if matched else None
+    yield row("corrected_difference", len(both.human), found) | {"p_value": found.p_value, "worth": worth}
 
 
 def _corrected_difference(
     study: Study, judge: Judge, frame: pl.DataFrame, pair: tuple[str, str], matched: Changes | None
 ) -> Difference:
     """From the cases labelled for both systems if they are `matched`, and else from each system's own figure."""
-    if matched and study.binary:
-        return correction.corrected_difference(*matched, confidence=study.confidence)
     if matched:
-        return corrected_mean_difference(*matched, bounds=bounds_of(study, judge), confidence=study.confidence)
+        judged, predictors, human, groups = matched
+        if study.by_verdicts_alone(judge):
+            return correction.corrected_difference(judged, human, groups, confidence=study.confidence)
+        bounds = bounds_of(study, judge)
+        return corrected_mean_difference(
+            predictors, human, groups, bounds=bounds, pass_fail=study.binary, confidence=study.confidence
+        )
     scope, sides = judge.at(frame["item"].to_numpy()), []
     for name in pair:
         side = corrected(study, scope, judge.at(frame.filter(system=name)["item"].to_numpy()))
@@ -198,8 +227,8 @@ def _corrected_difference(
 
 def _transferred(study: Study, source: Judge, part: Judge) -> Interval:
     """A pass rate from the judge's error rates on other outputs. Those say nothing sure of a mean."""
-    source, confidence = source.at(~np.isnan(source.value)), study.confidence
-    items = source.items
+    source, part = (each.at(~np.isnan(each.value)) for each in (source, part))
+    items, confidence = source.items, study.confidence
     if not study.binary or not len(part.value) or np.isnan(items.consensus).all():
         return Interval()
     if study.by_verdict:

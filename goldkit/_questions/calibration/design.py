@@ -21,6 +21,7 @@ from goldkit._stats.tie_breaks import first_round
 _NOT_RANDOM = 0.001
 
 FEWEST_TO_TUNE = 20
+_PANEL = "panel"
 
 
 def sampling_of(ratings: Ratings, sampling: str | None) -> tuple[str | None, str | None]:
@@ -91,13 +92,16 @@ def _study(
             continue
         judgings, scores = _judgings(own, frame.height)
         value, score = _mean(judgings), _mean(scores)
-        tested, asked = items, np.isin(np.arange(frame.height), own["item"].to_numpy())
-        if not by_verdict:
-            counted = ~(np.isnan(value) & np.isnan(score)) if labels.level == "binary" else asked
-            tested = items._replace(weights=_weights(items.systems, ~np.isnan(matrix).all(axis=1), counted))
-        judges[name] = Judge(judgings, value, score, tested, _in_use(labels, has_scale, matrix, judgings), asked)
-        if not np.isnan(scores).all():
+        asked, gives_scores = np.isin(np.arange(frame.height), own["item"].to_numpy()), not np.isnan(score).all()
+        predictors = np.column_stack([score, value] if gives_scores else [value])
+        judge = Judge(judgings, value, score, items, _in_use(labels, has_scale, matrix, judgings), asked, predictors)
+        judges[name] = judge if by_verdict else _weighted_by_system(judge)
+        if gives_scores:
             judges[name], tunings[name] = _tuned(judges[name], scores, has_pass_at, by_verdict, seed)
+    correctors = dict(judges)
+    if len(judges) > 1:
+        panel = _panel(list(judges.values()), items, labels)
+        correctors[panel_name(ratings)] = panel if by_verdict else _weighted_by_system(panel)
     frame = frame.drop(*TEXTS, "length", "consensus", strict=False)
     used = _in_use(labels, has_scale, matrix)
     choices, systems = _choices(used, matrix), names(frame["system"])
@@ -109,6 +113,7 @@ def _study(
         systems,
         items,
         judges,
+        correctors,
         tunings,
         sampling,
         by_verdict,
@@ -116,6 +121,29 @@ def _study(
         first,
         used.bounds,
     )
+
+
+def panel_name(ratings: Ratings) -> str:
+    """The name of all the judges together. One of them may be called `panel` itself."""
+    name = _PANEL
+    while name in ratings.judges:
+        name += " of all"
+    return name
+
+
+def _panel(judges: list[Judge], items: Items, labels: Labels) -> Judge:
+    """It has no label of its own, so it can correct a figure but cannot be tested."""
+    nothing = np.full(len(items.mean), np.nan)
+    given = np.any([judge.given for judge in judges], axis=0)
+    predictors = np.hstack([judge.predictors for judge in judges])
+    return Judge(nothing[:, None, None], nothing, nothing, items, labels, given, predictors)
+
+
+def _weighted_by_system(judge: Judge) -> Judge:
+    items = judge.items
+    counted = judge.answered if judge.labels.level == "binary" else judge.given
+    weights = _weights(items.systems, np.asarray(~np.isnan(items.votes).all(axis=1)), counted)
+    return judge._replace(items=items._replace(weights=weights))
 
 
 def numbered(cases: pl.DataFrame) -> pl.DataFrame:

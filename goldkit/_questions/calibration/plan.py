@@ -29,19 +29,21 @@ ASSUMED_RIGHT = 0.85
 ASSUMED_EXPLAINED = 0.5
 # Where a mean cannot be known within the wanted width, the plan adds one at least this many times the narrowest.
 _WITHIN_REACH = 1.4
+# A smaller round would seldom settle the width, and would only call for another.
+_SMALLEST_ROUND = 10
 
 
 def plan(study: Study, pair: tuple[str, str] | None, width: float) -> Iterator[dict[str, Any]]:
     """Random labels for each system's figure and for the difference, at the wanted width and at twice that."""
     if not study.quantity:
         return
-    for name, judge in study.judges.items():
+    for name, judge in study.correctors.items():
         for place, system in enumerate(study.systems or [None]):
-            part = judge.at((judge.items.systems == place) & ~np.isnan(judge.value))
-            if not len(part.value):
-                continue
-            labelled = int((~np.isnan(part.items.target)).sum())
+            part = judge.at((judge.items.systems == place) & judge.answered)
+            labelled = int((~np.isnan(part.items.mean)).sum())
             assumed = labelled < FEWEST_IN_A_PILOT
+            if not len(part.value) or (assumed and name not in study.judges):
+                continue
             lead = {"judge": name, "system": system, "statistic": f"corrected_{study.quantity}", "labelled": labelled}
             split = _assumed(study, part) if assumed else _measured(study, part)
             yield from _sizes(lead | {"assumed": assumed}, split, part.items.groups, width, study)
@@ -54,6 +56,22 @@ def plan(study: Study, pair: tuple[str, str] | None, width: float) -> Iterator[d
                 yield from _sizes(lead | {"assumed": False}, split, found.groups, width, study)
 
 
+def with_progress(planned: pl.DataFrame, main: pl.DataFrame, differences: pl.DataFrame) -> pl.DataFrame:
+    """Add each figure's `width_now`, and the labels that the next round should have."""
+    key = ["judge", "system", "criterion", "statistic"]
+    figures = pl.concat([main, differences.rename({"candidate": "system"})], how="diagonal").filter(scope="overall")
+    widths = figures.select(*key, width_now=pl.col("high") - pl.col("low"))
+    now, aim, labelled = pl.col("width_now"), pl.col("width"), pl.col("labelled")
+    # The plan can run short of what the interval itself shows.
+    by_width = (labelled * ((now / aim) ** 2 - 1)).ceil().cast(pl.Int64)
+    by_plan = pl.col("labels_needed") - labelled
+    lacking = pl.when(by_plan > 0).then(by_plan).when(by_plan <= 0).then(by_width)
+    more = lacking.clip(lower_bound=_SMALLEST_ROUND).clip(upper_bound=pl.col("cases") - labelled)
+    is_enough = (~pl.col("assumed") & (now <= aim)).fill_null(by_plan <= 0)
+    rows = planned.join(widths, on=key, how="left", nulls_equal=True, maintain_order="left")
+    return rows.with_columns(more_labels=pl.when(is_enough).then(0).otherwise(more))
+
+
 def _assumed(study: Study, judge: Judge) -> Split:
     """Groups are taken to differ for the humans as they do for the judge."""
     if study.labels.ordered:
@@ -62,13 +80,16 @@ def _assumed(study: Study, judge: Judge) -> Split:
         influence = (judge.value - judge.value.mean()) / len(judge.value)
         return correction.with_groups(split, influence, judge.items.groups, study.confidence, variance)
     verdicts = (judge.value >= 0.5).astype(float)
+    if np.isnan(judge.value).all():
+        # Scores with no threshold yet are cut where the rate is hardest to know.
+        verdicts = (judge.score >= np.median(judge.score)).astype(float)
     passed = float(verdicts.mean())
     split = Split(passed * (1 - passed) * (2 * ASSUMED_RIGHT - 1) ** 2, ASSUMED_RIGHT * (1 - ASSUMED_RIGHT))
     return correction.with_groups(split, (verdicts - passed) / len(verdicts), judge.items.groups, study.confidence)
 
 
 def _measured(study: Study, judge: Judge) -> Split:
-    if not study.binary:
+    if not study.by_verdicts_alone(judge):
         return _regressed(study, judge, labelled_sample(study, judge))
     items = judge.items
     influence, _ = correction.rate_influence(judge.value, items.target, items.weights)
@@ -77,15 +98,15 @@ def _measured(study: Study, judge: Judge) -> Split:
 
 
 def _of_difference(study: Study, judge: Judge, found: Changes) -> Split:
-    if not study.binary:
-        return _regressed(study, judge, Labelled(*found, None))
+    if not study.by_verdicts_alone(judge):
+        return _regressed(study, judge, Labelled(found.predictors, found.human, found.groups, None))
     split = correction.difference_split(found.judged, found.human)
     influence = correction.difference_influence(found.judged, found.human)
     return correction.with_groups(split, influence, found.groups, study.confidence)
 
 
 def _regressed(study: Study, judge: Judge, pilot: Labelled) -> Split:
-    fit = regress(pilot.judged, pilot.labels, bounds_of(study, judge), pilot.weights)
+    fit = regress(pilot.predictors, pilot.labels, bounds_of(study, judge), pilot.weights)
     return correction.with_groups(fit.split, fit.influence, pilot.groups, study.confidence, fit.split.residual)
 
 

@@ -26,7 +26,7 @@ _AGREEMENT = "^(agreement|kappa|weighted_kappa|alpha|ac1|rank_correlation|sensit
 
 
 def section_tables(
-    table: pl.DataFrame, tables: Mapping[str, pl.DataFrame], leader: str | None
+    table: pl.DataFrame, tables: Mapping[str, pl.DataFrame], leader: str | None, panel: str
 ) -> dict[str, pl.DataFrame]:
     """All but `scores` are of the leading judge, to stay short."""
     is_leader = pl.col("judge").eq_missing(leader)
@@ -34,26 +34,31 @@ def section_tables(
     agreement = pooled.filter(pl.col("statistic").str.contains(_AGREEMENT)).drop_nulls("estimate")
     return {
         "strata": _worst_verdict_first(tables["verdicts"].filter(is_leader, pl.col("scope") != "overall")),
-        "rates": _rates(table.filter(is_leader)),
+        "rates": _rates(table.filter(is_leader), table.filter(judge=panel)),
         "agreement": agreement.select("criterion", pl.col("judge").fill_null(_HUMANS), "statistic", "cases", *INTERVAL),
         "scores": tables["reliability"],
     }
 
 
-def _rates(table: pl.DataFrame) -> pl.DataFrame:
-    """Each system's corrected figure beside the judge's and the humans', lowest first."""
+def _rates(table: pl.DataFrame, panel: pl.DataFrame) -> pl.DataFrame:
+    """Each system's corrected figure beside the judge's, the humans' and the panel's, lowest first."""
     if table["system"].count():
         table = table.drop_nulls("system")
-    key = ["scope", "name", "judge", "system", "criterion"]
+    key = ["scope", "name", "system", "criterion"]
 
-    def source(prefix: str, name: str, cases: str) -> pl.DataFrame:
-        rows = table.filter(pl.col("statistic").str.starts_with(prefix)).select(*key, *INTERVAL, "cases")
-        return rows.rename({"estimate": name, "low": f"{name}_low", "high": f"{name}_high", "cases": cases})
+    def source(rows: pl.DataFrame, prefix: str, name: str, **counts: str) -> pl.DataFrame:
+        rows = rows.filter(pl.col("statistic").str.starts_with(prefix)).select(*key, *INTERVAL, **counts)
+        return rows.rename({"estimate": name, "low": f"{name}_low", "high": f"{name}_high"})
 
-    rows = source("corrected_", "corrected", "outputs").drop("outputs")
-    for other in (source("judge_", "by_judge", "judged"), source("human_", "by_humans", "labelled")):
-        rows = rows.join(other, on=key, nulls_equal=True, maintain_order="left")
-    return worst_first(rows.filter(pl.col("judged") > 0), pl.coalesce("corrected", "by_judge"))
+    rows = source(table, "corrected_", "corrected", judge="judge", worth="worth")
+    for other in (
+        source(table, "judge_", "by_judge", judged="cases"),
+        source(table, "human_", "by_humans", labelled="cases"),
+        source(panel, "corrected_", "panel", panel_worth="worth"),
+    ):
+        rows = rows.join(other, on=key, how="left", nulls_equal=True, maintain_order="left")
+    rows = rows.filter((pl.col("judged") > 0) | pl.col("corrected").is_not_null())
+    return worst_first(rows, pl.coalesce("corrected", "by_judge"))
 
 
 def _worst_verdict_first(verdicts: pl.DataFrame) -> pl.DataFrame:

@@ -21,7 +21,7 @@ class Items(NamedTuple):
         independent: The votes without tie-breaks, for comparing the humans with each other.
         consensus: The label that the humans agree on. A tie has none.
         target: The same, for rates and leans, with a tie of passes and fails as a half.
-        mean: For a mean, the mean of its grades or measurements, and else `target`.
+        mean: What is corrected: the mean of its grades or measurements, and else `target` with no label set aside.
         groups: Its group, or else its case, since two systems' outputs on one case are not independent.
         units: Its case and system, numbered alike under every criterion and on every date.
         clusters: Its `groups`, numbered likewise.
@@ -47,14 +47,13 @@ class Items(NamedTuple):
     length: Floats
 
     def without_labels(self, rows: np.ndarray) -> "Items":
-        """As if nobody had labelled these rows. They still count among those judged."""
+        """As if nobody had labelled these rows, for testing a judge. They still correct it."""
         gaps = np.where(rows, np.nan, 0.0)
         return self._replace(
             votes=self.votes + gaps[:, None],
             independent=self.independent + gaps[:, None],
             consensus=self.consensus + gaps,
             target=self.target + gaps,
-            mean=self.mean + gaps,
         )
 
 
@@ -68,6 +67,7 @@ class Judge(NamedTuple):
         items: Without the consensus that chose this judge's threshold, if that threshold gives its verdicts.
         labels: The scale, as far as the humans and this judge use it.
         given: Whether it was given each item, with or without an answer.
+        predictors: Items × what a correction rests on: `value`, or else `score` and any verdict that was not tuned.
     """
 
     judgings: Floats
@@ -76,10 +76,17 @@ class Judge(NamedTuple):
     items: Items
     labels: Labels
     given: np.ndarray
+    predictors: Floats
 
     def at(self, rows: np.ndarray) -> "Judge":
         items = Items(*(values[rows] for values in self.items))
-        return Judge(self.judgings[rows], self.value[rows], self.score[rows], items, self.labels, self.given[rows])
+        judged = self.judgings[rows], self.value[rows], self.score[rows]
+        return Judge(*judged, items, self.labels, self.given[rows], self.predictors[rows])
+
+    @property
+    def answered(self) -> np.ndarray:
+        """Whether it gave each item a label or a score."""
+        return np.asarray(~np.isnan(self.predictors).all(axis=1))
 
     @property
     def flat(self) -> Floats:
@@ -103,7 +110,7 @@ class Study(NamedTuple):
     """One criterion. `frame` has the items' keys and traits, and in `item` their places in the arrays.
 
     `labels` is the scale of all raters, and `choices` the part of it that the humans' own agreement is measured on.
-    `bounds` are the ends of that part.
+    `bounds` are the ends of that part. `correctors` are the judges, and the panel of them all if there are several.
     """
 
     criterion: str | None
@@ -113,6 +120,7 @@ class Study(NamedTuple):
     systems: list[str]
     items: Items
     judges: dict[str, Judge]
+    correctors: dict[str, Judge]
     tunings: dict[str, Tuning]
     sampling: str | None
     by_verdict: bool
@@ -159,6 +167,10 @@ class Study(NamedTuple):
         if self.labels.level == "interval":
             return self
         return self._replace(labels=judge.labels, choices=np.array(list(judge.labels.choices), dtype=float))
+
+    def by_verdicts_alone(self, judge: Judge) -> bool:
+        """Whether all that a judge says is pass or fail."""
+        return self.binary and judge.predictors.shape[1] == 1
 
     def weights(self, items: Items) -> Floats | None:
         """Weights for agreement, which only labels drawn by verdict need."""

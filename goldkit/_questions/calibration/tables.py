@@ -17,7 +17,13 @@ from goldkit._questions.calibration.study import Items, Judge, Study
 _CRITERIA: Schema = {"criterion": pl.String, "level": pl.String, "labels": pl.List(pl.String), "statistic": pl.String}
 
 _SCOPE = {"scope": pl.String, "name": pl.String}
-_MAIN = {**dict.fromkeys(("judge", "system", "statistic"), pl.String), "cases": pl.Int64, **INTERVAL, "df": pl.Float64}
+_MAIN = {
+    **dict.fromkeys(("judge", "system", "statistic"), pl.String),
+    "cases": pl.Int64,
+    **INTERVAL,
+    "worth": pl.Int64,
+    "df": pl.Float64,
+}
 _TABLES: dict[str, Schema] = {
     "main": _SCOPE | _MAIN,
     "verdicts": verdicts.VERDICTS,
@@ -123,6 +129,7 @@ def study_tables(
     changed = rivals.changed_mistakes(every, rivals.new_and_old(ratings, decided))
     reverses = pl.col("judge").is_in(rivals.reversing(tables["main"], tables["difference"]))
     return tables | {
+        "plan": plan.with_progress(tables["plan"], tables["main"], tables["difference"]),
         "disagreements": tables["disagreements"].sort(place, maintain_order=True),
         "judge_pairs": pairs,
         "mended": pl.DataFrame(list(changed), rivals.CHANGED_MISTAKES),
@@ -142,7 +149,7 @@ def ceiling(table: pl.DataFrame, criteria: pl.DataFrame) -> pl.DataFrame:
 def _scope_rows(study: Study, epsilon: float, frame: pl.DataFrame) -> list[Row]:
     """Every statistic of one scope: for all systems together, then for each."""
     everything = frame["item"].to_numpy()
-    scope = {name: judge.at(everything) for name, judge in study.judges.items()}
+    scope = {name: judge.at(everything) for name, judge in study.correctors.items()}
     rows: list[Row] = []
     for place, system in [(None, None), *enumerate(study.systems)]:
         within = np.full(len(everything), True) if place is None else study.items.systems[everything] == place
@@ -152,7 +159,7 @@ def _scope_rows(study: Study, epsilon: float, frame: pl.DataFrame) -> list[Row]:
         labelled = pl.DataFrame({"group": items.groups[~np.isnan(items.votes).all(axis=1)].astype(str)})
         lead = {"system": system, "df": group_df(labelled) if "group" in frame.columns else None}
         rows += [{"judge": None, **lead, **found} for found in agreement.among_humans(study, items)]
-        for name in study.judges:
+        for name in study.correctors:
             found = _judge_rows(study, name, scope[name], within, epsilon, pooled=place is None)
             rows += [{"judge": name, **lead, **each} for each in found]
     return rows
@@ -162,14 +169,19 @@ def _judge_rows(
     study: Study, name: str, scope: Judge, within: np.ndarray, epsilon: float, *, pooled: bool
 ) -> Iterator[Row]:
     part = scope.at(within)
+    if name in study.judges:
+        yield from _test_rows(study, name, part, epsilon, pooled=pooled)
+    if study.quantity:
+        yield from correction.figures(study, name, scope, part)
+
+
+def _test_rows(study: Study, name: str, part: Judge, epsilon: float, *, pooled: bool) -> Iterator[Row]:
     if pooled or not np.isnan(part.items.votes).all():
         yield from agreement.with_consensus(study, part)
         if name in study.tunings and study.tunings[name].probability:
             yield thresholds.brier(study, part)
     yield from agreement.replacement_rows(study, part, epsilon)
     yield from bias.steadiness(study, part)
-    if study.quantity:
-        yield from correction.figures(study, scope, part)
 
 
 def _frame(rows: list[Row], schema: Schema) -> pl.DataFrame:

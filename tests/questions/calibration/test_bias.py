@@ -126,7 +126,7 @@ def test_a_threshold_on_noise_does_not_flatter_itself(scored):
     assert abs(gk.calibration(noise).tables["verdicts"]["estimate"].mean()) < 0.12
 
 
-def test_a_difference_leaves_out_the_labels_that_chose_the_threshold(table_of):
+def test_a_difference_uses_the_labels_that_chose_the_threshold_too(table_of):
     rng, ids = np.random.default_rng(0), np.tile(np.arange(300), 2)
     truth = (rng.random(600) < 0.6) * 1.0
     scores = np.clip(0.3 + 0.4 * truth + rng.normal(0, 0.2, 600), 0.01, 0.99)
@@ -134,8 +134,8 @@ def test_a_difference_leaves_out_the_labels_that_chose_the_threshold(table_of):
     result = gk.calibration(
         table_of(case_id=ids, system=["a"] * 300 + ["b"] * 300, judge=scores, human=human), sampling="random"
     )
-    assert result.tables["difference"].filter(statistic="human_difference")["cases"].item() == 50
-    assert set(result.tables["plan"]["labelled"]) == {50}
+    assert result.tables["difference"].filter(statistic="human_difference")["cases"].item() == 100
+    assert set(result.tables["plan"]["labelled"]) == {100}
 
 
 def test_too_few_labels_give_no_threshold(scored, told):

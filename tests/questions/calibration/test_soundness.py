@@ -94,7 +94,7 @@ def test_another_judge_moves_no_figure(level, own, others):
         gk.calibration(gk.read_ratings(frame, level=level), sampling="random")
         for frame in (alone, pl.concat([alone, rows("other", others, 200)]))
     )
-    kept = pl.col("judge").ne_missing("other")
+    kept = pl.col("judge").ne_missing("other") & pl.col("judge").ne_missing("panel")
     assert_frame_equal(before.table, after.table.filter(kept))
     for name in before.tables.keys() - {"criteria", "judge_pairs", "mended", "judges", "strata", "rates", "agreement"}:
         assert_frame_equal(before.tables[name], after.tables[name].filter(kept))
