@@ -83,6 +83,9 @@ def export(dataset: Path, out: Path | None, **options: Any) -> None:
     then and now. A case that states no sensitivity counts as internal, and one with an unknown word as confidential.
     Without --use, no use is checked.
 
+    Holdout and confidential cases are left out and counted unless you ask. --use release_gate or model_upgrade_gate
+    asks for both, --split holdout for the holdout, and --sensitivity confidential for the confidential ones outside it.
+
     An export of holdout cases is logged before any content is written; a bare file has no log, and warns of that.
     --hashes is no exposure.
     """

@@ -17,16 +17,18 @@ _TEXTS = {
 }
 
 
-def hidden_because(rows: pl.DataFrame, dataset: Dataset | None, show_text: bool | None) -> pl.Expr:
+def hidden_because(
+    rows: pl.DataFrame, dataset: Dataset | None, show_text: bool | None, *, reveal: bool = False
+) -> pl.Expr:
     """Why the text of a row's case is not shown: `protected`, `not_asked` or `turned_off`. Null where it is.
 
     `rows` are all that was read, so that a case which any of them puts in the holdout is protected in every row.
     """
     check_show_text(show_text)
     states = _states(rows, dataset)
-    protected = {name for state in states for name in state.protected}
+    protected = {name for state in states for name in state.withheld(reveal)}
     for name in rows.columns:
-        if loosely(name) in ("split", "source_split"):
+        if not reveal and loosely(name) in ("split", "source_split"):
             holdout = as_text(rows[name]).str.contains(r"(?i)^\s*(hold|held)[ _-]?out\s*$")
             protected.update(rows["case_id"].filter(holdout).unique())
     reason = pl.when(_is_among(protected)).then(pl.lit("protected"))

@@ -212,8 +212,9 @@ class Case:
 
     @property
     def may_show(self) -> bool:
-        """Whether a result may carry its text: not in the holdout, and of no confidential or unknown sensitivity."""
-        return self.split != "holdout" and self.privacy.sensitivity in (None, *SENSITIVITIES[:-1])
+        """Whether this record alone leaves its text open. Ask `Dataset.protected`, which knows what came after it."""
+        is_confidential = self.privacy.sensitivity not in (None, *SENSITIVITIES[:-1])
+        return not (self.split == "holdout" or is_confidential or self.redacted)
 
     @property
     def open_dispute(self) -> Dispute | None:

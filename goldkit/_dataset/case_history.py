@@ -27,7 +27,7 @@ _PLAIN = {
 
 def story(dataset: Dataset, case: Case, reveal: bool = False) -> str:
     """A case's fields and history. Protected text needs `reveal`, and a verdict is hidden until the second is in."""
-    shown = reveal or case.may_show
+    shown = case.id not in dataset.withheld(reveal)
     fields = [f"  {name:<14}{value}" for name, value in _fields(dataset, case, shown).items() if value]
     history = [f"  {day or 'undated'!s:<14}{text}" for day, text in _history(dataset, case, shown)]
     parts = [f"{case.id}: {case.status}", *fields, *(["", "History", *history] if history else [])]
@@ -46,11 +46,14 @@ def _fields(dataset: Dataset, case: Case, shown: bool) -> dict[str, object]:
             return None
         return json.dumps(value, ensure_ascii=False) if shown else "(withheld)"
 
+    def prose(text: str | None) -> str | None:
+        return text if shown or not text else "(withheld)"
+
     origin, stale = case.provenance, stale_refs(case, dataset.contract)
     captured = _words(origin.captured and f"on {origin.captured}", origin.captured_by and f"by {origin.captured_by}")
     return {
-        "why": case.why_this_exists or (None if case.redacted else "(not recorded)"),
-        "source": _words(origin.source, origin.ref, captured and f"captured {captured}", between=", "),
+        "why": prose(case.why_this_exists) or (None if case.redacted else "(not recorded)"),
+        "source": _words(origin.source, prose(origin.ref), captured and f"captured {captured}", between=", "),
         "policies": ", ".join(f"{ref} (not current)" if ref in stale else ref for ref in case.policy_refs),
         "stratum": case.stratum,
         "owner": dataset.owner(case),

@@ -115,8 +115,17 @@ class Dataset(Summarised):
     @cached_property
     def protected(self) -> frozenset[str]:
         """The ids of holdout, confidential and redacted cases, with those that have become so since this version."""
-        erased = {name for entry in self.log if entry.event == "redacted" for name in entry.case_ids}
-        return protected_ids(self.cases) | erased | self._protected_since()
+        return protected_ids(self.cases) | self.erased | self._protected_since()
+
+    @cached_property
+    def erased(self) -> frozenset[str]:
+        """The ids of redacted cases. The log knows of one whose text a merge has brought back."""
+        logged = {name for entry in self.log if entry.event == "redacted" for name in entry.case_ids}
+        return frozenset(logged | {name for name, case in self.cases.items() if case.redacted})
+
+    def withheld(self, reveal: bool) -> frozenset[str]:
+        """The ids whose text may not leave. Asking reveals that of a protected case, but never of a redacted one."""
+        return self.erased if reveal else self.protected
 
     @cached_property
     def fingerprints(self) -> dict[str, str]:
@@ -171,7 +180,7 @@ class Dataset(Summarised):
 
 
 def protected_ids(cases: Mapping[str, Case]) -> frozenset[str]:
-    return frozenset(name for name, case in cases.items() if case.redacted or not case.may_show)
+    return frozenset(name for name, case in cases.items() if not case.may_show)
 
 
 def named_versions(cases: Mapping[str, Case]) -> tuple[str, ...]:

@@ -17,6 +17,8 @@ from goldkit._govern.listed_ids import listed_ids
 from goldkit._govern.store import transaction
 
 USES = ("release_gate", "prompt_regression", "model_upgrade_gate", "exploration", *TUNING)
+# A gate is run on every case, so an export for one asks for the protected ones.
+_GATES = ("release_gate", "model_upgrade_gate")
 _HASHES = ("case_id", "version", "hash")
 _TRAITS = ("task", "stratum", "slices", "group")
 _CONTENT = ("lifecycle_state", *_TRAITS, "split", "sensitivity", "input", "expected")
@@ -38,6 +40,10 @@ class Held(NamedTuple):
         stated = [case.privacy.sensitivity for case in self if case.privacy.sensitivity] or ["internal"]
         return max((word if word in SENSITIVITIES else "confidential" for word in stated), key=SENSITIVITIES.index)
 
+    @property
+    def is_held_out(self) -> bool:
+        return any(case.split == "holdout" for case in self)
+
     def allows(self, use: str) -> bool:
         return all(case.allows(use) for case in self) and not (use in TUNING and self.split == "holdout")
 
@@ -58,8 +64,8 @@ def export(
 ) -> tuple[str, list[Finding]]:
     """Write a version's accepted cases as JSON Lines, by default the newest version's, and say what was written.
 
-    `sensitivity` is the highest to include. The use `exploration` takes in proposed cases too. The exposure is logged
-    before any content is handed over.
+    `sensitivity` is the highest to include. The use `exploration` takes in proposed cases too. Protected cases go only
+    where they are asked for, and the exposure is logged before any content is handed over.
     """
     inputs = [path] if ids is None else [path, ids]
     if isinstance(out, Path):
@@ -77,7 +83,8 @@ def export(
     cases = [Held(case, now.cases.get(name, case)) for name, case in then.cases.items() if case.status in statuses]
     if ids is not None:
         cases = _listed(cases, ids, then, findings)
-    cases = _chosen(cases, [name.lower() for name in splits], sensitivity and sensitivity.lower(), hashes, findings)
+    splits, sensitivity = [name.lower() for name in splits], sensitivity and sensitivity.lower()
+    cases = _chosen(cases, splits, sensitivity, set() if hashes else now.erased | then.erased, findings)
     if use and (forbidden := [case.then.id for case in cases if not case.allows(use)]):
         message = f"{count(len(forbidden), 'case')} may not be used for {quoted(use)}: {listing(forbidden)}."
         if len(forbidden) == len(cases):
@@ -86,7 +93,9 @@ def export(
             raise GoldkitError(message, "Narrow the export, or leave those out with --skip-forbidden.")
         findings.append(flag("left_out", f"Left out: {message}", case_ids=forbidden))
         cases = [case for case in cases if case.allows(use)]
-    exposed = [] if hashes else [case.then.id for case in cases if "holdout" in (case.split, case.now.split)]
+    if not hashes and use not in _GATES:
+        cases = _asked_for(cases, then.protected, "holdout" in splits, sensitivity == "confidential", findings)
+    exposed = [] if hashes else [case.then.id for case in cases if case.is_held_out]
     data = "".join(as_line(_row(case, then.version, hashes)) + "\n" for case in cases).encode()
     if exposed and not now.is_folder:
         message = f"The export holds {count(len(exposed), 'holdout case')}, and a bare file has no log to record that."
@@ -107,6 +116,25 @@ def export(
     where = (f" of version {then.version}" if then.version else "") + (f" to {out}" if isinstance(out, Path) else "")
     exposure = f" That exposes {count(len(exposed), 'holdout case')}." if exposed else ""
     return f"Exported {what}{where}.{exposure}", list(dict.fromkeys(findings))
+
+
+def _asked_for(
+    cases: list[Held], protected: Collection[str], holdout: bool, confidential: bool, findings: list[Finding]
+) -> list[Held]:
+    """The cases that are open, and the protected ones of a kind that was asked for."""
+    kept, unasked = [], []
+    for case in cases:
+        if case.then.id not in protected or (holdout if case.is_held_out else confidential):
+            kept.append(case)
+        else:
+            unasked.append(case.then.id)
+    message = f"Left out {count(len(unasked), 'holdout or confidential case')}."
+    remedy = "Ask for them with --use release_gate, --split holdout or --sensitivity confidential."
+    if not kept:
+        raise GoldkitError(f"There is no case to export. {message}", remedy)
+    if unasked:
+        findings.append(flag("left_out", message, remedy, unasked))
+    return kept
 
 
 def _is_export(path: Path) -> bool:
@@ -146,7 +174,11 @@ def _known_use(use: str, *datasets: Dataset) -> str:
 
 
 def _chosen(
-    cases: list[Held], splits: Collection[str], sensitivity: str | None, hashes: bool, findings: list[Finding]
+    cases: list[Held],
+    splits: Collection[str],
+    sensitivity: str | None,
+    erased: Collection[str],
+    findings: list[Finding],
 ) -> list[Held]:
     for split in splits:
         one_of("split", split, SPLITS)
@@ -159,7 +191,7 @@ def _chosen(
             why = f"in the {case.split} split" if case.split else "with no split"
         elif case.sensitivity not in allowed:
             why = f"more sensitive than {sensitivity}"
-        elif not hashes and (case.then.redacted or case.now.redacted):
+        elif case.then.id in erased:
             why = "whose content was redacted"
         else:
             kept.append(case)

@@ -37,6 +37,7 @@ def label_sheet(
     overlap: float = 0.5,
     judge: str | None = None,
     seed: int = 0,
+    reveal: bool = False,
     out: PathName | None = None,
 ) -> pl.DataFrame:
     """Draw cases for people to label, in shuffled order and without the judge's verdict.
@@ -47,8 +48,7 @@ def label_sheet(
     Parameters
     ----------
     ratings : Ratings, anything that `read_ratings` takes, or a Dataset
-        The judge's labels. Or a dataset, for a newcomer to answer cold: that sheet has inputs and no answer key, and
-        leaves out holdout and confidential cases.
+        The judge's labels. Or a dataset, for a newcomer to answer cold: that sheet has inputs and no answer key.
     size : int
         How many cases. Each is labelled for every system and criterion. Under `by_verdict`, how many outputs of each
         system under each criterion.
@@ -62,6 +62,9 @@ def label_sheet(
         Whose verdicts `by_verdict` draws on, where there are several judges.
     seed : int
         Fixes the draw. A larger `size` with the same seed keeps the cases of a smaller one.
+    reveal : bool
+        Draw holdout and confidential cases too. Otherwise those that have text are left out, and a warning counts them.
+        A redacted case's text is never drawn.
     out : path, optional
         A new `.csv` or `.xlsx` file to write. An existing file is never written over.
 
@@ -103,7 +106,7 @@ def label_sheet(
     offers: dict[str | None, dict[str, Any]]
     if isinstance(ratings, Dataset):
         one_of("sampling of a dataset", sampling, ["random"])
-        items, offers = _showable(ratings), {None: {"choices": []}}
+        items, offers = _inputs(ratings), {None: {"choices": []}}
     else:
         ratings = as_ratings(ratings)
         if taken := [name for name in raters if fold(name) in map(fold, ratings.judges)]:
@@ -115,6 +118,7 @@ def label_sheet(
         if has_grades and scale is None and not ratings.humans:
             message = "The sheet offers only the range of grades that the judge used."
             warnings.warn(f"{message} State the scale, as in read_ratings(..., scale=(1, 5)).", stacklevel=2)
+    items = _without_protected(items, ratings, reveal)
     holds_outputs = "output" in items and items["output"].count() > 0
     ids = items["case_id"].unique().sort()
     items = items.join(pl.DataFrame({"case_id": ids, "draw": rng.permutation(len(ids))}), on="case_id")
@@ -137,14 +141,32 @@ def label_sheet(
     rows = rows.select(shown).cast(pl.String)
 
     def log_exposure() -> None:
-        if isinstance(ratings, Ratings) and ratings.dataset is not None:
-            _log_exposure(rows, ratings.dataset)
+        dataset = ratings if isinstance(ratings, Dataset) else ratings.dataset
+        if reveal and dataset is not None:
+            _log_exposure(rows, dataset)
 
     if out is None:
         log_exposure()
     else:
         new_sheet(rows, Path(out).expanduser(), log_exposure)
     return rows
+
+
+def _without_protected(items: pl.DataFrame, source: Ratings | Dataset, reveal: bool) -> pl.DataFrame:
+    """The items less each case whose text may not leave. One with no text stays, so that the draw is from all."""
+    dataset = source if isinstance(source, Dataset) else source.dataset
+    is_hidden = hidden_because(source.table, dataset, True, reveal=reveal).is_not_null()
+    left_out = items.filter(is_hidden, _has_text(items))["case_id"].unique()
+    if len(left_out):
+        kind = "redacted case" if reveal else "holdout, confidential or redacted case"
+        remedy = "" if reveal else " To draw holdout and confidential cases too, set reveal=True."
+        warnings.warn(f"The draw leaves out {count(len(left_out), kind)}.{remedy}", stacklevel=3)
+    return items.filter(~pl.col("case_id").is_in(left_out.implode()))
+
+
+def _has_text(rows: pl.DataFrame) -> pl.Expr:
+    texts = {*sheet.TEXTS, "output_a", "output_b"}.intersection(rows.columns)
+    return pl.any_horizontal(False, *(pl.col(name).is_not_null() for name in texts))
 
 
 def _with_expected(ratings: Ratings) -> pl.DataFrame:
@@ -199,12 +221,9 @@ def _in_places(rows: pl.DataFrame, rng: np.random.Generator | None) -> pl.DataFr
 
 
 def _log_exposure(rows: pl.DataFrame, dataset: Dataset) -> None:
-    """Log the holdout cases whose text is on a sheet. One may have entered the holdout since the dataset was read."""
-    filled = [pl.col(name).is_not_null() for name in sheet.TEXTS if name in rows]
-    with_text = rows.filter(pl.any_horizontal(False, *filled))
-    states = [dataset, read_dataset(dataset.path)] if dataset.is_folder else [dataset]
-    holdout = {case.id for state in states for case in state.cases.values() if case.split == "holdout"}
-    exposed = natural(holdout.intersection(with_text["case_id"]))
+    """Log the holdout cases whose text is on a sheet. Any that a past version protects may be one by now."""
+    drawn = dataset.protected.intersection(rows.filter(_has_text(rows))["case_id"])
+    exposed = natural(name for name in drawn if dataset.is_version or dataset.cases[name].split == "holdout")
     if exposed and dataset.is_folder:
         with transaction(dataset.path) as change:
             change.log("exposure", version=dataset.version, case_ids=exposed, use="label_sheet")
@@ -213,8 +232,8 @@ def _log_exposure(rows: pl.DataFrame, dataset: Dataset) -> None:
         warnings.warn(f"{message} Make a folder: goldkit init --from.", stacklevel=2)
 
 
-def _showable(dataset: Dataset) -> pl.DataFrame:
-    cases = [case for case in dataset.accepted.values() if case.may_show and not case.redacted]
+def _inputs(dataset: Dataset) -> pl.DataFrame:
+    cases = [case for case in dataset.accepted.values() if not case.redacted]
     inputs = [c.input if isinstance(c.input, str | None) else json.dumps(c.input, ensure_ascii=False) for c in cases]
     rows = pl.DataFrame({"case_id": [case.id for case in cases], "input": inputs}).cast(pl.String)
     return rows.with_columns(system=pl.lit(None, pl.String), criterion=pl.lit(None, pl.String))

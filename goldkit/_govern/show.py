@@ -14,9 +14,10 @@ def show(path: Path, case_id: str, *, reveal: bool = False, by: str | None = Non
     dataset = read_dataset(path)
     one_of("case", case_id := composed(case_id), dataset.cases)
     case = dataset.cases[case_id]
+    can_reveal = case_id in dataset.protected - dataset.erased
     # Reviewers have to read a proposal, so that is no exposure.
-    if reveal and dataset.is_folder and case.split == "holdout" and case.status != "proposed":
+    if reveal and can_reveal and dataset.is_folder and case.split == "holdout" and case.status != "proposed":
         with transaction(path) as change:
             change.log("exposure", by, dataset.version, [case_id], use="show")
     hint = "\n\nIt is a holdout or confidential case. --reveal shows its text."
-    return story(dataset, case, reveal) + ("" if reveal or case.may_show or case.redacted else hint)
+    return story(dataset, case, reveal) + (hint if can_reveal and not reveal else "")

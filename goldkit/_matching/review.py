@@ -49,7 +49,7 @@ def _side_by_side(leaks: Leaks, pairs: Sequence[Match]) -> pl.DataFrame:
         else (known.wording(inputs[match.case_id]), known.wording(inputs[match.other]))
         for match in pairs
     ]
-    hidden = {(None, case.id) for case in dataset.cases.values() if not case.may_show}
+    hidden = {(None, name) for name in dataset.protected}
     telling = hidden | {end for match in every if hidden & _ends(match) for end in _ends(match)}
     holding = {index // 2 for index in _holding_hidden(dataset, known, copies, list(chain.from_iterable(texts)))}
     # What stands around a copy in a plain file could be the answer to a hidden case in that file.
@@ -68,7 +68,7 @@ def _ends(match: Match) -> set[tuple[str | None, str]]:
 
 def _holding_hidden(dataset: Dataset, known: Passages, copies: Copies, texts: Sequence[str]) -> set[int]:
     """The texts with a copy of a hidden case in them, whatever its status and length, or a stretch that is only its."""
-    hidden_ids = {case.id for case in dataset.cases.values() if not case.may_show}
+    hidden_ids = dataset.protected & dataset.cases.keys()
     if not texts or not hidden_ids:
         return set()
     every = known

@@ -121,7 +121,7 @@ def leakage(
 def _guarded(dataset: Dataset, given: Dataset) -> Dataset:
     """A version's cases, hidden too where they have since moved to the holdout or become confidential."""
     now = read_dataset(given.path) if given.is_version and given.is_folder else given
-    hidden = {name: case for name, case in now.cases.items() if not case.may_show}
+    hidden = {name: case for name, case in now.cases.items() if name in now.protected}
     return replace(dataset, cases={**dataset.cases, **hidden})
 
 

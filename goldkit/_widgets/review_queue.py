@@ -138,7 +138,7 @@ class _Queue:
 
     def _draw(self, reveal: bool) -> None:
         case = self.case
-        readable = case is not None and (reveal or case.may_show)
+        readable = case is not None and case.id not in self.dataset.withheld(reveal)
         self.text.value = form.passages(_shown(self.dataset, case, readable)) if case else ""
         form.show(self.reveal, case and not readable)
         form.show(self.repin, case and stale_refs(case, self.dataset.contract))
@@ -169,19 +169,20 @@ def _shown(dataset: Dataset, case: Case, readable: bool) -> dict[str, object]:
         "Stratum": case.stratum,
         "Slices": ", ".join(case.slices),
         "Labels": ", ".join(case.labels),
-        "Source": ", ".join(filter(None, (case.provenance.source, case.provenance.ref))),
+        "Source": ", ".join(filter(None, (case.provenance.source, case.provenance.ref if readable else None))),
         "Policies": ", ".join(policies),
         "Split": case.split,
         "Sensitivity": case.privacy.sensitivity,
         "Replaces": case.supersedes,
     }
-    shown: dict[str, object] = {"Why it exists": case.why_this_exists or "(not recorded)"}
+    shown: dict[str, object] = {}
     if readable:
+        shown["Why it exists"] = case.why_this_exists or "(not recorded)"
         # The case that it replaces may be in the holdout, where every look is logged.
         old = dataset.cases.get(case.supersedes or "")
         for name, field in (("Input", "input"), ("Expected", "expected")):
             shown[name] = _readable(getattr(case, field))
-            if old and old.may_show and getattr(old, field) != getattr(case, field):
+            if old and old.id not in dataset.protected and getattr(old, field) != getattr(case, field):
                 shown[f"{name} in the case that it replaces"] = _readable(getattr(old, field))
         own = {key: value for key, value in case.record.items() if key not in {*FIELDS, "amendments"}}
         shown |= {f"Its field {key}": _readable(value) for key, value in own.items()}

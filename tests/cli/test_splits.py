@@ -97,7 +97,7 @@ def test_rotation_demotes_exposed_groups_and_fills_the_holdout_with_unseen_cases
         case("unseen", split="holdout", privacy="confidential"),
         case("tuned", split="development"),
     )
-    exported(path, "--sensitivity", "public")
+    exported(path, "--split", "holdout", "--sensitivity", "public")
     assert "Moved 0 exposed cases" in goldkit_command("split", path, "--rotate", "--exposures", 2).output
     propose(path, [case("fresh")])
     assert "Moved 2 exposed cases" in goldkit_command("split", path, "--rotate", "--holdout", 0.5).output
@@ -107,20 +107,24 @@ def test_rotation_demotes_exposed_groups_and_fills_the_holdout_with_unseen_cases
 
 
 def test_a_rotation_that_empties_the_holdout_says_so(mixed, goldkit_command, exported):
-    exported(mixed)
+    exported(mixed, "--split", "holdout")
     assert "The holdout has no accepted case in “s”" in goldkit_command("split", mixed, "--rotate").stderr
 
 
 @pytest.mark.parametrize(
     ("flags", "ids"),
     [
-        ([], ["shown", "plain", "private", "held"]),
-        (["--split", "Development", "--split", "validation"], ["shown", "plain", "private"]),
-        (["--sensitivity", "public"], ["shown", "held"]),
-        (["--sensitivity", "internal"], ["shown", "plain", "held"]),
+        ([], ["shown", "plain"]),
+        (["--split", "holdout"], ["held"]),
+        (["--sensitivity", "confidential"], ["shown", "plain", "private"]),
+        (["--split", "validation", "--split", "holdout"], ["held"]),
+        (["--use", "release_gate", "--sensitivity", "internal"], ["shown", "plain", "held"]),
+        (["--split", "Development", "--split", "validation"], ["shown", "plain"]),
+        (["--sensitivity", "public"], ["shown"]),
+        (["--sensitivity", "internal"], ["shown", "plain"]),
         (["--use", "release_gate"], ["shown", "plain", "private", "held"]),
         (["--use", "few-shot", "--skip-forbidden"], ["shown"]),
-        (["--use", "exploration", "--skip-forbidden"], ["shown", "plain", "held", "draft"]),
+        (["--use", "exploration", "--skip-forbidden"], ["shown", "plain", "draft"]),
     ],
 )
 def test_export_chooses_cases_and_logs_only_the_holdout(mixed, exported, flags, ids):
@@ -129,6 +133,12 @@ def test_export_chooses_cases_and_logs_only_the_holdout(mixed, exported, flags, 
     assert {(row["version"], row["input"]) for row in rows.values()} == {("1.0.0", f"secret {name}") for name in ids}
     logged = [(entry.by, entry.version, entry.case_ids) for entry in exposures(mixed)]
     assert logged == ([("nightly", "1.0.0", ("held",))] if "held" in ids else [])
+
+
+def test_an_export_counts_the_protected_cases_that_it_leaves_out(mixed, goldkit_command):
+    assert "Left out 2 holdout or confidential cases" in goldkit_command("export", mixed).stderr
+    done = goldkit_command("export", mixed, "--split", "validation")
+    assert (done.exit_code, done.stdout, "--sensitivity confidential" in done.stderr) == (2, "", True)
 
 
 def test_hashes_carry_no_content_and_match_the_manifest(mixed, exported):
@@ -145,13 +155,15 @@ def test_an_old_version_is_exported_as_it_was_under_today_s_protections(mixed, e
         redact(t, ["private"], by="simulated-a", reason="Erasure was requested.")
         t.update("shown", privacy={"sensitivity": "confidential"})
         tag(t)
-    assert list(exported(mixed)) == ["shown", "held"]
-    assert list(exported(mixed, "--version", "1.0.0")) == ["shown", "plain", "held"]
-    assert list(exported(mixed, "--version", "1.0.0", "--sensitivity", "internal")) == ["plain", "held"]
+    gate = mixed, "--use", "release_gate"
+    assert list(exported(*gate)) == ["shown", "held"]
+    assert list(exported(*gate, "--version", "1.0.0")) == ["shown", "plain", "held"]
+    assert list(exported(*gate, "--version", "1.0.0", "--sensitivity", "internal")) == ["plain", "held"]
+    assert list(exported(mixed, "--version", "1.0.0")) == ["plain"]
 
 
 def test_a_bare_file_warns_that_it_has_no_log(write, goldkit_command):
-    done = goldkit_command("export", write("bare.jsonl", json.dumps(case("a", split="holdout"))))
+    done = goldkit_command("export", write("bare.jsonl", json.dumps(case("a", split="holdout"))), "--split", "holdout")
     assert (done.exit_code, "no log" in done.stderr) == (0, True)
 
 
@@ -189,7 +201,10 @@ def test_a_refusal_exits_2_and_changes_nothing(mixed, goldkit_command, write, mo
 
 @pytest.mark.parametrize("name", ["graded.csv", "graded.jsonl"])
 def test_export_then_grade_gives_a_table_that_reports_read(mixed, goldkit_command, write, tmp_path, name):
-    assert goldkit_command("export", mixed, "--out", tmp_path / "new" / "cases.jsonl").exit_code == 0
+    assert (
+        goldkit_command("export", mixed, "--use", "release_gate", "--out", tmp_path / "new" / "cases.jsonl").exit_code
+        == 0
+    )
     rows = map(json.loads, (tmp_path / "new" / "cases.jsonl").read_bytes().splitlines())
     answers = [json.dumps(row | {"output": text}) for row, text in zip(rows, ["x", "x", 'y, "é"\n'], strict=False)]
     done = goldkit_command("grade", mixed, write("bot.jsonl", "\n".join(answers)), "--out", tmp_path / name)

@@ -93,7 +93,8 @@ def test_text_is_inert_in_a_spreadsheet_and_reads_back_as_typed(tmp_path, suffix
 
 def test_a_sheet_from_a_dataset_has_no_key_and_no_hidden_case(example):
     dataset = gk.read_dataset(example / "support")
-    sheet = gk.label_sheet(example / "support", size=100)
+    with pytest.warns(UserWarning, match=f"leaves out {len(dataset.protected & dataset.accepted.keys())} "):
+        sheet = gk.label_sheet(example / "support", size=100)
     assert sheet.columns == ["case_id", "input", "label", "rater", "goldkit_draw"]
     assert all(dataset.cases[name].may_show for name in sheet["case_id"])
 
@@ -105,16 +106,29 @@ def test_holdout_text_on_a_sheet_is_logged_as_an_exposure(example, tmp_path, wri
     gk.label_sheet(gk.read_ratings(judged, dataset=folder), size=40)
     with_text = gk.read_ratings(judged.with_columns(input="case_id"), dataset=folder)
     with pytest.raises(gk.GoldkitError, match="exists"):
-        gk.label_sheet(with_text, size=40, out=write("taken.csv", ""))
+        gk.label_sheet(with_text, size=40, reveal=True, out=write("taken.csv", ""))
+    with pytest.warns(UserWarning, match="reveal=True"):
+        assert before.protected.isdisjoint(gk.label_sheet(with_text, size=200)["case_id"])
     assert gk.read_dataset(folder).log == before.log
 
-    drawn = gk.label_sheet(with_text, size=40, out=tmp_path / "sheet.csv")["case_id"]
+    drawn = gk.label_sheet(with_text, size=40, reveal=True, out=tmp_path / "sheet.csv")["case_id"]
     [entry] = gk.read_dataset(folder).log[len(before.log) :]
     assert (entry.event, entry.details) == ("exposure", {"use": "label_sheet"})
     assert set(entry.case_ids) == {name for name in drawn if before.cases[name].split == "holdout"}
     with pytest.warns(UserWarning, match="no log"):
         bare = write("cases.jsonl", '{"id": "a", "split": "holdout"}')
-        gk.label_sheet(gk.read_ratings(write("judged.csv", "case_id,input,judge\na,Why?,1\n"), dataset=bare), size=1)
+        gk.label_sheet(
+            gk.read_ratings(write("judged.csv", "case_id,input,judge\na,Why?,1\n"), dataset=bare), size=1, reveal=True
+        )
+
+
+def test_a_bare_file_shows_its_rows_but_those_that_it_puts_in_the_holdout():
+    judged = pl.DataFrame({"case_id": ["a", "b", "c"], "output": ["x", "y", "z"], "judge": 1})
+    assert sorted(gk.label_sheet(judged, size=3)["output"]) == ["x", "y", "z"]
+    marked = judged.with_columns(split=pl.Series(["development", None, "holdout"]))
+    with pytest.warns(UserWarning, match="leaves out 1 "):
+        assert sorted(gk.label_sheet(marked, size=2)["output"]) == ["x", "y"]
+    assert gk.label_sheet(marked, size=3, reveal=True).height == 3
 
 
 def test_a_sheet_is_never_overwritten(write):

@@ -156,8 +156,9 @@ def _blocking(ruling: Ruling) -> pl.DataFrame:
 def left_out(dataset: Dataset, eligible: EligibleCases, use: str) -> pl.DataFrame:
     """Every case of the dataset or the results that did not count, by state."""
     successors = {case.supersedes: case.id for case in dataset.accepted.values()}
+    quotable = set() if dataset.is_folder else dataset.cases.keys() - dataset.protected
     rows: list[tuple[str, str, str]] = [
-        (name, case.status, _why(case, use, successors.get(name), quote=not dataset.is_folder))
+        (name, case.status, _why(case, use, successors.get(name), quote=name in quotable))
         for name, case in dataset.cases.items()
         if case.status != "accepted" or not case.allows(use)
     ]
@@ -176,7 +177,7 @@ def _why(case: Case, use: str, successor: str | None, *, quote: bool) -> str:
         successor and f"{successor} replaces it.",
         last and last.cause and f"Cause: {last.cause.replace('_', ' ')}.",
         case.redacted and "Its content was erased.",
-        quote and case.may_show and last and (last.rationale or last.reason),
+        quote and last and (last.rationale or last.reason),
     ]
     return " ".join(part for part in parts if isinstance(part, str))
 
