@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from data.simulate import prompts, results
+from data.simulate import invoices, prompts, results
 from data.simulate.folder import write_folder
 from goldkit import label_sheet
 
@@ -26,7 +26,7 @@ unit = "$"
 
 
 def write_example(out: Path) -> None:
-    for folder in ("history", "prompts"):
+    for folder in ("history", "prompts", "invoices"):
         (out / folder).mkdir(parents=True, exist_ok=True)
     _write_table(out / "runs.csv", results.latest())
     for date in results.MONTHS:
@@ -36,6 +36,8 @@ def write_example(out: Path) -> None:
     _write_table(out / "traffic.csv", results.traffic())
     (out / "prompts" / "system.md").write_bytes(prompts.SYSTEM_PROMPT.encode())
     (out / "prompts" / "few-shot.jsonl").write_bytes(prompts.few_shot().encode())
+    (out / "invoices" / "cases.jsonl").write_bytes(invoices.cases().encode())
+    _write_table(out / "invoices" / "outputs.csv", invoices.outputs())
     shutil.rmtree(out / "support", ignore_errors=True)
     write_folder(out / "support")
     _write_table(

@@ -112,7 +112,7 @@ def export(dataset: Path, out: Path | None, **options: Any) -> None:
     "--extract",
     multiple=True,
     metavar="STEP",
-    help="Take the answer out of each output first: json, last_number, after_reasoning or pattern=REGEX. "
+    help="Take the answer out of each output first: json, choice, last_number, after_reasoning or pattern=REGEX. "
     "Repeat the flag for several steps.",
 )
 @click.option("--format", help="The harness that wrote a log: inspect, lm-eval, promptfoo or deepeval; or table.")

@@ -22,8 +22,10 @@ INSTRUMENT = ("grader", "rubric_version", "judge_prompt_version")
 CONFIGURATION = tuple(f"{part}_version" for part in ("model", "prompt", "retrieval", "tools", "runtime", "sampling"))
 _NAMES = ("case_id", "system", "version", "run", "metric", "stratum", "group", *INSTRUMENT, *CONFIGURATION)
 STANDARD = (*_NAMES, "score", "status", "slices", "split", "failure", "output", "date")
-# Shown beside a case and never interpreted, so they play no part in finding a file's header.
-TEXTS = ("input", "expected", "reason")
+# What `grade` found in each field of an output, as JSON.
+FIELD_RESULTS = "field_results"
+# Kept as they are written. They play no part in finding a file's header.
+TEXTS = ("input", "expected", "predicted", "reason", FIELD_RESULTS)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

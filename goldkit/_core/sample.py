@@ -194,8 +194,8 @@ class Sample:
         """One system's scores as a cases × runs array, with NaN for gaps. By default the cases are its own."""
         case_ids = self.cases["case_id"] if case_ids is None else case_ids
         runs = self.run_names()
-        case = _positions(self.rows["case_id"], case_ids)
-        run = _positions(self.rows["run"].fill_null(""), pl.Series(runs))
+        case = positions(self.rows["case_id"], case_ids)
+        run = positions(self.rows["run"].fill_null(""), pl.Series(runs))
         # Rows of other cases have position −1, and fall into a spare last line.
         matrix = np.full((len(case_ids) + 1, len(runs)), np.nan)
         matrix[case, run] = self.rows["score"].to_numpy()
@@ -252,7 +252,7 @@ def _covering(share: Interval, change: Difference, baseline: float | None) -> In
     return share._replace(low=min(share.low, change.low / baseline), high=max(share.high, change.high / baseline))
 
 
-def _positions(values: pl.Series, among: pl.Series) -> Codes:
+def positions(values: pl.Series, among: pl.Series) -> Codes:
     """Where each value stands among some distinct names, or −1."""
     among = among.cast(pl.Categorical)
     codes, known = values.to_physical().to_numpy(), among.to_physical().to_numpy()

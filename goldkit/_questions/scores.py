@@ -8,6 +8,7 @@ import polars as pl
 
 from goldkit._core.all_pairs import could_be_best
 from goldkit._core.case_scores import extremes, sample_of
+from goldkit._core.classes import figure_phrase
 from goldkit._core.extreme_cases import extreme_cases
 from goldkit._core.measure import Measure, of_measures, stacked
 from goldkit._core.population import POPULATION, population
@@ -23,6 +24,7 @@ from goldkit._files import limits
 from goldkit._files.names import names
 from goldkit._files.reading import Source
 from goldkit._findings import Finding, count, flag, listing, quoted
+from goldkit._questions.by_class import class_scores
 from goldkit._questions.caveats import interval_findings, tail_findings
 from goldkit._read.read_runs import as_runs
 
@@ -86,7 +88,8 @@ def scores(
     -------
     Result
         `table` has a row per measure, system, version and place, with the score as `estimate`, from `low` to `high`.
-        `errored`, `unscored` and `absent` count the results left out.
+        `errored`, `unscored` and `absent` count the results left out. For a classifier or an extractor, the tables
+        `classes`, `confusion` and `fields` have the latest version's figures by class and field.
 
     Notes
     -----
@@ -118,7 +121,9 @@ def scores(
 
     table = stacked({measure: part.table for measure, part in parts.items()})
     weak = _weak_places(main)
+    by_class, class_findings = class_scores(main.latest)
     tables = {
+        **by_class,
         "strata": stacked({measure: part.places for measure, part in parts.items()}),
         "population": stacked({measure: part.population for measure, part in parts.items()}),
         "to_read": stacked({runs.measure: _weak_cases(main, weak)}),
@@ -127,13 +132,13 @@ def scores(
     }
     contenders = _contenders(main)
     findings = of_measures({measure: part.findings for measure, part in parts.items()})
-    findings += _gaps(main.leaders, runs.measure)
+    findings += [*_gaps(main.leaders, runs.measure), *class_findings]
     versions = version or ", ".join(names(main.table["version"])) or None
     parameters = {"version": versions, "weights": weights, "confidence": confidence, **runs.parameters}
     return Result(
         "scores",
         _headline(main, contenders),
-        _next_step(main, weak, contenders),
+        _weakest_part(main, by_class) or _next_step(main, weak, contenders),
         table,
         tables,
         findings,
@@ -319,6 +324,20 @@ def _headline(part: _Scored, contenders: list[str] | None) -> str:
         return f"{lead} But on the cases that they share, another clearly beats it."
     rivals = [system for system in contenders if system != top["system"]]
     return f"{lead} It cannot be told apart from {listing(rivals, 2)}." if rivals else lead
+
+
+def _weakest_part(part: _Scored, tables: Mapping[str, pl.DataFrame]) -> str | None:
+    """The leader's weakest field or else class, by the most that it could be, if that is clearly below the rest."""
+    for name in ("fields", "classes"):
+        rows = tables[name].filter(pl.col("cases") >= FEWEST_CASES, system=part.top["system"])
+        if name == "classes":
+            rows = rows.filter(pl.col("statistic").is_in(["precision", "recall"]))
+        rows = rows.filter(pl.col("high") < pl.col("estimate").median()).sort("high", maintain_order=True)
+        if rows.height:
+            row = rows.row(0, named=True)
+            figure = f"{formats.percent(row['estimate'])} on {count(row['cases'], 'case')}"
+            return f"Look at {figure_phrase(row['field'], row.get('label'), row.get('statistic'))} ({figure})."
+    return None
 
 
 def _next_step(part: _Scored, weak_places: pl.DataFrame, contenders: list[str] | None) -> str:

@@ -16,6 +16,7 @@ from goldkit._files.table import ROW, Table
 from goldkit._findings import GoldkitError
 from goldkit._read.columns import Columns, column, has_source, pick, require
 from goldkit._read.other_columns import taken_whole
+from goldkit._read.predictions import with_agreement
 from goldkit._read.run_dates import with_run_dates
 from goldkit._read.scale import RECORDED, stated_bounds
 from goldkit._read.wanted import Wanted
@@ -59,7 +60,7 @@ def typed_tables(
 
 def _typed(table: Table, measures: Sequence[Wanted], columns: Columns | None, systems: Sequence[str]) -> Typed:
     headings = [measure.heading for measure in measures if measure.heading]
-    cells = _picked(table, columns, [*systems, *headings])
+    cells = with_agreement(_picked(table, columns, [*systems, *headings]))
     if systems:
         cells = cells.drop("system", "score", strict=False)
         if len(measures) > 1 and "metric" not in cells.columns:
@@ -184,7 +185,7 @@ def typed_column(table: Table, cells: pl.DataFrame, name: str) -> pl.Series:
             return values.as_list(cells[name])
         case "date":
             return values.as_date(table, cells, name)
-        case "output" | "input" | "expected" | "reason":
+        case _ if name in ("output", *TEXTS):
             return cells[name] if cells[name].dtype == pl.String else values.as_text(cells[name])
         case "case_id" | "system":
             return values.as_name(cells[name])

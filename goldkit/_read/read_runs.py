@@ -24,6 +24,7 @@ from goldkit._read.keys import FILE, check_names, check_unique, doubtful_ids, pe
 from goldkit._read.one_date import DateOption, chosen_date, is_latest, on_date, with_earlier_cases
 from goldkit._read.one_measure import measure_rows
 from goldkit._read.other_columns import other_columns, unused_measures
+from goldkit._read.predictions import blanks_as_errors
 from goldkit._read.roster import KEY, tagged, with_dataset, with_split
 from goldkit._read.scale import ScaleOption, apply_scale, check_size, stated_bounds
 from goldkit._read.sources import load_joined
@@ -67,7 +68,8 @@ def read_runs(
     ----------
     source : path, list of paths or data frame
         A table or a harness's log, a folder or glob of them, or a Polars or pandas frame. A table needs only
-        `case_id` and `score`.
+        `case_id` and `score`. A classifier's may have `expected` and `predicted` in place of `score`, which is then
+        whether they are equal.
     columns : mapping, optional
         From a standard name to the source's own heading, to a dotted path, or to several that together make a key.
     systems : list of str, optional
@@ -106,7 +108,8 @@ def read_runs(
         alarm. A measurement, or a plainly bad name such as `toxicity`, always needs it.
     errors : str
         `"exclude"` leaves errored results out and counts them. `"fail"` gives them the worst score; among several
-        measures, in those that have one, which a measurement does not. Unscored results stay out.
+        measures, in those that have one, which a measurement does not. A result that has no score because its output or
+        prediction is blank then counts as errored. Other unscored results stay out.
 
     Returns
     -------
@@ -209,6 +212,8 @@ def _checked(sources: Sequence[Typed], wanted: Wanted, options: _Options) -> Run
     """One measure's share of the typed rows. Measures may be of different cases, so each has its own roster."""
     tables = [source.table for source in sources]
     history, found, failure_log = measure_rows(sources, wanted, options.columns, options.systems)
+    if options.errors == "fail":
+        history = blanks_as_errors(history)
     rows, cases, checks = _with_roster(tables, history, options, failure_log)
     name = wanted.name or next((name for source in sources for name in source.listed), "score")
     settings, heading = wanted.settings, name_in_source(name, options.columns)

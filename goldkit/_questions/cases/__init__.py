@@ -169,6 +169,8 @@ def _of_runs(runs: Runs, wanted: _Wanted) -> _Found:
     means = _shaped(means, {name: _TABLE[name] for name in (*POINT, "stratum", "score")})
 
     rows = rows.filter(pl.col("case_id").is_in(means["case_id"].implode()))
+    if "predicted" in rows.columns:
+        rows = rows.with_columns(output=pl.coalesce(pl.col("^output$"), "predicted"))
     rows = _shaped(rows if is_history else rows.drop("date", strict=False), _RUNS | dict.fromkeys(TEXT, pl.String))
     if "output" in runs.rows.columns and runs.rows["output"].count():
         # An empty cell is read as null. Where outputs are recorded, a scored run that has none gave an empty one.

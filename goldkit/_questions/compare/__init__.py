@@ -11,6 +11,7 @@ import polars as pl
 
 from goldkit._core.admit import admitted
 from goldkit._core.case_scores import one_version
+from goldkit._core.classes import figure_phrase
 from goldkit._core.direction import doubtful_direction as doubtful_direction
 from goldkit._core.extreme_cases import extreme_cases
 from goldkit._core.measure import Measure, of_measures, stacked
@@ -26,6 +27,7 @@ from goldkit._display.views import View
 from goldkit._files.options import check_number
 from goldkit._files.reading import Source
 from goldkit._findings import Finding, GoldkitError, count, flag, listing, quoted
+from goldkit._questions.by_class import Changes, class_changes
 from goldkit._questions.caveats import interval_findings, tail_findings
 from goldkit._questions.compare.looks import Progress, plan_findings, progress_of, so_far, with_plan
 from goldkit._read.read_runs import as_runs
@@ -61,6 +63,7 @@ class _Compared(NamedTuple):
     # Whether missing results could change the overall answer, and whether whole runs move together.
     rests_on_gaps: bool
     runs_move: bool
+    pairs: pl.DataFrame
 
     @property
     def whole(self) -> Row:
@@ -109,7 +112,8 @@ def compare(
     -------
     Result
         `table` has a row per measure and place, with the change as `estimate`, from `low` to `high`, and a `verdict`:
-        `better`, `worse` or `inconclusive`. `tables["cases"]` has the cases that changed, worst first.
+        `better`, `worse` or `inconclusive`. `tables["cases"]` has the cases that changed, worst first. For a
+        classifier or an extractor, `classes`, `fields` and `confusion` have the changes by class and field.
 
     Notes
     -----
@@ -120,7 +124,8 @@ def compare(
     critical value is O'Brien and Fleming's (1979) for continuous looks.
 
     Strata and slices are one family under Holm's (1979) adjustment, which their verdicts follow. The overall row
-    stands alone, and intervals are not adjusted. docs/methods/intervals.md has the formulas.
+    stands alone, and intervals are not adjusted. All figures by class and field are a second
+    family. docs/methods/intervals.md has the formulas.
 
     Examples
     --------
@@ -156,9 +161,12 @@ def compare(
     findings += of_measures({measure: part.findings for measure, part in parts.items()})
 
     table = stacked({measure: part.table.drop("df", "needed") for measure, part in parts.items()})
-    focus = _most_urgent(list(parts.values()))
-    headline = _headline(focus, systems) + ("" if progress else _other_measures(list(parts.values()), focus))
-    next_step = _next_step(focus)
+    first = parts[main.measure]
+    by_class = class_changes(first.sample, first.pairs, systems, _share_run(first.pairs, progress))
+    findings += by_class.findings
+    focus = first if by_class.fallen.height else _most_urgent(list(parts.values()))
+    headline, next_step = _headline(focus, systems, by_class.fallen), _next_step(focus, by_class)
+    headline += "" if progress else _other_measures(list(parts.values()), focus)
     options = {"baseline": baseline, "candidate": candidate, "version": main.version, "confidence": confidence}
     if progress is not None:
         headline, next_step = with_plan(headline, next_step, table, progress)
@@ -167,7 +175,8 @@ def compare(
     tables = {
         "strata": stacked({measure: part.places.drop("df", "needed") for measure, part in parts.items()}),
         "cases": stacked({measure: part.moved for measure, part in parts.items()}),
-        "to_read": stacked({focus.sample.measure: _regressions(focus).select("case_id")}),
+        "to_read": stacked({focus.sample.measure: _regressions(focus, by_class)}),
+        **by_class.tables,
         "distribution": stacked({measure: part.sample.distribution() for measure, part in parts.items()}),
     }
     parameters = {**options, **runs.parameters}
@@ -196,12 +205,16 @@ def _compared(sample: Sample, systems: tuple[str, str], progress: Progress | Non
     findings = [*sample.findings, *pairing_findings, *gaps, *interval_findings(table, sample)]
     if not measure.bounds and measure.quantile is None:
         findings += tail_findings(extreme_cases(pairs, "difference"), "the changes")
-    return _Compared(sample, table, moved_cases(pairs, measure), findings, bool(gaps), runs_move(pairs))
+    return _Compared(sample, table, moved_cases(pairs, measure), findings, bool(gaps), runs_move(pairs), pairs)
+
+
+def _share_run(pairs: pl.DataFrame, progress: Progress | None) -> float | None:
+    return pairs["difference"].count() / progress.planned if progress else None
 
 
 def _changes(sample: Sample, pairs: pl.DataFrame, progress: Progress | None) -> pl.DataFrame:
     """A row per scope, with its verdict."""
-    share = pairs["difference"].count() / progress.planned if progress else None
+    share = _share_run(pairs, progress)
     look = sample if share is None else replace(sample, confidence=look_confidence(sample.confidence, share))
     table = by_scope(pairs, partial(look.difference, relative=not sample.measure.bounds), _COLUMNS)
     if share is not None:
@@ -242,17 +255,18 @@ def _most_urgent(parts: list[_Compared]) -> _Compared:
     return next((part for part in parts if part.table.filter(_IS_WORSE).height), parts[0])
 
 
-def _regressions(part: _Compared) -> pl.DataFrame:
-    """The cases that got worse: those in a stratum that got worse, then the largest drops."""
+def _regressions(part: _Compared, by_class: Changes) -> pl.DataFrame:
+    """The cases that got worse: those of a class, field or stratum that fell, then the largest drops."""
     worse = part.moved.filter(part.sample.measure.sign * pl.col("difference") < 0)
     flagged = part.table.filter(scope="stratum", verdict="worse")["name"].to_list()
-    if not flagged:
-        return worse
-    return worse.sort(~pl.col("stratum").is_in(flagged).fill_null(False), maintain_order=True)
+    if flagged:
+        worse = worse.sort(~pl.col("stratum").is_in(flagged).fill_null(False), maintain_order=True)
+    case_ids = pl.concat([pl.Series("case_id", by_class.case_ids, pl.String), worse["case_id"].cast(pl.String)])
+    return case_ids.unique(maintain_order=True).to_frame()
 
 
-def _headline(part: _Compared, systems: tuple[str, str]) -> str:
-    """A place that got worse comes before the overall verdict, unless a measurement got worse as a whole."""
+def _headline(part: _Compared, systems: tuple[str, str], fallen: pl.DataFrame) -> str:
+    """What got worse in part comes before the overall verdict, unless a measurement got worse as a whole."""
     (old, new), whole, measure = map(quoted, systems), part.whole, part.sample.measure
     if whole["estimate"] is None:
         return f"Cannot tell: no case was scored for both {new} and {old}."
@@ -265,6 +279,10 @@ def _headline(part: _Compared, systems: tuple[str, str]) -> str:
             return f"Cannot tell whether {subject} differs from {other} overall: {size}."
         return f"Overall {subject} is {whole['verdict']} than {other}: {size}."
 
+    if fallen.height:
+        figure = fallen.row(0, named=True)
+        levels = " to ".join(formats.percent(figure[side]) for side in ("baseline_score", "candidate_score"))
+        return f"{new} is worse in {_figure_name(figure)}, from {levels}. {overall('it')}"
     worse = part.places.filter(_IS_WORSE)
     if worse.is_empty():
         return overall(new)
@@ -274,6 +292,10 @@ def _headline(part: _Compared, systems: tuple[str, str]) -> str:
     if whole["verdict"] == "worse" and not measure.bounds:
         return f"{overall(new)} That is clear in {place}."
     return f"{new} is worse in {place}, by {most}. {overall('it')}"
+
+
+def _figure_name(row: Row) -> str:
+    return figure_phrase(row["field"], row.get("label"), row.get("statistic"))
 
 
 def _size(row: Row, measure: Measure, confidence: float) -> str:
@@ -296,10 +318,13 @@ def _other_measures(parts: list[_Compared], focus: _Compared) -> str:
     return f" Better: {listing(better, 2)}." if better else ""
 
 
-def _next_step(part: _Compared) -> str:
+def _next_step(part: _Compared, by_class: Changes) -> str:
     whole, worse = part.whole, part.places.filter(_IS_WORSE)
     if whole["estimate"] is None:
         return "Run both systems on the same cases."
+    if by_class.case_ids:
+        figure = _figure_name(by_class.fallen.row(0, named=True))
+        return f"Read the {count(len(by_class.case_ids), 'case')} that lowered {figure} before you ship."
     if worse.height and (whole["verdict"] != "worse" or part.sample.measure.bounds):
         first = worse.row(0, named=True)
         place = formats.scope_phrase(first)
@@ -327,6 +352,16 @@ def _to_settle(part: _Compared) -> str:
     return "The sizing report says how many more cases would settle it."
 
 
+def _fallen_rows(result: Result) -> pl.DataFrame:
+    """The fields and classes that fell furthest, to stand among the places. They are rates, so the measure must be."""
+    parts = [result.tables[name].filter(verdict="worse").sort("estimate") for name in ("fields", "classes")]
+    rows = pl.concat(parts, how="diagonal").head(_PANEL_ROWS if result.measure.is_rate else 0)
+    labels = [_figure_name(row).removeprefix("the ") for row in rows.iter_rows(named=True)]
+    rows = rows.select(name for name in rows.columns if name in _COLUMNS)
+    named = {"scope": "class", "metric": result.measure.name, "statistic": result.measure.statistic}
+    return rows.with_columns(name=pl.Series(labels, dtype=pl.String), **{k: pl.lit(v) for k, v in named.items()})
+
+
 def _main_view(result: Result) -> View:
     """Every place of one measure. Of several, each one's overall change and the places that got worse by themselves."""
     from goldkit._display.marks import intervals
@@ -337,6 +372,7 @@ def _main_view(result: Result) -> View:
         places = places.filter(pl.col("metric").is_in(steady), verdict="worse")
         places = places.filter(pl.int_range(1, pl.len() + 1).over("metric") < _PANEL_ROWS)
     rows = pl.concat([overall, places]).sort(pl.col("metric").cast(pl.Enum(overall["metric"])), maintain_order=True)
+    rows = pl.concat([rows.head(1), _fallen_rows(result), rows.slice(1)], how="diagonal")
     chart = intervals(result, rows, color="verdict", line=(0, "no change"))
     columns = ["metric", "where", "verdict", "estimate", "interval", "relative", "baseline_score", "candidate_score"]
     return show(result, rows, [*columns, "cases", "regressed", "p_adjusted"], chart=chart)

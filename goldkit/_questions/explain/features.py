@@ -6,7 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from goldkit._core.case_text import TEXT
-from goldkit._core.runs import CONFIGURATION, INSTRUMENT, TRAITS
+from goldkit._core.runs import CONFIGURATION, INSTRUMENT, TEXTS, TRAITS
 from goldkit._core.sample import Sample
 from goldkit._dataset.case import Case
 from goldkit._dataset.dataset import Dataset
@@ -30,6 +30,7 @@ _NOT_FEATURES = {
     "metric",
     "failure",
     *TEXT,
+    *TEXTS,
     *TRAITS,
     *INSTRUMENT,
     *CONFIGURATION,

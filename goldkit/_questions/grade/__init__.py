@@ -13,16 +13,18 @@ from goldkit._core.runs import Runs
 from goldkit._dataset.case import Case
 from goldkit._dataset.dataset import Dataset
 from goldkit._dataset.extract import Extract, Step, as_steps, extract_fault
-from goldkit._dataset.oracles import RATED, Verdict, answer_in, apply_oracle, oracle_doubts, oracle_faults, with_extract
+from goldkit._dataset.oracles import RATED, Verdict, answer_in, assess, oracle_doubts, oracle_faults, with_extract
 from goldkit._dataset.read_dataset import Cases, as_dataset
 from goldkit._dataset.spelling import respelt
 from goldkit._files.names import natural
 from goldkit._files.reading import Source
 from goldkit._findings import Finding, GoldkitError, count, flag, listing, quoted
 from goldkit._questions.grade.outputs import SET, read_outputs
+from goldkit._questions.grade.parts import PARTS, Keys, with_failed_fields
 from goldkit._questions.grade.rated import Row, rater
 from goldkit._questions.grade.wrapping import wrapping_findings
 from goldkit._read.columns import Columns
+from goldkit._read.predictions import BLANK_OUTPUT
 from goldkit._read.read_ratings import as_ratings
 from goldkit._read.read_runs import read_runs
 from goldkit._read.roster import is_stated, with_dataset
@@ -49,6 +51,7 @@ def grade(
     format: str | None = None,
     metric: str | None = None,
     encoding: str | None = None,
+    errors: str = "exclude",
 ) -> Runs:
     """Score outputs against the oracles of a dataset's accepted cases.
 
@@ -74,8 +77,8 @@ def grade(
         Each standard name with the source's own heading, or with several that together make a key.
     extract : str, dict or list, optional
         How to take the answer out of an output, for the oracles that have no `extract` of their own: `"json"`,
-        `"last_number"`, `"after_reasoning"`, `{"pattern": …}`, or a list of these to apply in turn. `json` and
-        `last_number` pass over an oracle whose key is not of that form.
+        `"choice"`, `"last_number"`, `"after_reasoning"`, `{"pattern": …}`, or a list of these to apply in turn. `json`,
+        `choice` and `last_number` pass over an oracle whose key is not of that form.
     format : str, optional
         The harness that wrote a log, or `table`, as in `read_runs`.
     metric : str, optional
@@ -83,13 +86,17 @@ def grade(
         logs hold no written answer, and are refused.
     encoding : str, optional
         The encoding of output files that are not Unicode, such as `gbk`.
+    errors : str
+        As in `read_runs`: with `"fail"`, an errored row or a blank output is a failure.
 
     Returns
     -------
     Runs
         Results that every report reads. In `table`, `score` is 1 or 0, `status` is `scored`, `errored`, `unscored` or
         `absent`, and `grader` comes from the contract. The added column `reason` says why a row failed or was left
-        unscored, and never quotes a value.
+        unscored, and never quotes a value. Where the keys are classes, `expected` and `predicted` hold the labels. For
+        a `fields` oracle, `field_results` holds each field's outcome as JSON, and `failure` the fields that failed,
+        unless the row has classes of its own. docs/classifiers.md says which keys are classes.
 
         | `status` | When |
         |---|---|
@@ -135,11 +142,11 @@ def grade(
         *wrapping_findings(rows, held, steps),
         *_doubtful_oracles(rows, held),
     )
-    results = rows.drop("reason", "needs")
-    runs = read_runs(results.select(name for name in results.columns if name == "score" or is_stated(results[name])))
+    results = rows.drop("needs")
+    kept = [name for name in results.columns if name in ("score", "reason") or is_stated(results[name])]
+    runs = read_runs(results.select(kept), errors=errors)
     runs = replace(
         runs,
-        rows=runs.rows.with_columns(rows["reason"]),
         findings=findings,
         parameters={**runs.parameters, "extract": steps} if steps else runs.parameters,
         inputs=(*(table.input for table in tables), *(labels.inputs if labels else ())),
@@ -158,7 +165,8 @@ def _with_absent(rows: pl.DataFrame, held: Mapping[str | None, Dataset]) -> pl.D
             continue
         ids = pl.DataFrame({"case_id": missing}, {"case_id": pl.String})
         added.append(part.select(*SET, pl.col("run").min()).head(1).join(ids, how="cross"))
-    return pl.concat([rows, *added], how="diagonal")
+    blank = pl.col("output").is_null() & pl.col("status").ne_missing("absent")
+    return pl.concat([rows.with_columns(is_blank=blank), *added], how="diagonal")
 
 
 def _scored(
@@ -168,29 +176,33 @@ def _scored(
     rated: Callable[[Case, Row], Verdict],
     steps: Sequence[Step],
 ) -> pl.DataFrame:
-    """The rows with `score`, `status`, `reason`, `grader` and `failure`, and `needs`: what an unscored row lacks."""
-    graded: list[tuple[bool | None, str, str | None, str | None, str | None]] = []
-    seen: dict[tuple[str | None, str, str], Verdict] = {}
-    for row in rows.select("case_id", "system", "version", "run", "status", "output").iter_rows(named=True):
-        then, output = held[row["version"]], row["output"]
+    """The rows with `score`, `status`, `reason`, `grader` and `PARTS`; `needs` is what an unscored one lacks."""
+    graded = []
+    keys = {version: Keys(then, steps) for version, then in held.items()}
+    seen: dict[tuple[str | None, str, str], tuple[Any, ...]] = {}
+    for row in rows.select("case_id", "system", "version", "run", "status", "output", "is_blank").iter_rows(named=True):
+        then, output, asked = held[row["version"]], row["output"], keys[row["version"]]
         case, grader = then.accepted.get(row["case_id"]), then.contract.grader or None
         if row["status"] == "errored" or output is None or case is None:
-            graded.append((None, "errored" if row["status"] == "errored" else "absent", None, grader, None))
+            status = "errored" if row["status"] == "errored" else "absent"
+            reason = BLANK_OUTPUT if status == "absent" and row["is_blank"] else None
+            graded.append((None, status, reason, grader, None, *asked.parts(row["case_id"], None)))
             continue
         kind = case.expected.get("kind") if isinstance(case.expected, dict) else None
         key = then.version, case.id, output
         if kind in (*RATED, "check") and not oracle_faults(case.expected):
             passed, reason = rated(case, row) if kind in RATED else _checked(case, output, checks, steps)
-            needs = "ratings" if kind in RATED else "check"
+            needs, parts = "ratings" if kind in RATED else "check", asked.parts(case.id, None)
         else:
             if key not in seen:
-                seen[key] = apply_oracle(with_extract(case.expected, steps), output)
-            passed, reason = seen[key]
+                found = assess(with_extract(case.expected, steps), output)
+                seen[key] = found.passed, found.reason, asked.parts(case.id, found)
+            passed, reason, parts = seen[key]
             needs = "oracle"
-        graded.append((passed, "unscored" if passed is None else "scored", reason or None, grader, needs))
-    schema = {"score": pl.Boolean, **dict.fromkeys(("status", "reason", "grader", "needs"), pl.String)}
-    rows = rows.with_columns(pl.DataFrame(graded, schema, orient="row"))
-    return rows.with_columns(failure=pl.when(~pl.col("score")).then("failure"))
+        graded.append((passed, "unscored" if passed is None else "scored", reason or None, grader, needs, *parts))
+    schema = {"score": pl.Boolean, **dict.fromkeys(("status", "reason", "grader", "needs"), pl.String), **PARTS}
+    rows = rows.drop("is_blank").with_columns(pl.DataFrame(graded, schema, orient="row"))
+    return with_failed_fields(rows, {field for each in keys.values() for field in each.fields})
 
 
 def _checked(case: Case, output: str, checks: Mapping[str, Check], steps: Sequence[Step]) -> Verdict:

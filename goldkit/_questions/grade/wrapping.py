@@ -16,12 +16,14 @@ from goldkit._findings import Finding, count, flag, listing
 _UNWRAPPERS: dict[str, Step] = {
     "after_reasoning": "after_reasoning",
     "json": "json",
+    "choice": "choice",
     "last_number": "last_number",
     "pattern": {"pattern": r"(?is).*answer(?: is:?|:)[ *]*(.+?)[.*\s]*$"},
 }
 _WRAPPINGS = {
     "after_reasoning": "without the reasoning before the answer",
     "json": "as JSON alone, without a code fence, prose or quotation marks around it",
+    "choice": "by the letter that the answer settles on",
     "last_number": "by the last number alone, however it is written",
     "pattern": "by what follows the word “answer”",
 }
@@ -55,8 +57,8 @@ def wrapping_findings(
 
 
 def _unwrapper(oracle: dict[str, Any], output: str) -> str | None:
-    # Most failures are short and plainly wrong, and this spares them four more gradings.
-    if output.isalnum() and output.isascii():
+    # Most failures are short and plainly wrong, and this spares them further gradings.
+    if output.isalnum() and output.isascii() and not (len(output) == 1 and output.islower()):
         return None
     taken = as_steps(oracle.get("extract"))
     for name, step in _UNWRAPPERS.items():
