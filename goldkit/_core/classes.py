@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from goldkit._core.runs import FIELD_RESULTS
 from goldkit._core.sample import Sample, positions
+from goldkit._core.scopes import Schema
 from goldkit._files.names import names, natural
 from goldkit._files.values import as_name
 from goldkit._findings import Finding, GoldkitError, flag, listing, quoted
@@ -24,7 +25,7 @@ OUTCOMES = ("right", "wrong", "invented", "missed")
 NO_LABEL, NULL_KEY = "(no known label)", "(null)"
 MOST_CLASSES, MOST_FIELDS = 1000, 200
 _LONGEST_NAME = 100
-_FIELD = {"field": pl.String, "outcome": pl.Enum(OUTCOMES), "expected": pl.String, "predicted": pl.String}
+_FIELD: Schema = {"field": pl.String, "outcome": pl.Enum(OUTCOMES), "expected": pl.String, "predicted": pl.String}
 
 
 @dataclass(frozen=True)

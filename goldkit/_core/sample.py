@@ -207,7 +207,7 @@ class Sample:
             return None
         night = self.earlier["date"].rank("dense").to_numpy() - 1
         matrix = np.full((len(case_ids) + 1, night.max() + 1), np.nan)
-        matrix[_positions(self.earlier["case_id"], case_ids), night] = self.earlier["score"].to_numpy()
+        matrix[positions(self.earlier["case_id"], case_ids), night] = self.earlier["score"].to_numpy()
         return matrix[:-1]
 
     def run_names(self) -> list[str]:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from goldkit._stats.mean import mean_interval, weighted_interval, wilson
 from goldkit._stats.paired import Difference, paired_difference
 from goldkit._stats.run_effect import difference_over_runs, run_spread
-from goldkit._stats.spread import Codes, Floats, Interval, spread, t_value, z_value
+from goldkit._stats.spread import Codes, Floats, Interval, spread, t_half_width, t_value, z_value
 
 STATISTICS = ("precision", "recall", "f1")
 MACRO = "macro_f1"
@@ -42,12 +42,14 @@ class Ratio(NamedTuple):
 class Moves(NamedTuple):
     """A change in a ratio as a mean over `cases`: that of `sides[1]` less that of `sides[0]`, each cases × runs.
 
-    No case can differ by more than `width`.
+    No case can differ by more than `width`. Where the sides try different cases, `influence` is each case's part in
+    the error of the change, by the delta method.
     """
 
     cases: Codes
     sides: Sequence[Floats]
     width: float
+    influence: Floats | None = None
 
     @property
     def differences(self) -> Floats:
@@ -78,7 +80,7 @@ def class_ratios(expected: Labels, sides: Sequence[Labels], label: int) -> dict[
 def _tried(ratios: Sequence[Ratio]) -> list[Ratio]:
     """Without the cases that add nothing on any side."""
     kept = np.any([(ratio.tries > 0).any(axis=1) for ratio in ratios], axis=0)
-    return [Ratio(*(part[kept] for part in ratio)) for ratio in ratios]
+    return [Ratio(ratio.cases[kept], ratio.hits[kept], ratio.tries[kept]) for ratio in ratios]
 
 
 def ratio_interval(ratio: Ratio, groups: Codes | None, confidence: float) -> Interval:
@@ -124,7 +126,7 @@ def macro_size(f1s: Sequence[Ratio], groups: Codes | None) -> tuple[float, float
     all_hits, all_tries = np.bincount(label, hits), np.bincount(label, tries)
     each = all_hits / all_tries
 
-    unit, df = cases, np.count_nonzero(np.bincount(cases)) - 1.0
+    unit, df = cases, float(np.count_nonzero(np.bincount(cases)) - 1)
     if groups is not None:
         df = spread(groups[np.unique(cases)].astype(float), groups[np.unique(cases)]).df
         cells, cell = np.unique(groups[cases] * len(f1s) + label, return_inverse=True)
@@ -149,12 +151,19 @@ def ratio_moves(old: Ratio, new: Ratio) -> Moves | None:
     Each result is set against the two sides' pooled ratio. A case on which they agree then adds nothing, as in
     McNemar's test, which this is for a recall; and swapping the sides of a case only changes its sign.
     """
-    (old_hits, old_tries), (new_hits, new_tries) = (np.sum(side.means(), axis=1) for side in (old, new))
+    before, after = np.array(old.means()), np.array(new.means())
+    (old_hits, old_tries), (new_hits, new_tries) = before.sum(axis=1), after.sum(axis=1)
     if not old_tries or not new_tries:
         return None
     pooled = (old_hits + new_hits) / (old_tries + new_tries)
     width = len(old.cases) * (old_tries + new_tries) / (2 * old_tries * new_tries)
-    return Moves(old.cases, [width * (side.hits - pooled * side.tries) for side in (old, new)], float(width))
+    moves = Moves(old.cases, [width * (side.hits - pooled * side.tries) for side in (old, new)], float(width))
+    if np.array_equal(before[1], after[1]):
+        return moves
+    old_errors, new_errors = (
+        (hits - hits.sum() / tries.sum() * tries) / tries.mean() for hits, tries in (before, after)
+    )
+    return moves._replace(influence=new_errors - old_errors)
 
 
 def macro_moves(f1s: Sequence[Moves], sides: Sequence[Labels]) -> Moves:
@@ -172,8 +181,13 @@ def change_of(moves: Moves, groups: Codes | None, confidence: float) -> Differen
     """Tango's interval and test, widened for groups and for the scatter of whole runs."""
     differences, own = moves.differences, None if groups is None else groups[moves.cases]
     found = paired_difference(differences, own, bounds=(0.0, moves.width), confidence=confidence)
+    if found.estimate is None or found.low is None or found.high is None:
+        return found
+    if moves.influence is not None and len(differences) > 1:
+        # The larger a change, the more it also rests on the cases where the sides agree.
+        reach = t_half_width(spread(moves.influence, own), confidence)
+        found = found._replace(low=min(found.low, found.estimate - reach), high=max(found.high, found.estimate + reach))
     if any(side.shape[1] > 1 for side in moves.sides):
         found = difference_over_runs(found, spread(differences, own).df, run_spread(moves.sides), confidence)
-    if found.low is None or found.high is None:
-        return found
-    return found._replace(low=max(found.low, -1.0), high=min(found.high, 1.0))
+    low, high = np.clip(np.array([found.low, found.high], dtype=float), -1, 1).tolist()
+    return found._replace(low=low, high=high)

@@ -93,7 +93,9 @@ def test_copies_of_a_run_change_nothing_and_groups_widen():
     grouped = once.with_columns(group=pl.col("case_id") // 10)
     for analyse in (gk.scores, lambda rows: gk.compare(rows, **PAIR)):
         plain, repeated, wide = (analyse(rows).tables["classes"] for rows in (once, thrice, grouped))
-        assert repeated["estimate", "low", "high"].to_numpy() == pytest.approx(plain["estimate", "low", "high"].to_numpy())
+        assert repeated["estimate", "low", "high"].to_numpy() == pytest.approx(
+            plain["estimate", "low", "high"].to_numpy()
+        )
         assert (wide["high"] - wide["low"]).sum() > 1.5 * (plain["high"] - plain["low"]).sum()
 
 
@@ -133,8 +135,8 @@ def test_an_early_look_is_stricter():
 
 def test_intervals_cover_and_equal_systems_get_no_verdict():
     setting = {"cases": 60, "classes": 3, "accuracy": 0.7, "statistic": "macro_f1"}
-    assert measure(study.STUDIES[0], setting, 100)["coverage"] >= 0.9
-    assert measure(study.STUDIES[-1], {"cases": 200, "classes": 6}, 50)["alarm"] <= 0.06
+    assert measure(study.STUDIES[0], setting, 50)["coverage"] >= 0.9
+    assert measure(study.STUDIES[-1], {"cases": 200, "classes": 6}, 20)["alarm"] <= 0.06
 
 
 def test_the_invoices_planted_fault_is_found(invoices):

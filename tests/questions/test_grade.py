@@ -40,7 +40,7 @@ def test_failed_errored_unscored_and_absent_stay_apart(cases, write):
     table = 'case_id,output,status\na,x,\nb,y,\nc,x,errored\nd,"",\nf,x,\ng,z,\np,x,\nstranger,x,\n'
     runs = gk.grade(dataset, write("bot.csv", table))
     assert outcome(runs) == {"a": 1, "b": 0, "c": "errored", "d": "absent", "e": "absent", "f": "unscored", "g": 0}
-    assert dict(runs.table.drop_nulls("reason")["case_id", "reason"].rows()).keys() == {"b", "f", "g"}
+    assert dict(runs.table.drop_nulls("reason")["case_id", "reason"].rows()).keys() == {"b", "d", "f", "g"}
     found = {finding.code: finding.case_ids for finding in runs.findings}
     assert (found["not_graded"], found["not_accepted"], found["unknown_cases"]) == (("f",), ("p",), ("stranger",))
     row = gk.scores(runs).table.row(0, named=True)

@@ -9,11 +9,12 @@ import polars as pl
 
 from goldkit._core.classes import NO_LABEL, are_classes, as_label
 from goldkit._core.runs import FIELD_RESULTS
+from goldkit._core.scopes import Schema
 from goldkit._dataset.dataset import Dataset
 from goldkit._dataset.extract import Step
 from goldkit._dataset.oracles import Assessment, assess, with_extract
 
-PARTS = {"expected": pl.String, "predicted": pl.String, FIELD_RESULTS: pl.String, "failed": pl.List(pl.String)}
+PARTS: Schema = {"expected": pl.String, "predicted": pl.String, FIELD_RESULTS: pl.String, "failed": pl.List(pl.String)}
 # Nobody said that these keys are classes, so more of them must recur than in a table of predictions.
 _SHARED = 0.8
 # More numbers than this are amounts or ids.
