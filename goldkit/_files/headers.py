@@ -11,6 +11,17 @@ import polars as pl
 from goldkit._findings import Finding, flag, quoted
 
 SEARCHED_ROWS = 50
+# These are matched against a heading that is spelt `loosely`.
+QUESTION = re.compile(r"(user_|input_)?(q|question|query|prompt|input)(_text)?")
+CASE_COUNT = re.compile(
+    r"n|total|count|(n|num|total)_total|((n|num|total|number_of)_?)?(cases|questions|samples|examples|tests|tasks|queries)"
+)
+SUMMARY = re.compile(
+    r"summar|overview|totals|aggregate|breakdown|config|^(by|per)_(?!case|question|item|id|task|sample)"
+)
+_CASE_ID = re.compile(
+    r"((case|test_?case|item|example|question|q|query|sample|task|test|instance|problem|scenario)_?)?id"
+)
 # Besides spaces: the fence of a table copied from Markdown, and the end-of-file mark of old Windows programs.
 _BLANK = " \t\r\n\xa0`\x1a"
 _TOTALS = re.compile(r"(?i:(?:grand )?totals?):?|(?:Sum|Average|Mean|Overall|SUM|AVERAGE|MEAN|OVERALL):?")
@@ -28,6 +39,12 @@ class Fit(NamedTuple):
 def loosely(heading: str) -> str:
     """A heading without letter case, and with `_` between its words: `Case ID` is `case_id`."""
     return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", heading).strip().strip("\ufeff").casefold())
+
+
+def names_case(heading: str) -> bool:
+    """Whether a heading is, by its name, that of a case's id or question."""
+    name = loosely(heading[:200]).rpartition(".")[2]
+    return bool(_CASE_ID.fullmatch(name) or QUESTION.fullmatch(name))
 
 
 def known(cells: Iterable[str | None], wanted: Collection[str]) -> set[str]:

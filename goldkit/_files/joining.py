@@ -70,7 +70,7 @@ def joined_tables(tables: Iterable[Table]) -> list[Table]:
     """The tables, with each stretch of plain ones that have the same columns made one."""
 
     def shape(table: Table) -> object:
-        if table.findings or table.clashes or table.sheet or table.parts:
+        if table.findings or table.clashes or table.sheet or table.parts or table.stated_cases > table.frame.height:
             return id(table)
         return table.frame.schema, table.unit, table.separator
 

@@ -1,9 +1,13 @@
 """Names in the order that people expect."""
 
+import hashlib
 import re
+import unicodedata
 from collections.abc import Iterable
 
 import polars as pl
+
+_LONGEST_ID = 80
 
 
 def names(column: pl.Series) -> list[str]:
@@ -19,6 +23,14 @@ def natural(values: Iterable[str]) -> list[str]:
         return [(len(part) * (place % 2), part) for place, part in enumerate(parts)], text
 
     return sorted(values, key=key)
+
+
+def short_id(text: str) -> str:
+    """An id as it is, or for a long text that serves as one, its first words and a digest. Ids are shown everywhere."""
+    words = " ".join(unicodedata.normalize("NFC", text).split())
+    if len(words) <= _LONGEST_ID or (words.isascii() and " " not in words):
+        return text
+    return f"{words[:30]}…#{hashlib.sha256(words.encode(errors='replace')).hexdigest()[:12]}"
 
 
 def with_text_keys(table: pl.DataFrame) -> pl.DataFrame:

@@ -9,6 +9,11 @@ _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([, '])\d{3}(?:\1\d{3})*(?:\.\d+)?", re
 _LONGEST = 400
 _SWAP_MARKS = str.maketrans(".,", ",.")
 _SIGNS = str.maketrans("−–’", "--'")
+# A spreadsheet saves its truth values in its own language.
+VERDICTS = {
+    **dict.fromkeys(("pass", "passed", "yes", "y", "correct", "true", "wahr", "vrai", "verdadero"), 1.0),
+    **dict.fromkeys(("fail", "failed", "no", "n", "incorrect", "false", "falsch", "faux", "falso"), 0.0),
+}
 
 
 class Readings(NamedTuple):

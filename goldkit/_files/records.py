@@ -118,20 +118,3 @@ def parsed(cell: Any) -> Any:
         except (ValueError, RecursionError):
             pass
     return cell
-
-
-def unwrapped(values: Values, known: Callable[[Iterable[str]], int]) -> Values:
-    """The rows of a lone object that wraps a list of them, or that holds a column under each key as pandas writes.
-
-    `known` counts the wanted headings among some keys.
-    """
-    if len(values) != 1 or not isinstance(value := values[0][1], dict):
-        return values
-    lists = [inner for inner in value.values() if isinstance(inner, list) and inner and isinstance(inner[0], dict)]
-    fits = sorted(known(inner[0]) for inner in lists)
-    if lists and fits[-1] >= known(value) and fits[-1] not in fits[:-1]:
-        return [(1, max(lists, key=lambda inner: known(inner[0])))]
-    columns = [dict(enumerate(inner)) if isinstance(inner, list) else inner for inner in value.values()]
-    if known(value) and all(isinstance(column, dict) and column.keys() == columns[0].keys() for column in columns):
-        return [(1, [dict(zip(value, (column[row] for column in columns), strict=True)) for row in columns[0]])]
-    return values

@@ -18,8 +18,9 @@ import polars as pl
 
 from goldkit._files import limits, records
 from goldkit._files.delimited import read_delimited
-from goldkit._files.headers import distinct, find_header, known, loosely, under_header
+from goldkit._files.headers import CASE_COUNT, SUMMARY, distinct, find_header, known, loosely, names_case, under_header
 from goldkit._files.inputs import Input
+from goldkit._files.json_rows import find_rows
 from goldkit._files.parquet import expected_sizes, text_sizes, too_long
 from goldkit._files.reading import (
     AGAIN,
@@ -34,7 +35,7 @@ from goldkit._files.reading import (
     suffix,
     utf8_bytes,
 )
-from goldkit._files.workbook import read_sheets
+from goldkit._files.workbook import labelled_cells, read_sheets
 from goldkit._findings import Finding, GoldkitError, count, flag, listing, quoted
 
 ROW = "__row__"
@@ -44,6 +45,7 @@ _OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
 _JSON_OBJECT = re.compile(rb'[\s\[]{0,200}\{\s{0,200}"')
 # A sheet with these is the one to read, however many optional columns another has.
 _ESSENTIAL = {"case_id", "id", "score", "label", "human", "judge"}
+_OF_SUMMARIES = {"system", "version", "date", "run", "metric", "stratum", "status"}
 
 
 class Part(NamedTuple):
@@ -75,6 +77,18 @@ class Table:
     measure: str | None = None
     # Which way that measure runs, if its tool says.
     lower_is_better: bool | None = None
+    # The figures that the file gives outside its rows, by their labels, and whether it heads the rows as failures.
+    stated: Mapping[str, str] = field(default_factory=dict)
+    of_failures: bool = False
+    # The command that reads its source, for advice to build on.
+    command: str = ""
+
+    @property
+    def stated_cases(self) -> int:
+        """The number of cases that the file says were run, or 0. Of several such counts, the least."""
+        labels = {loosely(label): text for label, text in self.stated.items() if re.fullmatch(r"[0-9]{1,9}", text)}
+        counts = (label for label in labels if CASE_COUNT.fullmatch(re.sub(r"^(summary|stats|totals)\.", "", label)))
+        return min((int(labels[label]) for label in counts), default=0)
 
     @property
     def name(self) -> str:
@@ -189,8 +203,7 @@ def file_tables(content: bytes | records.Values, origin: Input, wanted: Collecti
     name, wanted = origin.file, {loosely(part) for heading in wanted for part in (heading, heading.partition(".")[0])}
     with _reading(name):
         if not isinstance(content, bytes):
-            rows, unit = records.as_rows(records.unwrapped(content, lambda keys: len(known(keys, wanted))), name)
-            tables = [from_columns([row for row, _ in rows], records.as_columns(rows, name, fold), origin, unit)]
+            tables = [_from_json(content, origin, wanted)]
         elif content.startswith(_PARQUET) or suffix(name) == ".parquet":
             tables = [_from_parquet(content, origin, wanted)]
         elif content.startswith(_OLD_WORKBOOK):
@@ -255,6 +268,15 @@ def _from_pandas(cells: Any) -> pl.Series:
     return records.as_cells(cell.isoformat() if hasattr(cell, "isoformat") else cell for cell in plain)
 
 
+def _from_json(values: records.Values, origin: Input, wanted: Collection[str]) -> Table:
+    found = find_rows(values, origin.file, wanted)
+    columns = records.as_columns(found.rows, origin.file, fold)
+    table = from_columns([number for number, _ in found.rows], columns, origin, found.unit)
+    passed_over = flag("left_out", f"In {origin.file}, passed over {listing(found.passed_over)}.")
+    findings = (passed_over,) if found.passed_over else ()
+    return replace(table, findings=findings, stated=found.stated, of_failures=found.of_failures)
+
+
 def _from_parquet(data: bytes, origin: Input, wanted: Collection[str]) -> Table:
     scan = pl.scan_parquet(data)
     rows = scan.select(pl.len()).collect().item()
@@ -286,7 +308,16 @@ def _from_workbook(data: bytes, origin: Input, wanted: Collection[str]) -> list[
     if not sheets:
         return [Table(pl.DataFrame(), origin)]
     filled = [title for title in sheets if sheets[title].height > starts[title] + 1] or list(sheets)
-    best = max(filled, key=lambda title: (len(found[title] & _ESSENTIAL), len(found[title]), sheets[title].width))
+    of_cases = [title for title in filled if any(names_case(cell or "") for cell in sheets[title].row(starts[title]))]
+    tallest = max((sheets[title].height for title in of_cases), default=0)
+    summaries = [title for title in filled if SUMMARY.search(loosely(title)) or 2 * sheets[title].height < tallest]
+    summaries = [title for title in summaries if title not in of_cases and len(found[title] - _OF_SUMMARIES) < 2]
+    filled = [title for title in filled if title not in summaries] or filled
+    best = max(
+        filled,
+        key=lambda title: (len(found[title] & _ESSENTIAL), len(found[title]), title in of_cases, sheets[title].width),
+    )
+    stated = {label: text for title in summaries if title != best for label, text in labelled_cells(sheets[title])}
     chosen = [title for title in filled if title == best or (found[title] and found[title] == found[best])]
     findings = []
     if others := [title for title in sheets if title not in chosen]:
@@ -297,7 +328,7 @@ def _from_workbook(data: bytes, origin: Input, wanted: Collection[str]) -> list[
             findings.append(flag("left_out", message))
     tables = []
     for title in chosen:
-        table = Table(pl.DataFrame(), origin, sheet=title if len(sheets) > 1 else "")
+        table = Table(pl.DataFrame(), origin, sheet=title if len(sheets) > 1 else "", stated=stated)
         frame, totals = under_header(sheets[title].slice(starts[title]), starts[title] + 1, table.name, ROW)
         tables.append(replace(table, frame=frame, findings=(*(findings if title == best else ()), *totals)))
     return tables

@@ -10,15 +10,11 @@ import numpy as np
 import polars as pl
 
 from goldkit._files import dates, numerals, records
+from goldkit._files.numerals import VERDICTS
 from goldkit._files.table import ROW, Table
 from goldkit._findings import GoldkitError, count, listing, quoted
 
 MISSING = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-", "--", "–", "—")
-# A spreadsheet saves its truth values in its own language.
-VERDICTS = {
-    **dict.fromkeys(("pass", "passed", "yes", "y", "correct", "true", "wahr", "vrai", "verdadero"), 1.0),
-    **dict.fromkeys(("fail", "failed", "no", "n", "incorrect", "false", "falsch", "faux", "falso"), 0.0),
-}
 
 # White space, and what cannot be seen: NUL, the zero-width space and a stray byte-order mark.
 _PADDING = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\0\u200b\ufeff"
@@ -104,14 +100,19 @@ def read_number(text: str, decimal_comma: bool | None = None) -> float | None:
 
 
 def as_choice(
-    table: Table, frame: pl.DataFrame, column: str, choices: Sequence[str], synonyms: Mapping[str, str] | None = None
+    table: Table,
+    frame: pl.DataFrame,
+    column: str,
+    choices: Sequence[str],
+    synonyms: Mapping[str, str] | None = None,
+    otherwise: str = "rename it.",
 ) -> pl.Series:
-    """One of a few words, in any letter case; null where missing."""
+    """One of a few words, in any letter case; null where missing. `otherwise` is what to do with another column."""
     meanings = {**dict.fromkeys(MISSING), **(synonyms or {})}
     words = _each(as_name(frame[column]), lambda text: meanings.get(text.lower(), text.lower()), pl.String())
     bad = ~words.is_in(choices)
     if bad.any():
-        remedy = f"Use one of {listing(choices, 10)}. If the column means something else, rename it."
+        remedy = f"Use one of {listing(choices, 10)}. If the column means something else, {otherwise}"
         refuse(table, frame, column, bad, f"is not a known {column}", remedy)
     return words
 

@@ -4,6 +4,7 @@ A formula's error is read as an empty cell.
 """
 
 import re
+from collections.abc import Iterator
 
 import polars as pl
 
@@ -31,6 +32,15 @@ def read_sheets(data: bytes, name: str, *, hidden: bool = False) -> dict[str, pl
         cause = str(error).splitlines()[0]
         raise GoldkitError(f"{name} cannot be read as an xlsx workbook ({cause}).", AGAIN) from None
     return sheets
+
+
+def labelled_cells(grid: pl.DataFrame) -> Iterator[tuple[str, str]]:
+    """The first figures of a sheet of totals, each after the text to its left and after the text above it."""
+    rows = grid[:50, :50].rows()
+    for row in rows:
+        for left, above, cell in zip((None, *row), rows[0], row, strict=False):
+            if cell and cell[0].isdigit():
+                yield from ((label, cell) for label in (left, above) if label and not label[0].isdigit())
 
 
 def _unrounded(text: pl.Series, numbers: pl.Series) -> pl.Series:

@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 
 from goldkit._core.ratings import ITEM
 from goldkit._files import values
+from goldkit._files.numerals import VERDICTS
 from goldkit._files.publish import FOR_PEOPLE, Kind, Output, check_targets, publish
 from goldkit._files.spreadsheet_escape import safe_cells, safe_csv, unescaped
 from goldkit._files.table import ROW, read_tables
@@ -108,7 +109,7 @@ def _checked_rows(rows: pl.DataFrame, edit: Edit, file: str) -> list[int]:
 
 
 def _check_score(label: str, bounds: Sequence[float] | None) -> None:
-    number = None if label.casefold() in values.VERDICTS else values.read_number(label)
+    number = None if label.casefold() in VERDICTS else values.read_number(label)
     low, high = bounds or (-math.inf, math.inf)
     if number is None or math.isinf(number) or not low <= number <= high:
         within = f" from {low:g} to {high:g}" if bounds else ""

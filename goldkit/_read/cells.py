@@ -1,6 +1,7 @@
 """From tables' cells to rows with standard names and types, once for all the measures that are read."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -13,21 +14,18 @@ from goldkit._files.headers import loosely
 from goldkit._files.names import names
 from goldkit._files.records import parsed
 from goldkit._files.table import ROW, Table
-from goldkit._findings import GoldkitError
-from goldkit._read.columns import Columns, column, has_source, pick, require
+from goldkit._findings import GoldkitError, flag
+from goldkit._read.advice import only_failures, require
+from goldkit._read.columns import Columns, column, has_source, pick, to_paste
 from goldkit._read.other_columns import taken_whole
+from goldkit._read.own_status import STATUS_WORDS, with_own_status
 from goldkit._read.predictions import with_agreement
 from goldkit._read.run_dates import with_run_dates
 from goldkit._read.scale import RECORDED, stated_bounds
 from goldkit._read.wanted import Wanted
 
-_STATUS_WORDS = {"error": "errored", **dict.fromkeys(("ok", "success", "completed"), "scored")}
 _SPLIT_WORDS = {"dev": "development", "val": "validation"}
-_CHOICES = {"status": [*STATUS.categories, *_STATUS_WORDS], "split": [*SPLITS, *_SPLIT_WORDS]}
-_OTHER_SHAPES = (
-    "\nIf it is a penalty or a cost, also set lower_is_better. "
-    "For a score column per system, list them in systems; for one per measure, in metrics."
-)
+_CHOICES = {"status": [*STATUS_WORDS], "split": [*SPLITS, *_SPLIT_WORDS]}
 
 
 class Typed(NamedTuple):
@@ -69,13 +67,15 @@ def _typed(table: Table, measures: Sequence[Wanted], columns: Columns | None, sy
                 "Give it a row for each case and system, with a column system and a column for each measure.",
             )
     has_scores = bool(systems or headings) or "score" in cells.columns
+    table, cells = with_own_status(table, cells, columns, needs_score=not has_scores)
+    has_scores |= "score" in cells.columns
     if "case_id" not in cells.columns and "failure" in cells.columns and not has_scores:
         ids = (rows.select(pl.format("{}:{}", pl.lit(file.name), ROW)) for file, rows in table.by_file(cells))
         cells = cells.with_columns(case_id=pl.concat(each.to_series() for each in ids))
     if "case_id" not in cells.columns:
-        require(
-            table, cells, ["case_id", *([] if has_scores else ["score"])], columns, "" if has_scores else _OTHER_SHAPES
-        )
+        require(table, cells, ["case_id"] if has_scores else ["case_id", "score"], columns)
+    if has_scores and table.stated_cases > cells.height:
+        table = _with_missing_cases(table, cells)
     listed = []
     if "metric" in cells.columns:
         cells = cells.with_columns(typed_column(table, cells, "metric"))
@@ -86,7 +86,30 @@ def _typed(table: Table, measures: Sequence[Wanted], columns: Columns | None, sy
     rows = cells.select(ROW, **{name: timed_column(table, cells, name) for name in others})
     if "system" not in others:
         rows = rows.with_columns(system=table.systems(rows[ROW]))
+    if "run" in others and _names_each_row(rows):
+        series = [name for name in (*RESULT_KEY, "metric") if name in rows.columns and name not in ("run", "date")]
+        rows = rows.with_columns(run=pl.col(ROW).cum_count().over(series).cast(pl.String).cast(pl.Categorical))
     return Typed(table, cells, rows, listed)
+
+
+def _with_missing_cases(table: Table, cells: pl.DataFrame) -> Table:
+    """A file that counts more cases than it lists is refused if it lists only the failures."""
+    written = values.as_text(cells["score"]).drop_nulls().unique() if "score" in cells.columns else ["1"]
+    if table.of_failures or not any(map(values.read_number, written)):
+        raise only_failures(table)
+    message = f"{table.name} counts {table.stated_cases:,} cases, and lists only {cells.height:,}."
+    finding = flag("unfinished_run", message, "Those may be unlike the rest. Save a row for each case.")
+    return replace(table, findings=(*table.findings, finding))
+
+
+def _names_each_row(rows: pl.DataFrame) -> bool:
+    """Whether `run` holds an id of each trial, which says that a case was repeated but not in which run."""
+    runs, first = rows["run"], str(rows["run"][0])
+    return (
+        len(first) > 7
+        and runs.head(1000).is_unique().all()
+        and runs.n_unique() == len(runs) > rows["case_id"].n_unique() > 1
+    )
 
 
 def _picked(table: Table, columns: Columns | None, used: Sequence[str]) -> pl.DataFrame:
@@ -127,7 +150,7 @@ def with_scores(
     """A table's rows, with a score in those of the measure. A log of failures gains none."""
     table, rows = source.table, source.rows
     if cells is None and not systems and "failure" not in rows.columns:
-        require(table, source.cells, ["score"], columns, _OTHER_SHAPES)
+        require(table, source.cells, ["score"], columns)
     read = pl.repeat(True, rows.height, eager=True) if measure.name is None else rows["metric"].eq_missing(measure.name)
     for name in ("case_id", "system"):
         if rows[name].has_nulls() and (nameless := read & rows[name].is_null()).any():
@@ -178,9 +201,13 @@ def typed_column(table: Table, cells: pl.DataFrame, name: str) -> pl.Series:
     """A standard column other than `score`, with its type."""
     match name:
         case "status":
-            return values.as_choice(table, cells, name, STATUS.categories.to_list(), _STATUS_WORDS).cast(STATUS)
+            otherwise = f"add the mapping {to_paste({'reason': name})}"
+            return values.as_choice(table, cells, name, STATUS.categories.to_list(), STATUS_WORDS, otherwise).cast(
+                STATUS
+            )
         case "split":
-            return values.as_choice(table, cells, name, SPLITS, _SPLIT_WORDS).cast(pl.Categorical)
+            otherwise = f"add the mapping {to_paste({'slices': name})}"
+            return values.as_choice(table, cells, name, SPLITS, _SPLIT_WORDS, otherwise).cast(pl.Categorical)
         case "slices" | "failure":
             return values.as_list(cells[name])
         case "date":

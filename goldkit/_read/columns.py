@@ -1,9 +1,10 @@
 """From a file's own headings to the standard columns. Names are mapped, never guessed."""
 
 import json
-import re
+import shlex
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
+from itertools import islice
 from typing import TypeAlias
 
 import polars as pl
@@ -11,6 +12,7 @@ import polars as pl
 from goldkit._files import records
 from goldkit._files.headers import loosely
 from goldkit._files.mappings import mapped_parts, possible_headings
+from goldkit._files.names import short_id
 from goldkit._files.table import ROW, Table, fold
 from goldkit._files.values import as_text
 from goldkit._findings import GoldkitError, listing, one_of, quoted
@@ -19,33 +21,7 @@ Columns: TypeAlias = Mapping[str, str | Sequence[str]]
 
 # Mapped to another name, such a heading is only a common word: {"stratum": "group"} does not also mean groups.
 _ONE_MEANING = {"status", "group", "version", "split", "metric"}
-# Only used to word the mapping that an error suggests.
-_KEY_PARTS = ("system", "version", "date", "run", "metric", "rater", "criterion")
-ROW_ID = "id|uuid|(row|run|trace|request|response|result)_id"
-SYSTEM_HEADING = "(model|provider|variant|experiment)(_name|_id)?"
-_CASE_IDS = ("case_id", "item_id", "example_id", "question_id", "sample_id")
-_HINTS = {
-    "case_id": (*_CASE_IDS, "id", "name"),
-    "score": (
-        "score",
-        "correct",
-        "reward",
-        "pass",
-        "passed",
-        "success",
-        "result",
-        "grade",
-        "penalty",
-        "value",
-        "acc",
-        "accuracy",
-        "exact_match",
-        "extractive_match",
-        ".em",
-    ),
-    "rater": ("annotator", "judge", "reviewer"),
-    "label": ("verdict", "rating", "score"),
-}
+_MOST_PATHS = 60
 
 
 def wanted_headings(
@@ -116,6 +92,8 @@ def pick(table: Table, standard: Collection[str], columns: Columns | None) -> pl
                 )
             found.append(cells)
         picked[name] = joined(found)
+        if name == "case_id" and name in mapping:
+            picked[name] = _short_ids(picked[name])
     return pl.DataFrame(picked)
 
 
@@ -128,23 +106,30 @@ def joined(parts: Sequence[pl.Series]) -> pl.Series:
     return pl.select(pl.concat_str(texts, separator="/")).to_series()
 
 
-def require(table: Table, picked: pl.DataFrame, needed: Sequence[str], columns: Columns | None, also: str = "") -> None:
-    """Refuse a table that lacks standard columns, and print the mapping to paste."""
-    if missing := [name for name in needed if name not in picked.columns]:
-        table, picked = next(table.by_file(picked))
-        known = _with_paths(table)
-        guesses = {name: _likely(table, picked, known, name) for name in missing}
-        raise GoldkitError(
-            f"{table.name} has no {' or '.join(missing)} column. Its columns are {listing(known, 40)}.",
-            f"Say which to use, for example {to_paste({**(columns or {}), **guesses})}{also}",
-        )
-
-
-def to_paste(columns: Columns) -> str:
+def to_paste(columns: Columns, command: str = "") -> str:
     """A mapping, spelt for Python and for the command line."""
     flags = [f"{name}={value if isinstance(value, str) else '+'.join(value)}" for name, value in columns.items()]
-    shell = " ".join(f"--column {json.dumps(flag, ensure_ascii=False) if ' ' in flag else flag}" for flag in flags)
+    shell = " ".join([command, *(f"--column {shlex.quote(flag)}" for flag in flags)]).strip()
     return f"columns={json.dumps(dict(columns), ensure_ascii=False)} or, on the command line, {shell}"
+
+
+def every_column(table: Table) -> dict[str, pl.Series]:
+    """Each column's cells. One whose first cell is an object gives those at its dotted paths."""
+    found: dict[str, pl.Series] = {}
+    for name in table.headings:
+        cells = table.frame[name]
+        inside = [*islice(records.paths(records.parsed(cells[0]), depth=2), _MOST_PATHS)]
+        objects = [records.parsed(cell) for cell in cells.to_list()] if inside else []
+        paths = {f"{name}.{path}": records.as_cells(records.dig(each, path) for each in objects) for path in inside}
+        found |= paths or {name: cells.alias("")}
+    return found
+
+
+def _short_ids(ids: pl.Series) -> pl.Series:
+    if ids.dtype != pl.String:
+        return ids
+    long = ids.filter(ids.str.len_bytes() > 80).unique()
+    return ids.replace(long, [*map(short_id, long)]) if len(long) else ids
 
 
 def _find(table: Table, name: str) -> tuple[pl.Series, records.Clash | None] | None:
@@ -167,37 +152,6 @@ def _parts(table: Table, value: str | Sequence[str]) -> list[str]:
     return mapped_parts(value, partial(_find, table))
 
 
-def _with_paths(table: Table) -> list[str]:
-    """The headings, with the dotted paths inside those whose first cell is an object."""
-    first = table.frame.drop(ROW).row(0, named=True)
-    inside = ({name: records.parsed(cell)} for name, cell in first.items())
-    return [path for cell in inside for path in list(records.paths(cell)) or cell]
-
-
 def _unknown(table: Table, name: str) -> GoldkitError:
-    known = listing(_with_paths(table), 40)
+    known = listing(every_column(table), 40)
     return GoldkitError(f"{table.name} has no column {quoted(name)}.", f"Its columns are {known}.")
-
-
-def _likely(table: Table, picked: pl.DataFrame, headings: Sequence[str], name: str) -> str:
-    """The heading to suggest: by its name, and then by whether its cells could be what is sought."""
-    hints = _HINTS.get(name, (name,))
-    exact = [heading for hint in hints for heading in headings if loosely(heading) == hint]
-    ending = [heading for hint in hints for heading in headings if loosely(heading).endswith(hint)]
-    spellings = [loosely(heading) for heading in table.headings]
-    unique = [heading for heading in dict.fromkeys([*exact, *ending]) if spellings.count(loosely(heading)) < 2]
-    cells = {heading: as_text(found[0]) for heading in unique if (found := _find(table, heading))}
-    if name != "case_id":
-        # An exact name stands even if every result is the same. A constant max_score is no score.
-        return min(cells, key=lambda each: each not in exact and cells[each].n_unique() == 1, default="COLUMN")
-    # A bare `id` beside one that names the case is the row's own, and would make a new case of every repeat.
-    if any(loosely(each) in _CASE_IDS and ids.n_unique() > 1 for each, ids in cells.items()):
-        cells = {heading: ids for heading, ids in cells.items() if not re.fullmatch(ROW_ID, loosely(heading))}
-    beside = [as_text(picked[part]) for part in _KEY_PARTS if part in picked.columns]
-    if picked.height == table.frame.height:
-        for heading, ids in cells.items():
-            tells_rows_apart = not pl.DataFrame([ids.alias("id"), *beside]).is_duplicated().any()
-            if tells_rows_apart and not ids.has_nulls():
-                return heading
-    varied = [heading for heading in cells if cells[heading].n_unique() > 1 or heading in exact]
-    return max(varied, key=lambda each: (cells[each].n_unique(), each in exact), default="COLUMN")

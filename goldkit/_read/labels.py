@@ -8,7 +8,8 @@ from typing import NamedTuple, TypeAlias
 
 from goldkit._core.ratings import MANY_MISSING, TIE, Labels
 from goldkit._files.names import natural
-from goldkit._files.values import MISSING, VERDICTS, read_number
+from goldkit._files.numerals import VERDICTS
+from goldkit._files.values import MISSING, read_number
 from goldkit._findings import Finding, GoldkitError, flag, listing, quoted
 from goldkit._read.positions import place
 from goldkit._read.scale import MOST_GRADES, stated_bounds

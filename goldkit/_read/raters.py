@@ -10,8 +10,9 @@ from goldkit._files.names import names
 from goldkit._files.table import ROW, Table, fold
 from goldkit._findings import Finding, GoldkitError, count, flag, listing, one_of, quoted
 from goldkit._read import sheet
+from goldkit._read.advice import require
 from goldkit._read.cells import typed_column
-from goldkit._read.columns import Columns, find_heading, pick, require
+from goldkit._read.columns import Columns, find_heading, pick
 from goldkit._read.keys import plain_names, stack
 
 ROLES = ("human", "judge")

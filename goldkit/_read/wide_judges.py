@@ -7,8 +7,9 @@ import polars as pl
 
 from goldkit._files.headers import loosely
 from goldkit._files.names import names
+from goldkit._files.numerals import VERDICTS
 from goldkit._files.table import Table
-from goldkit._files.values import MISSING, VERDICTS, as_text
+from goldkit._files.values import MISSING, as_text
 from goldkit._read.columns import Columns, pick
 from goldkit._read.labels import finite_number
 from goldkit._read.raters import STANDARD

@@ -202,3 +202,37 @@ def test_an_importers_own_bug_is_not_blamed_on_the_file(monkeypatch):
     monkeypatch.setattr(ragas.frames, "digest", None)
     with pytest.raises(TypeError):
         gk.read_runs(LOGS / "ragas" / "candidate.csv")
+
+
+def test_a_case_that_called_no_model_spent_nothing():
+    path = LOGS / "pydantic-evals" / "zero-tokens.json"
+    assert [spent(path, name).mean() for name in ("tokens", "cost_usd", "input_tokens")] == approx([275, 0.0025, 250])
+
+
+def test_pydantic_evals_time_covers_every_try():
+    path = LOGS / "pydantic-evals" / "retry.json"
+    assert spent(path, "latency_ms").mean() == approx(303.4, abs=0.1) and not said(path, "doubtful_scores")
+    assert "only the last try" in said(path, "doubtful_scores", metric="tokens", lower_is_better=True)
+
+
+def test_inspect_counts_every_try_and_a_sample_that_called_nothing(write):
+    call = {"event": "model", "working_start": 0.5, "working_time": 1.5, "output": {"usage": {"total_tokens": 100}}}
+    scoring = {"event": "span_begin", "type": "scorer", "working_start": 2}
+    samples = [{"id": "a", "events": [call, scoring, call], "error_retries": [{"events": [call]}] * 2}]
+    samples.append({"id": "b", "events": [scoring]})
+    samples = [{"epoch": 1, "scores": {"match": {"value": "C"}}, **sample} for sample in samples]
+    path = write("a.json", json.dumps({"status": "success", "eval": {"task": "t", "model": "m"}, "samples": samples}))
+    assert [spent(path, name).to_list() for name in ("tokens", "latency_ms")] == [[300, 0], [6000, 2000]]
+
+
+def test_ragas_tells_documents_from_repeats_and_systems():
+    def cases(contexts, **more):
+        frame = pl.DataFrame({"user_input": "Summarise it.", "retrieved_contexts": contexts, "faithfulness": 1, **more})
+        return gk.read_runs(frame).roster.height
+
+    assert cases([[f"Document {place}"] for place in range(20)]) == 20
+    assert cases([["a", "b"], ["b", "c"]]) == cases([["a"], ["b"]], system=["old", "new"]) == 1
+
+
+def test_a_ragas_experiment_is_read_by_its_question(write):
+    assert tally(write("a.csv", "question,response,score,words\nWhy?,So.,pass,1\nHow?,No.,fail,1")) == (0.5, 2, 0, 0, 0)

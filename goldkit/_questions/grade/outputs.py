@@ -10,8 +10,9 @@ from goldkit._files import limits, values
 from goldkit._files.reading import Source
 from goldkit._files.table import ROW, Table
 from goldkit._findings import GoldkitError
+from goldkit._read.advice import require
 from goldkit._read.cells import timed_column
-from goldkit._read.columns import Columns, pick, require, wanted_headings
+from goldkit._read.columns import Columns, pick, wanted_headings
 from goldkit._read.graded import restored
 from goldkit._read.keys import FILE, check_names, check_unique, per_case, stack
 from goldkit._read.roster import KEY

@@ -16,8 +16,6 @@ from goldkit._read.importers.log import (
     Log,
     Record,
     Reported,
-    check_plan,
-    missing_results,
     only_value,
     scalars,
     tags,
@@ -98,14 +96,11 @@ def read(document: Document) -> Log:
         records.append(record)
     # Its totals leave out a case that has no verdict.
     passed, failed = run.get("testPassed") or 0, run.get("testFailed") or 0
-    check_plan(name, passed + failed)
-    unjudged = sum(case.get("success") is None for case in cases)
-    for place in range(1, passed + failed + unjudged - len(cases) + 1):
-        standard = {**shared, "case_id": f"missing-{place}", "status": "absent"}
-        records.append(Record(len(records) + 1, context, standard, dict.fromkeys(measures)))
-    log = Log(TOOL, "record", records, document.wanted, default=_SUCCESS, by_row=True)
+    missing = passed + failed + sum(case.get("success") is None for case in cases) - len(cases)
+    log = Log(TOOL, "record", records, default=_SUCCESS, by_row=True)
     log.number_runs = log.unmarked_repeats = True
-    log.findings += missing_results(name, len(records) - len(cases), len(records))
+    log.add_missing(name, missing, shared, measures)
+    log.note_absent(name, missing)
     if passed + failed > 0:
         log.reported[_SUCCESS, system] = Reported(passed / (passed + failed))
     doubled = sorted({metric for own in metrics for metric, entries in own.items() if len(entries) > 1})

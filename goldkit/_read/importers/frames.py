@@ -17,7 +17,7 @@ from goldkit._files.records import as_cell, parsed
 from goldkit._files.table import ROW
 from goldkit._files.values import MISSING, read_number
 from goldkit._findings import GoldkitError, flag
-from goldkit._read.columns import SYSTEM_HEADING
+from goldkit._read.advice import SEPARATE
 from goldkit._read.importers.importer import Document
 from goldkit._read.importers.log import Log, Record, number_or_text, scalars
 
@@ -25,7 +25,7 @@ Row = dict[str, Any]
 
 # Where pandas' index lands.
 _INDEX = ("column_1", "unnamed:_0", "index", "level_0", "__index_level_0__")
-_SYSTEM = re.compile(SYSTEM_HEADING)
+_SYSTEM = re.compile(SEPARATE["system"])
 _LONGEST_LITERAL = 1_000_000
 
 
@@ -99,7 +99,7 @@ def digest(question: Any) -> str | None:
 def frame_log(document: Document, tool: str, records: list[Record], *, digested: bool) -> Log:
     """The records' log. `digested` is whether the tool gave no ids."""
     table = document.tables[0]
-    log = Log(tool, table.unit, records, document.wanted, [*table.findings], unmarked_repeats=True)
+    log = Log(tool, table.unit, records, [*table.findings], unmarked_repeats=True)
     numbered = any(each.standard.get("run") is not None for each in records)
     # Rows of several systems are no repeats. Left as they are, they are refused with the mapping to use.
     systems = [name for name in table.headings if _SYSTEM.fullmatch(loosely(name)) and table.frame[name].n_unique() > 1]

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from functools import partial
+from itertools import chain, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ from goldkit._read.importers.log import (
     Record,
     Reported,
     check_plan,
-    missing_results,
+    count_idle,
     only_value,
     scalars,
     tags,
@@ -60,7 +61,12 @@ class _Output(Shape):
 
 class _Event(Shape):
     working_start: float | None = None
+    working_time: float | None = None
     output: _Output | str | None = None
+
+
+class _Retry(Shape):
+    events: list[_Event] | None = None
 
 
 class _Sample(Shape):
@@ -69,6 +75,7 @@ class _Sample(Shape):
     scores: dict[str, _Score] | None = None
     metadata: dict[str, Any] | None = None
     events: list[_Event] | None = None
+    error_retries: list[_Retry] | None = None
     model_usage: dict[str, _Usage] | None = None
     working_time: float | None = None
     attachments: dict[str, str] | None = None
@@ -165,16 +172,19 @@ def _log(header: Any, samples: Iterable[dict[str, Any]], document: Document) -> 
     run, finished = header["eval"], header.get("status") == "success"
     shared = {"system": run["model"], "date": read_moment(run.get("created") or "")}
     context = {"eval": run, "plan": header.get("plan")}
-    records = []
+    records, idle = [], []
     for number, sample in enumerate(samples, 1):
         check_fields(_Sample, sample, TOOL, f"{name}, record {number},")
         records.append(_record(number, sample, shared, context))
+        if sample.get("events") and not sample.get("error") and not _calls(sample):
+            idle.append(records[-1])
+    count_idle(records, idle)
     never_run = _never_run(records, header, shared, context, name)
     if not records and (finished or not never_run):
         raise GoldkitError(f"{name} holds no samples.", "Run the task again with log_samples on, and let it finish.")
     counted = _are_positions([record.position for record in records], dig(run, "dataset.samples"))
     records += never_run
-    log = Log(TOOL, "record", records, document.wanted, task=run["task"], reported=dict(_reported(header, records)))
+    log = Log(TOOL, "record", records, task=run["task"], reported=dict(_reported(header, records)))
     measures, pending = _measures(records, run)
     for record in records:
         record.scores = {measure: record.scores.get(measure) for measure in measures}
@@ -187,7 +197,7 @@ def _log(header: Any, samples: Iterable[dict[str, Any]], document: Document) -> 
         record.positional = counted and "case_id" not in tags(record.fields.get("metadata"))
     done = sum(record.standard["status"] is None and not record.outage for record in records)
     if finished:
-        log.findings += missing_results(name, len(never_run), len(records))
+        log.note_absent(name, len(never_run))
     else:
         status = quoted(header.get("status", "started"))
         message = f"The run in {name} did not finish (status {status}): {done:,} of {len(records):,} completed."
@@ -226,7 +236,7 @@ def _add_lost_tasks(log: Log, run: dict[str, Any], document: Document) -> None:
             standard = log.records[0].standard
             absent = {"case_id": f"{task['name']}:missing-1", "status": "absent", "system": task["model"]}
             record = Record(1, {}, absent | {"date": standard["date"]}, pending=("",))
-            log.lost[task["task_id"]] = partial(Log, TOOL, "record", [record], document.wanted, task=task["name"])
+            log.lost[task["task_id"]] = partial(Log, TOOL, "record", [record], task=task["name"])
 
 
 def _in_utc(moment: str) -> str:
@@ -283,19 +293,31 @@ def _record(number: int, sample: dict[str, Any], shared: dict[str, Any], context
 
 
 def _usage(sample: dict[str, Any]) -> dict[str, float]:
-    """What was spent before scoring began. The sample's own totals include a model grader's time and tokens."""
-    events = sample.get("events") or []
-    scoring = next((place for place, event in enumerate(events) if _starts_scoring(event)), len(events))
-    calls = [event for event in events[:scoring] if event.get("event") == "model" and not event.get("error")]
+    """What all tries spent before scoring began. The sample's own totals are the last try's, with its grader's."""
+    calls = _calls(sample)
     spent = [dig(call, "output.usage") or {} for call in calls]
-    if not events:
-        spent = [*(sample.get("model_usage") or {}).values()]
+    if not sample.get("events"):
+        spent += (sample.get("model_usage") or {}).values()
     # Working time leaves out waits for a rate limit or a free connection.
-    seconds = events[scoring].get("working_start") if scoring < len(events) else sample.get("working_time")
-    if any(call.get("cache") == "read" for call in calls):
-        seconds = None
+    scoring = next(filter(_starts_scoring, sample.get("events") or []), None)
+    times = [scoring.get("working_start") if scoring else sample.get("working_time")]
+    for events in _failed_tries(sample):
+        times.append(max((each.get("working_start") or 0) + (each.get("working_time") or 0) for each in events))
+    seconds = None if any(call.get("cache") == "read" for call in calls) else total(times)
     tokens, cost = (total(each.get(key) for each in spent) for key in ("total_tokens", "total_cost"))
     return usage(seconds=seconds, tokens=tokens, cost=cost)
+
+
+def _failed_tries(sample: dict[str, Any]) -> list[list[dict[str, Any]]]:
+    """The events of each try that the system failed. Inspect keeps them only from its last call of a model."""
+    retries = [each for each in sample.get("error_retries") or [] if "await scorer(" not in str(each.get("traceback"))]
+    return [each["events"] for each in retries if each.get("events")]
+
+
+def _calls(sample: dict[str, Any]) -> list[dict[str, Any]]:
+    events = chain(*_failed_tries(sample), sample.get("events") or [])
+    solving = takewhile(lambda event: not _starts_scoring(event), events)
+    return [event for event in solving if event.get("event") == "model" and not event.get("error")]
 
 
 def _starts_scoring(event: dict[str, Any]) -> bool:

@@ -1,28 +1,19 @@
-"""JUnit XML, as `pytest --junitxml` writes it: each test is a case."""
+"""JUnit XML: each test is a case. The format has no standard, so each writer's habits are named where they matter."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import Any
-from xml.etree.ElementTree import Element, ParseError
+from xml.etree.ElementTree import Element, ParseError, SubElement
 
 from defusedxml import DefusedXmlException, ElementTree
 
+from goldkit._files import limits
 from goldkit._files.dates import read_moment
-from goldkit._files.reading import suffix
+from goldkit._files.reading import stem, suffix
 from goldkit._files.values import read_number
-from goldkit._findings import GoldkitError, count, flag, listing
+from goldkit._findings import GoldkitError, count, flag, listing, quoted
 from goldkit._read.importers.importer import Document, Importer, not_whole
-from goldkit._read.importers.log import (
-    TAGS,
-    Log,
-    Record,
-    check_plan,
-    missing_results,
-    number_or_text,
-    scalars,
-    tags,
-    usage,
-)
+from goldkit._read.importers.log import TAGS, Log, Record, number_or_text, scalars, tags, total, usage
 
 TOOL = "JUnit XML"
 
@@ -30,7 +21,23 @@ _PASSED = "passed"
 _START = re.compile(rb"\s{0,200}<(?:\?xml|!DOCTYPE|testsuite)")
 _TEXTS = ("input", "expected", "output")
 _CAPTURED = re.compile(r"^-+ Captured \w+ -+$", re.MULTILINE)
-_EXPECTED_FAILURE = "skipped[@type='pytest.xfail']"
+_OUTCOMES = ("failure", "error", "skipped")
+# CTest, GoogleTest and others may give a test's outcome only in an attribute.
+_WORDS = {
+    **dict.fromkeys(("", "0", "run", "completed", "pass", "passed", "success", "successful", "ok"), _PASSED),
+    **dict.fromkeys(("fail", "failed", "failure"), "failure"),
+    **dict.fromkeys(("error", "errored", "timedout", "timeout", "panicked", "aborted"), "error"),
+    **dict.fromkeys(("notrun", "disabled", "skip", "skipped", "suppressed", "pending", "untested"), "skipped"),
+}
+# What jest, Vitest, Go and Gradle call the stand-in for tests that could not be loaded.
+_NOT_LOADED = re.compile(r"Test suite failed to run|\[(?:build|setup) failed\]$|::initializationError$")
+_SCRIPT = re.compile(r"(.+\.[cm]?[jt]sx?)::\1")
+# pytest-repeat adds the number of the repeat and their count to a test's parameters.
+_REPEAT = re.compile(r"(?P<test>.+)[\[-](?P<run>\d{1,6})-(?P<runs>\d{1,6})\]")
+# pytest names a parameter that is no plain value by its position, as in `[case0]`.
+_POSITION = re.compile(r"(?<=[A-Za-z_])\d+(?=[-\]])")
+
+Test = tuple[str, list[Element]]
 
 
 def detect(document: Document) -> bool:
@@ -38,20 +45,32 @@ def detect(document: Document) -> bool:
 
 
 def read(document: Document) -> Log:
-    root = _parsed(document)
-    log = Log(TOOL, "record", [], document.wanted, default=_PASSED, number_runs=True, unmarked_repeats=True)
-    retried = []
-    for suite in (*root.iter("testsuites"), *root.iter("testsuite")):
-        tests = defaultdict(list)
-        for entry in suite.findall("testcase"):
-            tests[_name(entry)].append(entry)
-        shared = {"date": read_moment(suite.get("timestamp", ""))}
-        for name, entries in tests.items():
-            log.records.append(_record(len(log.records) + 1, name, entries, suite, shared))
-            if sum(entry.find("error") is None for entry in entries) > 1:
-                retried.append(name)
-        _check_totals(log, suite, shared, document.name)
-    _add_caveats(log, root, retried, document.name)
+    root, name = _parsed(document), document.name
+    log = Log(TOOL, "record", [], default=_PASSED, number_runs=True)
+    names = [entry.get("name", "test_") for entry in root.iter("testcase")]
+    # The name of pytest's suite is a setting.
+    by_pytest = any("pytest" in each.get("name", "") for each in (root, *root.findall("testsuite")))
+    by_pytest |= root.find("testsuite[@hostname]") is not None and all(each.startswith("test_") for each in names)
+    for element in root.iter():
+        if element.tag in ("testsuites", "testsuite"):
+            _mark_outcomes(element, name, by_jest="jest" in root.get("name", ""))
+    _read_suite(log, root, name, by_pytest)
+    log.note_absent(name, sum(not record.fields for record in log.records))
+    if by_pytest:
+        _read_parameters(log)
+    else:
+        _tell_apart(log.records)
+    if any(not _name(entry) for entry in root.iter("testcase")):
+        _cut_short(log, name, "was interrupted")
+    if expected := sum(each.get("type") == "pytest.xfail" for each in root.iter("failure")):
+        message = f"{name} marks {count(expected, 'failure')} as expected (xfail). That is still a failure here."
+        log.findings.append(flag("tool_figure", message))
+    if flaky := [record.standard["case_id"] for record in log.records if record.fields.get("flaky")]:
+        message = f"{name} has flaky tests, which count as passes though a try was rerun: {listing(flaky, 3)}."
+        log.findings.append(flag("doubtful_scores", message, "Run without reruns for a fair rate.", flaky))
+    # Surefire and Gradle write one run as a file for each class.
+    if stem(name) == f"TEST-{root.get('name')}":
+        log.folder = document.path.resolve().parent
     return log
 
 
@@ -67,88 +86,190 @@ def _parsed(document: Document) -> Element:
     except ParseError as error:
         raise not_whole(document.name, TOOL, str(error)) from None
     if root.tag not in ("testsuites", "testsuite"):
-        raise not_whole(document.name, TOOL, "it has no testsuite")
+        raise GoldkitError(
+            f"{document.name} is not {TOOL}: it has no testsuite, but {quoted(root.tag)}.",
+            "NUnit, xUnit.net, TestNG and Visual Studio have formats of their own. Run them with a JUnit reporter.",
+        )
+    level = [root]
+    for _ in range(limits.NESTING):
+        level = [inner for suite in level for inner in _suites(suite)]
+    if level:
+        raise not_whole(document.name, TOOL, f"its suites are nested deeper than {limits.NESTING} levels")
     return root
+
+
+def _suites(suite: Element) -> list[Element]:
+    return [each for each in suite if each.tag in ("testsuites", "testsuite")]
 
 
 def _name(entry: Element) -> str:
     return "::".join(filter(None, (entry.get("classname"), entry.get("name"))))
 
 
-def _properties(*elements: Element) -> dict[str, Any]:
-    found = (each for element in elements for each in element.findall("properties/property"))
-    return {each.get("name", ""): each.get("value", each.text) for each in found}
+def _outcomes(entry: Element) -> list[Element]:
+    return [each for each in entry if each.tag in _OUTCOMES]
 
 
-def _record(number: int, name: str, entries: list[Element], suite: Element, shared: dict[str, Any]) -> Record:
-    """One test. pytest lists it again for an error in its teardown, and with no outcome for each try that was rerun."""
+def _stated(suite: Element, attribute: str) -> int:
+    stated = suite.get(attribute, "")
+    return int(stated[:18]) if stated.isdecimal() else 0
 
-    def outcomes(path: str) -> list[Element]:
-        return [each for entry in entries for each in entry.findall(path)]
 
-    failures, errors, skips = outcomes("failure") + outcomes(_EXPECTED_FAILURE), outcomes("error"), outcomes("skipped")
+def _mark_outcomes(suite: Element, file: str, *, by_jest: bool) -> None:
+    """Give each test that did not pass the element that says why, however its writer said it."""
+    entries = suite.findall("testcase")
+    for entry in entries:
+        for skip in entry.findall("skipped[@type='pytest.xfail']"):
+            if not skip.get("message", "").startswith("[NOTRUN]"):
+                skip.tag = "failure"
+        for word in (entry.get("status", ""), entry.get("result", "")):
+            outcome = _WORDS.get(word.lower())
+            if _outcomes(entry) or outcome == _PASSED:
+                continue
+            if outcome is None:
+                raise GoldkitError(
+                    f"{file} gives the test {quoted(_name(entry))} the outcome {quoted(word)}, which is not known.",
+                    "Mark each test that did not pass with <failure>, <error> or <skipped>.",
+                )
+            SubElement(entry, outcome, message=word)
+    # jest writes a `test.todo` like a pass that took no time, and only leaves it out of the count.
+    if by_jest and "tests" in suite.attrib and (todo := len(entries) - _stated(suite, "tests")) > 0:
+        titles = Counter(map(_name, entries))
+        idle = [entry for entry in entries[::-1] if entry.get("time") == "0" and not _outcomes(entry)]
+        for entry in sorted(idle, key=lambda entry: titles[_name(entry)])[:todo]:
+            SubElement(entry, "skipped", message="todo")
+
+
+def _read_suite(log: Log, suite: Element, file: str, by_pytest: bool) -> None:
+    """Add a suite's tests and those of the suites inside it, and hold them against its counts."""
+    start, entries = len(log.records), suite.findall("testcase")
+    tests: list[Test] = [(_name(entry), [entry]) for entry in entries]
+    if by_pytest:
+        # It lists a test again for an error in its teardown, and with no outcome for each try that was rerun.
+        tries = defaultdict(list)
+        for entry in entries:
+            tries[_name(entry)].append(entry)
+        tests = list(tries.items())
+        _pass_over_skipped_subtests(suite, entries)
+    for name, own in tests:
+        record = _record(len(log.records) + 1, name, own, suite)
+        log.records.append(record)
+        stand_in = _NOT_LOADED.search(name) or _SCRIPT.fullmatch(name)
+        if (stand_in and _outcomes(own[0])) or own[0].find("error[@message='collection failure']") is not None:
+            record.standard["status"] = "errored"
+            _cut_short(log, file, "could not load some tests")
+    if any(each.tag != "skipped" for each in _outcomes(suite)):
+        log.records.append(_record(len(log.records) + 1, suite.get("name") or "suite", [suite], suite))
+        log.records[-1].standard["status"] = "errored"
+        _cut_short(log, file, "had an error outside its tests")
+    for inner in _suites(suite):
+        _read_suite(log, inner, file, by_pytest)
+    # pytest also counts the subtests that passed, and Catch2 and doctest count assertions.
+    counts_parts = by_pytest or suite.get("hostname") == "tbd" or "doctest_version" in suite.attrib
+    unlisted = 0 if counts_parts else _stated(suite, "tests") - (len(log.records) - start)
+    if not _suites(suite):
+        unlisted = max(unlisted, _unmarked(suite, file))
+    log.add_missing(file, unlisted, {"date": read_moment(suite.get("timestamp", ""))}, [_PASSED])
+
+
+def _unmarked(suite: Element, file: str) -> int:
+    """The failures, errors and skips that a suite counts and does not mark. Some writers count a failure as both."""
+    marked = Counter("skipped" if each.get("type") == "pytest.xfail" else each.tag for each in suite.iter())
+    entries = suite.findall("testcase")
+    failures, errors, found = _stated(suite, "failures"), _stated(suite, "errors"), marked["failure"] + marked["error"]
+    bad = 0 if failures == errors == found else max(failures + errors - found, 0)
+    skips = max(_stated(suite, "skipped") + _stated(suite, "disabled") - marked["skipped"], 0)
+    if bad and 0 < _stated(suite, "tests") <= len(entries) and not all(map(_outcomes, entries)):
+        raise GoldkitError(
+            f"The suite {quoted(suite.get('name', ''))} in {file} counts {count(failures + errors, 'failed test')} "
+            f"and marks {found:,}, so it does not say which passed.",
+            "Write the file again, with <failure> or <error> in each test that failed.",
+        )
+    return bad + skips
+
+
+def _pass_over_skipped_subtests(suite: Element, entries: list[Element]) -> None:
+    """pytest marks a test as skipped if one subtest was. Only passes that are counted and not listed can show it."""
+    only_skips = [entry for entry in entries if {each.tag for each in _outcomes(entry)} == {"skipped"}]
+    parents = [entry for entry in only_skips if len(_outcomes(entry)) > 1]
+    if len(only_skips) == 1 and all(map(_outcomes, entries)) and read_number(only_skips[0].get("time", "")):
+        parents = only_skips
+    passes = _stated(suite, "tests") - sum(len(_outcomes(entry)) or 1 for entry in entries)
+    # Each parent is counted as a pass itself, even if every subtest was skipped.
+    for entry in parents if passes > len(parents) else ():
+        entry.set("subtests", "skipped")
+
+
+def _record(number: int, name: str, entries: list[Element], suite: Element) -> Record:
+    outcomes = [each for entry in entries if not entry.get("subtests") for each in _outcomes(entry)]
+    kinds = {each.tag for each in outcomes}
     status = None
-    if errors and not failures:
-        status = "errored"
-    elif not failures and (skips or not name or entries[-1].get("status") == "notrun"):
-        status = "absent"
-    properties = _properties(suite, *entries)
+    if "failure" not in kinds and (kinds or not name):
+        status = "errored" if "error" in kinds else "absent"
+    found = (each for element in (suite, *entries) for each in element.findall("properties/property"))
+    properties = {each.get("name", ""): each.get("value", each.text) for each in found}
     printed = _CAPTURED.sub("", "".join(entry.findtext("system-out", "") for entry in entries)).strip()
-    reasons = (each.get("message") or each.text for each in dict.fromkeys([*failures, *errors, *skips]))
     standard = {
-        **shared,
         "case_id": name or f"missing-{number}",
+        "date": read_moment(suite.get("timestamp", "")),
         "status": status,
         "output": printed or None,
-        "reason": "\n".join(filter(None, reasons)) or None,
+        "reason": "\n".join(filter(None, (each.get("message") or each.text for each in outcomes))) or None,
         **tags(properties, names=(*TAGS, *_TEXTS)),
     }
-    fields = {**entries[0].attrib, "properties": properties, "testsuite": suite.attrib}
-    record = Record(number, fields, standard, {_PASSED: None if status else not failures}, content=name)
-    own = {key: number_or_text(value) for key, value in properties.items()}
-    record.extras = scalars(own, taken=(*TAGS, *_TEXTS))
-    last_try = next((entry for entry in entries[::-1] if entry.find("error") is None), entries[-1])
-    record.usage = usage(seconds=read_number(last_try.get("time", "")))
+    tries = [entry for entry in entries if entry.find("error") is None]
+    was_rerun = len(tries) > 1 or any(each.tag.startswith("flaky") for each in entries[0])
+    fields: dict[str, Any] = {**entries[0].attrib, "properties": properties, "testsuite": suite.attrib}
+    record = Record(number, fields | {"flaky": was_rerun and not kinds}, standard, content=name)
+    record.scores[_PASSED] = None if status else not kinds
+    record.extras = scalars({key: number_or_text(value) for key, value in properties.items()}, taken=(*TAGS, *_TEXTS))
+    record.usage = usage(seconds=total(read_number(entry.get("time", "")) for entry in tries or entries[-1:]))
     return record
 
 
-def _check_totals(log: Log, suite: Element, shared: dict[str, Any], name: str) -> None:
-    """Results that a suite counts and does not list. Passing ones may be subtests, which pytest only counts."""
+def _read_parameters(log: Log) -> None:
+    """Find pytest's repeats and positions, each of which shows in the whole series of a test's names."""
+    repeats = [(record, found) for record in log.records if (found := _REPEAT.fullmatch(record.content))]
+    series = defaultdict(set)
+    for _, found in repeats:
+        series[found["test"], int(found["runs"])].add(int(found["run"]))
+    whole = {runs for (_, runs), own in series.items() if len(own) == max(own) == runs > 1}
+    # `test_add[1-2]` and `test_add[2-2]` are no repeats if `test_add[5-3]` is there too.
+    odd = {found["test"].partition("[")[0] for _, found in repeats if not 0 < int(found["run"]) <= int(found["runs"])}
+    log.unmarked_repeats = not whole
+    for record, found in repeats:
+        if int(found["runs"]) in whole and found["test"].partition("[")[0] not in odd:
+            name = found["test"] + "]" * ("[" in found["test"])
+            if record.standard["case_id"] == record.content:
+                record.standard["case_id"] = name
+            record.content = name
+    names = {record.content for record in log.records}
+    for record in log.records:
+        first, second = (_POSITION.sub(place, record.content) for place in "01")
+        record.positional = (
+            record.standard["case_id"] == record.content and first != second and {first, second} <= names
+        )
 
-    def lacking(total: str, tag: str) -> int:
-        stated = suite.get(total, "")
-        return max(int(stated[:18]) - len([*suite.iter(tag)]), 0) if stated.isdecimal() else 0
 
-    if suite.find("testsuite") is not None:
-        return
-    lost = lacking("failures", "failure") + lacking("errors", "error") + lacking("skipped", "skipped")
-    check_plan(name, len(log.records) + lost)
-    for number in range(len(log.records) + 1, len(log.records) + lost + 1):
-        standard = {**shared, "case_id": f"missing-{number}", "status": "absent"}
-        log.records.append(Record(number, {}, standard, {_PASSED: None}))
-    log.findings += missing_results(name, lost, len(log.records))
-    if (unlisted := lacking("tests", "testcase") - lost) > 0:
-        message = f"{name} counts {count(unlisted, 'more test')} than it lists."
-        remedy = "Unless those are subtests, which pass or fail with their test, write the file again."
-        log.findings.append(flag("tool_figure", message, remedy))
+def _tell_apart(records: list[Record]) -> None:
+    """Other writers allow one title for many tests. Those gain their file or suite, or else their number."""
+    titled = defaultdict(list)
+    for record in records:
+        if record.standard["case_id"] == record.content:
+            titled[record.content].append(record)
+    for title, own in titled.items():
+        homes = [each.fields.get("file") or each.fields["testsuite"].get("name") for each in own]
+        sizes, seen = Counter(homes), Counter[str]()
+        for record, home in zip(own, homes, strict=True):
+            seen[home] += 1
+            record.positional = sizes[home] > 1
+            name = f"{home}::{title}" if len(sizes) > 1 else title
+            record.standard["case_id"] = f"{name} #{seen[home]}" if record.positional else name
 
 
-def _add_caveats(log: Log, root: Element, retried: list[str], name: str) -> None:
-    entries = [*root.iter("testcase")]
-    stops = {
-        "was interrupted": any(not _name(entry) for entry in entries),
-        "could not load some tests": root.find(".//error[@message='collection failure']") is not None,
-    }
-    for why in (why for why, happened in stops.items() if happened):
-        message = f"The run in {name} {why}, and does not say how many it would have run."
-        log.findings.append(flag("unfinished_run", message, "Mend that, and run it again to the end."))
-    if retried:
-        message = f"{name} lists several tries of {listing(retried, 3)}. Each is one result, which fails if a try does."
-        remedy = "pytest does not record the failure of a try that it reran, so run without reruns for a fair rate."
-        log.findings.append(flag("doubtful_scores", message, remedy))
-    if expected := len(root.findall(f".//{_EXPECTED_FAILURE}")):
-        message = f"{name} marks {count(expected, 'failure')} as expected (xfail). That is still a failure here."
-        log.findings.append(flag("tool_figure", message))
+def _cut_short(log: Log, file: str, why: str) -> None:
+    message = f"The run in {file} {why}, and does not say how many tests it would have run."
+    log.findings.append(flag("unfinished_run", message, "Mend that, and run it again to the end."))
 
 
 IMPORTER = Importer(("junit", "pytest"), detect, read)

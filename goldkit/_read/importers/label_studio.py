@@ -246,7 +246,7 @@ def _log(
         )
         remedy = "Have those tasks labelled afresh, with predictions and others' annotations hidden."
         findings.append(flag("prefilled", message, remedy))
-    return Log(TOOL, unit, _labelled(kept, asked, f"{name}, {unit}"), document.wanted, findings)
+    return Log(TOOL, unit, _labelled(kept, asked, f"{name}, {unit}"), findings)
 
 
 def _labelled(annotations: list[_Annotation], asked: Collection[str], place: str) -> list[Record]:

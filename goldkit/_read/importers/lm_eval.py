@@ -23,7 +23,6 @@ from goldkit._read.importers.log import (
     Record,
     Reported,
     check_plan,
-    missing_results,
     scalars,
     tags,
 )
@@ -122,8 +121,8 @@ def read(document: Document) -> Log:
     job, task = _job(path)
     records = _records(rows, job, task)
     absent = _absent(records, job, task)
-    log = Log(TOOL, unit, [*records, *absent], document.wanted, task=task, job=job.id, groups=_groups(job.totals))
-    log.findings += missing_results(document.name, len(absent), len(log.records))
+    log = Log(TOOL, unit, [*records, *absent], task=task, job=job.id, groups=_groups(job.totals))
+    log.note_absent(document.name, len(absent))
     if not job.totals and (job.date or unit == "record"):
         origin = "its folder" if job.date else "the file"
         message = (
@@ -135,7 +134,7 @@ def read(document: Document) -> Log:
         log.findings.append(flag("assumed", message, remedy))
     for lost in _tasks(job.totals):
         if lost not in job.present:
-            log.lost[f"{job.id}/{lost}"] = partial(_lost_task, job, lost, document.wanted)
+            log.lost[f"{job.id}/{lost}"] = partial(_lost_task, job, lost)
     _describe_measures(log, job.totals, job.system)
     return log
 
@@ -228,7 +227,7 @@ def _absent(records: list[Record], job: _Job, task: str) -> list[Record]:
     return absent
 
 
-def _lost_task(job: _Job, task: str, wanted: Collection[str]) -> Log:
+def _lost_task(job: _Job, task: str) -> Log:
     """The absent results of a task whose samples are gone. If their number is not known, one stands for them all."""
     size = job.size(task)
     shared, context, pending = job.shared | {"status": "absent"}, job.context, tuple(_measures(job.totals, task))
@@ -240,7 +239,7 @@ def _lost_task(job: _Job, task: str, wanted: Collection[str]) -> Log:
     message = f"{quoted(job.system)} was also run on {quoted(task)}, whose samples are missing. {counted} as absent."
     remedy = "Put that task's file of samples beside the others, or run it again."
     finding = flag("absent" if size else "unfinished_run", message, remedy)
-    return Log(TOOL, "record", records, wanted, [finding], task, job.id)
+    return Log(TOOL, "record", records, [finding], task, job=job.id)
 
 
 def _tasks(totals: dict[str, Any]) -> list[str]:

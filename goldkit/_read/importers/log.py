@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from goldkit._files import limits
@@ -96,7 +97,7 @@ class Log:
     """One file's records.
 
     Attributes:
-        reserved: The headings that mean something to the reader, and so cannot head a user's field.
+        folder: The folder that holds the rest of its run, where the tool writes one run as many files.
         job: What the logs of one job share: the tasks of one command, or the tries at one task.
         default: The measure to take when none is asked for.
         reported: The tool's figures, by measure and system.
@@ -108,14 +109,15 @@ class Log:
         refusals: Why a measure cannot be read as a score per case.
         number_runs: Whether records of one case and system are repeats, to be numbered in order.
         unmarked_repeats: Whether such records may as well be a mistake.
+        reserved: The headings that mean something to the reader, and so cannot head a user's field.
     """
 
     tool: str
     unit: str
     records: list[Record]
-    reserved: Collection[str]
     findings: list[Finding] = field(default_factory=list)
     task: str | None = None
+    folder: Path | None = None
     job: str | None = None
     attempt: Attempt | None = None
     default: str | None = None
@@ -128,6 +130,23 @@ class Log:
     refusals: dict[str, str] = field(default_factory=dict)
     number_runs: bool = False
     unmarked_repeats: bool = False
+    reserved: Collection[str] = ()
+
+    def add_missing(self, name: str, missing: int, standard: dict[str, Any], measures: Sequence[str]) -> None:
+        """Add an absent result for each that the file counts and does not name."""
+        check_plan(name, len(self.records) + missing)
+        earlier = sum(not record.fields for record in self.records) if missing > 0 else 0
+        for place in range(earlier + 1, earlier + missing + 1):
+            absent = {**standard, "case_id": f"missing-{place}", "status": "absent"}
+            self.records.append(Record(len(self.records) + 1, {}, absent, dict.fromkeys(measures)))
+
+    def note_absent(self, name: str, missing: int) -> None:
+        """Say that the file holds fewer results than it should."""
+        if missing > 0:
+            planned = count(len(self.records), "result")
+            message = f"{name} lacks {missing:,} of the {planned} of its run, which count as absent."
+            remedy = "The results that are left may be unlike the rest. Restore the whole file, or run it again."
+            self.findings.append(flag("absent", message, remedy))
 
 
 def usage(*, seconds: float | None = None, tokens: float | None = None, cost: float | None = None) -> dict[str, float]:
@@ -136,6 +155,13 @@ def usage(*, seconds: float | None = None, tokens: float | None = None, cost: fl
     latency = None if seconds is None else round(seconds * 1000, 6)
     found = {"latency_ms": latency, "tokens": tokens, "cost_usd": cost}
     return {name: value for name, value in found.items() if value is not None}
+
+
+def count_idle(records: Sequence[Record], idle: Iterable[Record]) -> None:
+    """A result that called no model spent nothing. That is only a figure where the log has others' figures."""
+    nothing = {name: 0 for name in ("tokens", "cost_usd") if any(name in record.usage for record in records)}
+    for record in idle:
+        record.usage = nothing | record.usage
 
 
 def total(parts: Iterable[float | None]) -> float | None:
@@ -182,12 +208,3 @@ def only_value(values: Values, name: str) -> Any:
 def check_plan(name: str, results: int) -> None:
     """Refuse a plan too large to fill with absent results."""
     limits.check(f"The plan of {name}", results, limits.PLANNED, "results", AGAIN)
-
-
-def missing_results(name: str, missing: int, planned: int) -> list[Finding]:
-    """The finding for a log that holds fewer results than it says it should."""
-    if not missing:
-        return []
-    message = f"{name} lacks {missing:,} of the {count(planned, 'result')} of its run, which count as absent."
-    remedy = "The results that are left may be unlike the rest. Restore the whole file, or run it again."
-    return [flag("absent", message, remedy)]

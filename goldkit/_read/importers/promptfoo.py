@@ -23,7 +23,6 @@ from goldkit._read.importers.log import (
     Record,
     Reported,
     check_plan,
-    missing_results,
     only_value,
     scalars,
     tags,
@@ -127,11 +126,11 @@ def read(document: Document) -> Log:
     systems = _systems(sorted(planned))
     absent = _absent(rows, planned, name)
     records = _records([*rows, *absent], systems, read_moment(str(dig(export, "results.timestamp"))))
-    log = Log(TOOL, unit, records, document.wanted, default=SUCCESS, by_row=True, number_runs=True)
+    log = Log(TOOL, unit, records, default=SUCCESS, by_row=True, number_runs=True)
     repeats = [dig(export, "runtimeOptions.repeat"), dig(export, "config.evaluateOptions.repeat") or 1]
     repeats += [dig(row, "testCase.options.repeat") or 1 for _, row in rows]
     log.unmarked_repeats = all(times == 1 for times in repeats)
-    log.findings += missing_results(name, len(absent), len(records))
+    log.note_absent(name, len(absent))
     if not any(dig(column, "metrics.namedScoreWeights") is not None for column in columns):
         why = "the export has no grading results, which would show whether its values are sums or means"
         log.refusals = {metric: why for _, row in rows for metric in grading.ambiguous_metrics(row)}

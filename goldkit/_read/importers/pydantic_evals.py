@@ -7,14 +7,18 @@ from statistics import fmean
 from typing import Any
 
 from goldkit._files.records import dig
+from goldkit._findings import count, flag
 from goldkit._read.importers.importer import Document, Importer, Shape, check_fields
-from goldkit._read.importers.log import Label, Log, Record, Reported, only_value, scalars, tags, total, usage
+from goldkit._read.importers.log import Label, Log, Record, Reported, count_idle, only_value, scalars, tags, usage
 
 TOOL = "pydantic-evals"
 
 _PASSED = "passed"
 _SHARE = "assertions"
 _UNNAMED = re.compile(r"Case \d+")
+# These evaluators take no time, so a case that took much longer than its task was tried before.
+_INSTANT = ("Equals", "EqualsExpected", "Contains", "IsInstance", "MaxDuration", "HasMatchingSpan")
+_OVERHEAD_SECONDS = 0.05
 
 Entry = dict[str, Any]
 
@@ -38,6 +42,7 @@ class _Graded(_Case):
     labels: dict[str, _Result] | None = None
     metrics: dict[str, float | None] | None = None
     task_duration: float | None = None
+    total_duration: float | None = None
     evaluator_failures: list[_Broken] | None = None
 
 
@@ -67,8 +72,9 @@ def read(document: Document) -> Log:
     for record in records[len(cases) :]:
         record.standard |= {"status": "errored", "reason": record.fields.get("error_message")}
         record.pending = ("",)
-    log = Log(TOOL, "record", records, document.wanted, number_runs=True)
+    log = Log(TOOL, "record", records, number_runs=True)
     log.unmarked_repeats = not any(record.fields.get("source_case_name") for record in records)
+    _add_usage(log, graded, document.name)
     if asserts or not cases:
         log.default = _PASSED
     if asserts:
@@ -110,9 +116,27 @@ def _grade(record: Record, asserts: bool) -> None:
     reasons += [f"{name}: {message}" for name, message in broken.items()]
     record.standard |= {"failure": failed, "reason": "\n".join(reasons) or None}
     record.extras |= {name: result["value"] for name, result in (case.get("labels") or {}).items()}
-    spent = case.get("metrics") or {}
-    tokens = total([spent.get("input_tokens"), spent.get("output_tokens")])
-    record.usage = usage(seconds=case.get("task_duration"), tokens=tokens, cost=spent.get("cost"))
+
+
+def _add_usage(log: Log, graded: list[Record], name: str) -> None:
+    """The tool records no metric that is 0, and gives a task that it retried the time and metrics of the last try."""
+    counters = dict.fromkeys(key for record in graded for key in record.fields.get("metrics") or {} if key != "cost")
+    retried = 0
+    for record in graded:
+        case = record.fields
+        spent, seconds = case.get("metrics") or {}, case.get("task_duration")
+        results = [each for kind in ("assertions", "scores", "labels") for each in (case.get(kind) or {}).values()]
+        instant = not record.outage and all(dig(each, "source.name") in _INSTANT for each in results)
+        if instant and seconds is not None and (case.get("total_duration") or 0) > seconds + _OVERHEAD_SECONDS:
+            seconds, retried = case["total_duration"], retried + 1
+        tokens = (spent.get("input_tokens") or 0) + (spent.get("output_tokens") or 0)
+        record.usage = usage(seconds=seconds, tokens=tokens or None, cost=spent.get("cost"))
+        record.extras |= scalars({key: 0 for key in counters if key not in record.extras})
+    count_idle(graded, [record for record in graded if "tokens" not in record.usage])
+    if retried:
+        message = f"{count(retried, 'case')} in {name} seem to have been retried, and only the last try is counted."
+        finding = flag("doubtful_scores", message, "Run without retries to measure what is spent.")
+        log.caveats = {"tokens": [finding], "cost_usd": [finding]}
 
 
 def _share(cases: list[Entry]) -> float:

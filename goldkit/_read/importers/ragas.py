@@ -1,13 +1,17 @@
 """Ragas: the frame from `evaluate(...).to_pandas()`, and the table that an experiment saves."""
 
 import json
+import re
+from collections import defaultdict
 from typing import Any
 
 from goldkit._files.headers import loosely
 from goldkit._files.records import as_cell, dig
+from goldkit._files.table import fold
+from goldkit._read.advice import SEPARATE
 from goldkit._read.importers import frames
 from goldkit._read.importers.importer import Document, Importer, not_whole
-from goldkit._read.importers.log import Log
+from goldkit._read.importers.log import Log, Record
 
 TOOL = "Ragas"
 
@@ -21,6 +25,8 @@ _CONTEXT = (
     *("retrieved_contexts", "reference_contexts", "retrieved_context_ids", "reference_context_ids", "contexts"),
     *("multi_responses", "rubrics", "reference_tool_calls", "reference_topics"),
 )
+_DOCUMENTS = ("retrieved_contexts", "reference_contexts", "contexts")
+_SERIES = ("system", "version", "date", "run")
 _SAMPLE = {*(heading for both in _TEXTS.values() for heading in both), *_CONTEXT}
 # The metrics that need no question.
 _ON_ANSWERS = {
@@ -37,6 +43,9 @@ def detect(document: Document) -> bool:
     if "user_input" in found:
         return len(found & _SAMPLE) > 1
     if "retrieved_contexts" in found or {"question", "contexts"} <= found:
+        return True
+    # An experiment saves whatever columns its user returns. These are those of Ragas' own templates.
+    if {"question", "response", "score"} <= found and not any(name.endswith("_id") for name in found):
         return True
     return {"response", "reference"} <= found and any(name.partition("(")[0] in _ON_ANSWERS for name in found)
 
@@ -66,7 +75,30 @@ def read(document: Document) -> Log:
         record.variant = json.dumps(as_cell(texts["expected"]))
         record.positional = not has_question and record.standard["case_id"] == place
         records.append(record)
-    return frames.frame_log(document, TOOL, records, digested=has_question and "id" not in sample)
+    _tell_documents_apart(records, [sample[name] for name in _DOCUMENTS if name in sample], document)
+    log = frames.frame_log(document, TOOL, records, digested=has_question and "id" not in sample)
+    log.default = "score" if "score" in measures else None
+    return log
+
+
+def _tell_documents_apart(records: list[Record], headings: list[str], document: Document) -> None:
+    """One question over documents that share no passage is a case for each. Repeats retrieve much the same ones."""
+    mapped = [value for name, value in (document.columns or {}).items() if fold(name) in _SERIES]
+    series = [name for name in records[0].fields if re.fullmatch(SEPARATE["system"], loosely(name)) or name in mapped]
+
+    def passages(record: Record) -> frozenset[str | None]:
+        cells = (record.fields[heading] for heading in headings if record.fields[heading])
+        return frozenset(as_cell(each) for cell in cells for each in (cell if isinstance(cell, list) else [cell]))
+
+    asked = defaultdict(set)
+    for record in records:
+        run = as_cell([*map(record.standard.get, _SERIES), *map(record.fields.get, series)])
+        asked[record.content, run].add(passages(record))
+    several = {question: own for question, own in asked.items() if len(own - {frozenset()}) > 1}
+    apart = {question for (question, _), own in several.items() if sum(map(len, own)) == len(set().union(*own))}
+    for record in records:
+        if record.content in apart:
+            record.variant += json.dumps(sorted(map(str, passages(record))))
 
 
 def _asked(messages: Any) -> list[Any]:

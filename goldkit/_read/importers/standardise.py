@@ -1,13 +1,14 @@
 """Each record's id, run and mapped values, settled across all the logs that are read together."""
 
 import hashlib
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from goldkit._files.dates import read_date
 from goldkit._files.mappings import mapped_parts
-from goldkit._files.names import natural
+from goldkit._files.names import natural, short_id
 from goldkit._files.records import as_cell, as_cells, dig, paths
 from goldkit._files.table import Table
 from goldkit._findings import Finding, GoldkitError, count, flag, listing, quoted
@@ -48,7 +49,23 @@ def standardise(opened: Sequence[Opened], mapping: Columns) -> list[Finding]:
         )
         remedy = "Give each case a field named case_id, or map one with columns."
         findings.append(flag("positional_ids", message, remedy, ids))
+        if shifted := natural(_shifted([log for log, _ in opened])):
+            message = f"The logs number different sets of cases, so one id may name two: {listing(shifted, 3)}."
+            findings.append(flag("shifted_ids", message, remedy, shifted))
     return findings
+
+
+def _shifted(logs: Sequence[Log]) -> list[str]:
+    """The positions in series that have another length in another log, unless their inputs show them to be alike."""
+    lengths, inputs = defaultdict(set), defaultdict(set)
+    for log in logs:
+        own = {case_id(record): record for record in log.records if record.positional and not record.absent}
+        series = {id_: re.sub(r"\d+", "", id_) for id_ in case_ids(each for each in log.records if each.positional)}
+        sizes = Counter(series.values())
+        for id_, record in own.items():
+            lengths[id_].add(sizes[series[id_]])
+            inputs[id_].add(as_cell(record.standard.get("input")))
+    return [id_ for id_ in lengths if len(lengths[id_]) > 1 and (len(inputs[id_]) > 1 or None in inputs[id_])]
 
 
 def _map(log: Log, table: Table, name: str, value: str | Sequence[str]) -> None:
@@ -70,7 +87,7 @@ def _map(log: Log, table: Table, name: str, value: str | Sequence[str]) -> None:
             if name in ("system", "version", "date") and len(stated) == 1:
                 record.mapped[name] = next(iter(stated))
         elif name == "case_id":
-            record.standard[name], record.positional = cell, False
+            record.standard[name], record.positional = short_id(cell) if isinstance(cell, str) else cell, False
         else:
             record.mapped[name] = cell
 

@@ -8,7 +8,7 @@ from typing import Any
 from goldkit._files.headers import loosely
 from goldkit._files.names import natural
 from goldkit._files.records import as_cell
-from goldkit._files.table import Table, fold, from_columns
+from goldkit._files.table import Table, fold, from_columns, with_folders
 from goldkit._findings import Finding, GoldkitError, count, flag, listing, one_of, quoted
 from goldkit._read.columns import Columns
 from goldkit._read.importers.figures import explain_gap, explain_groups
@@ -27,6 +27,7 @@ _MOST_EXTRAS = 100
 def runs_tables(opened: Sequence[Opened], columns: Columns | None, measures: Sequence[Wanted]) -> list[Table]:
     """For each measure and log, a row per record that has the measure, or should have had it."""
     opened, findings = _last_attempts(opened)
+    _name_after_folders([log for log, _ in opened])
     lost = {task: (make, table) for log, table in opened for task, make in log.lost.items()}
     opened += [(make(), table) for make, table in lost.values()]
     tables = []
@@ -35,6 +36,18 @@ def runs_tables(opened: Sequence[Opened], columns: Columns | None, measures: Seq
         own = [(_copied(log), replace(table, measure=wanted.name)) for log, table in opened]
         tables += _measure_tables(own, columns, wanted, list(findings))
     return tables
+
+
+def _name_after_folders(logs: Sequence[Log]) -> None:
+    """Files that are parts of one run are one system, which has the name of their folder."""
+    sizes = Counter(log.folder for log in logs if log.folder)
+    if max(sizes.values(), default=0) < 2:
+        return
+    above = with_folders(list(sizes))
+    for log in logs:
+        for record in log.records:
+            if log.folder:
+                record.standard["system"] = above[log.folder] + log.folder.name
 
 
 def _copied(log: Log) -> Log:

@@ -1,0 +1,172 @@
+"""Results as teams' own scripts write them. Each has the same eight cases, of which six pass."""
+
+import json
+import re
+import shlex
+import uuid
+
+import pandas as pd
+import pytest
+import xlsxwriter
+
+import goldkit as gk
+
+PASSED = {f"q{number}": number % 4 != 0 for number in range(1, 9)}
+ROWS = [{"case_id": name, "score": passed} for name, passed in PASSED.items()]
+OWN = [{"id": name, "passed": passed} for name, passed in PASSED.items()]
+FRAME = pd.DataFrame(ROWS)
+FAILURES = [row for row in ROWS if not row["score"]]
+LONG = "What happens to a refund that was asked for twice, after the parcel has left the depot number"
+
+
+def saved(write, content):
+    return write("a.csv", content) if isinstance(content, str) else write("a.json", json.dumps(content))
+
+
+def figures(runs):
+    """The number of cases, and each system's mean."""
+    return runs.roster.height, dict(runs.table["system", "score"].group_by("system").mean().rows())
+
+
+def refusal(path, **options):
+    with pytest.raises(gk.GoldkitError) as raised:
+        gk.read_runs(path, **options)
+    return raised.value
+
+
+def advised(path):
+    """Each mapping that the refusal prints, in order."""
+    return [json.loads(mapping) for mapping in re.findall(r"columns=(\{.*\}) or,", refusal(path).remedy)]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        PASSED,
+        {name: {"score": passed, "output": "x"} for name, passed in PASSED.items()},
+        {"model": "m", "results": {name: {"score": int(passed)} for name, passed in PASSED.items()}},
+        {f"{LONG} {name}?": passed for name, passed in PASSED.items()},
+        *(json.loads(FRAME.to_json(orient=orient)) for orient in ("split", "index", "columns", "table")),
+        *(json.loads(FRAME.set_index("case_id").to_json(orient=orient)) for orient in ("split", "index", "columns")),
+        {"run": {"total": 8, "results": ROWS, "failures": FAILURES}},
+        [{"summary": {"accuracy": 0.75}, "rows": ROWS}],
+        {"by_stratum": [{"stratum": "x", "system": "a", "score": 0.75}], "results": ROWS},
+        {"billing": ROWS[:4], "refunds": ROWS[4:]},
+        {"passed": [row for row in ROWS if row["score"]], "failed": FAILURES},
+        [{"total": 8, "accuracy": 0.75}, *ROWS],
+        "case_id,status,seconds\n" + "".join(f"{name},{'PASS' if ok else 'FAIL'},3\n" for name, ok in PASSED.items()),
+    ],
+)
+def test_the_rows_are_found(write, content):
+    runs = gk.read_runs(saved(write, content))
+    assert figures(runs) == (8, {"a": 0.75}) and max(map(len, runs.roster["case_id"])) < 50
+    assert all(finding.severity == "note" for finding in runs.findings)
+
+
+@pytest.mark.parametrize("rows", [ROWS, PASSED, {name: {"score": passed} for name, passed in PASSED.items()}])
+def test_rows_under_each_system(write, rows):
+    for content in ({"old": rows, "new": rows}, {name: {"mean": 0.75, "results": rows} for name in ("old", "new")}):
+        assert figures(gk.read_runs(saved(write, content))) == (8, {"old": 0.75, "new": 0.75})
+
+
+def test_a_file_of_one_result_keeps_its_details_as_details(write):
+    content = {"case_id": "a", "score": 1, "checks": {"c1": {"score": 0}, "c2": {"score": 0}}, "turns": [{"id": 1}]}
+    assert figures(gk.read_runs(saved(write, content))) == (1, {"a": 1})
+
+
+def test_swe_bench_lists_its_outcomes(write):
+    lists = {"resolved": "abc", "unresolved": "d", "empty_patch": "e", "error": "f", "incomplete": "g"}
+    runs = gk.read_runs(saved(write, {f"{name}_ids": [*ids] for name, ids in lists.items()} | {"total_instances": 7}))
+    assert figures(runs) == (7, {"a": 0.6})
+    assert runs.table.sort("case_id")["status"][-2:].to_list() == ["errored", "absent"]
+
+
+def test_a_status_of_the_users_own(write):
+    def read(text, **options):
+        return gk.read_runs(write("a.csv", text), **options).table["score", "status", "source_status"].rows()
+
+    expected = [(1, "scored", "PASS"), (0, "scored", "FAIL"), (None, "errored", "ERROR")]
+    assert read("case_id,status\na,PASS\nb,FAIL\nc,ERROR") == expected
+    assert read("case_id,status,score\na,PASS,1\nb,FAIL,0\nc,ERROR,0") == expected
+    assert read("case_id,status,score\na,approved,0.5") == [(0.5, "scored", "approved")]
+    path = write("b.csv", "case_id,status,similarity\na,PASS,0.9\nb,FAIL,0.2\nc,ERROR,0")
+    means = [gk.read_runs(path, columns=mapping).table["score"].mean() for mapping in advised(path)]
+    assert means == [0.5, 0.55]
+    path = write("c.csv", "case_id,status,score\na,ok,1\nb,failed,0")
+    assert gk.read_runs(path, columns=advised(path)[0]).table["score"].to_list() == [1, 0]
+
+
+def test_the_score_that_the_file_totals_comes_first_and_each_gives_its_figure(write):
+    rows = [{"id": row["id"], "success": True, "tone": 0.2, "quality": 0.4 + 0.2 * row["passed"]} for row in OWN]
+    rows[0]["tone"] = 1
+    path = saved(write, {"summary": {"total": 8, "succeeded": 8, "average": 0.55}, "results": rows})
+    assert [mapping["score"] for mapping in advised(path)] == ["quality", "tone", "success"]
+    assert re.findall(r"would give ([\d.%]+)", refusal(path).remedy) == ["0.55", "0.3", "100.0%"]
+    means = [gk.read_runs(path, columns=mapping).table["score"].mean() for mapping in advised(path)]
+    assert means == pytest.approx([0.55, 0.3, 1])
+
+
+@pytest.mark.parametrize("trials", [1, 3])
+def test_a_trials_id_is_not_the_cases(write, trials):
+    rows = [{"task_id": row["id"], "reward": row["passed"]} for row in OWN * trials]
+    path = saved(write, [{"id": str(uuid.UUID(int=number)), **row} for number, row in enumerate(rows)])
+    runs = gk.read_runs(path, columns=advised(path)[0])
+    assert figures(runs) == (8, {"a": 0.75}) and runs.table["run"].n_unique() == trials
+
+
+def test_the_question_serves_as_the_id_and_is_never_printed(write):
+    rows = [{"model": model, "question": f"{LONG} {row['id']}?", "ok": row["passed"]} for model in "xy" for row in OWN]
+    path = saved(write, rows)
+    runs = gk.read_runs(path, columns=advised(path)[0])
+    assert figures(runs) == (8, {"x": 0.75, "y": 0.75}) and runs.table["input"][0].startswith(LONG)
+    repeated = refusal(path, columns={"case_id": "question", "score": "ok"})
+    assert "parcel" not in f"{refusal(path)} {repeated} {runs.roster['case_id'].to_list()}"
+
+
+@pytest.mark.parametrize("heading", ["case_id", "id"])
+def test_advice_never_pools_systems(write, heading):
+    rows = [{"model": model, heading: row["id"], "ok": row["passed"] or model == "y"} for model in "xy" for row in OWN]
+    path = saved(write, rows)
+    assert figures(gk.read_runs(path, columns=advised(path)[0])) == (8, {"x": 0.75, "y": 1})
+
+
+def test_the_printed_command_runs(write, goldkit_command, tmp_path):
+    path = write("my results.csv", pd.DataFrame(OWN).rename(columns={"passed": "Passed ($)"}).to_csv(index=False))
+    program, *words = shlex.split(re.findall("command line, (.*)", refusal(path).remedy)[0])
+    assert program == "goldkit" and "75.0%" in goldkit_command(*words, "--out", tmp_path / "out").stdout
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        {"model": "m", "score": 0.75},
+        {"id": "nightly", "success": True, "total": 8, "accuracy": 0.75},
+        {"gpt-4": {"score": 0.7}, "gpt-5": {"score": 0.8}},
+        {"hit@1": 0.5, "hit@3": 0.75},
+        "model,accuracy,cpu_count\nold,0.7,2\nnew,0.75,2",
+        {"total": 8, "failures": FAILURES},
+        {"summary": {"n_cases": 8}, "failed": [{"name": "a b", "got": "x"}, {"name": "c", "got": "y"}]},
+        {name: {"total": 8, "failures": FAILURES} for name in ("old", "new")},
+        [{"total": 8, "passed": 6}, *FAILURES],
+        [{"total": 8, "passed": 7}, {"id": "q4", "got": "x"}],
+    ],
+)
+def test_totals_and_failures_alone_are_refused(write, content):
+    assert "needs a row for each case" in refusal(saved(write, content)).remedy
+
+
+def test_a_file_that_lists_fewer_cases_than_it_counts_is_a_warning(write):
+    runs = gk.read_runs(saved(write, {"num_questions": 80, "samples": ROWS}))
+    assert [finding.code for finding in runs.findings] == ["unfinished_run"]
+
+
+def test_the_sheet_of_cases_is_read_and_the_summary_points_to_its_score(tmp_path):
+    path = tmp_path / "a.xlsx"
+    summary = [["model", "score", "cpu_count", "date", "host"], ["m", 0.75, 2, "2026-03-01", "h"]]
+    cases = [["id", "success", "grounded"], *([row["id"], row["id"] != "q1", row["passed"]] for row in OWN)]
+    with xlsxwriter.Workbook(path) as book:
+        for sheet, rows in ((book.add_worksheet(), summary), (book.add_worksheet(), cases)):
+            for place, row in enumerate(rows):
+                sheet.write_row(place, 0, row)
+    runs = gk.read_runs(path, columns=advised(path)[0])
+    assert figures(runs) == (8, {"a": 0.75}) and [finding.code for finding in runs.findings] == ["left_out"]
