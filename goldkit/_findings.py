@@ -127,6 +127,9 @@ class GoldkitError(Exception):
     True
     """
 
+    # The case whose cell the message quotes, and the quotation.
+    quotes: tuple[str, str] | None = None
+
     def __init__(self, message: str, remedy: str = "") -> None:
         super().__init__(f"{message}\n{remedy}".strip())
         self.message = message

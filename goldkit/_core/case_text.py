@@ -1,9 +1,12 @@
 """A case's text, and the one rule on when it may be shown."""
 
+from collections.abc import Collection
+
 import polars as pl
 
 from goldkit._dataset.case import Case
 from goldkit._dataset.dataset import Dataset
+from goldkit._files.free_text import PERSONAL, PROSE
 from goldkit._files.headers import loosely
 from goldkit._files.names import names
 from goldkit._files.records import as_cell
@@ -12,6 +15,12 @@ from goldkit._findings import GoldkitError, quoted
 
 # The columns of results that hold a case's words. A grader's reason often quotes them.
 TEXT = ("input", "expected", "output", "reason")
+_TEXT_HEADING = (
+    r"(?i)(answer|comment|completion|content|explanation|input|message|note|output|prediction|prompt|query|question"
+    r"|rationale|reason|reply|response|text)s?$"
+)
+# The share of a category's cells that are names, and the cases that make a long description of a failure a class.
+_NAMES, _SHARED = 0.9, 3
 _TEXTS = {
     **dict.fromkeys(("version", "case_id", "input", "expected", "why", "replaces", "old_expected"), pl.String),
 }
@@ -36,6 +45,50 @@ def hidden_because(
         held = {name for state in states for name in state.cases}
         return reason.when(~_is_among(held)).then(pl.lit("not_asked"))
     return reason.otherwise(pl.lit(None if show_text else "turned_off", pl.String))
+
+
+def nameable(values: pl.DataFrame, hidden: pl.Expr) -> pl.DataFrame:
+    """The rows of `feature`, `value` and `case_id` whose value may be named, from columns that may hold anything.
+
+    That is one that a shown case has or, unless only protected cases have it, one of a column that is plainly a
+    category: it is not headed as text, and holds names, which repeat.
+    """
+    value, is_name = pl.col("value"), ~pl.col("value").str.contains(PROSE)
+    is_category = (is_name.mean() >= _NAMES) & (2 * value.n_unique() <= pl.len())
+    is_tag = is_name & is_category.over("feature") & ~pl.col("feature").str.contains(_TEXT_HEADING)
+    is_shown, is_open = (each.any().over("feature", "value") for each in (hidden.is_null(), hidden.ne("protected")))
+    return values.filter(is_shown | (is_tag & is_open))
+
+
+def with_class_names(
+    rows: pl.DataFrame, hidden: pl.Expr, dataset: Dataset | None, known: Collection[str] = ()
+) -> pl.DataFrame:
+    """Results with a number in place of each `failure` that is a hidden case's text and not the name of a class.
+
+    A name is a tag. It is one that is `known` or in the contract, that a shown case has, or that reads as a name
+    and is not one protected case's alone. So is a long one that several cases share, unless all are protected.
+    """
+    if "failure" not in rows.columns:
+        return rows
+    pairs = rows.select(pl.col("case_id").cast(pl.String), "failure").explode("failure").drop_nulls().unique()
+    classes = (
+        pairs.with_columns(hidden=hidden)
+        .group_by("failure")
+        .agg(
+            first=pl.col("case_id").min(),
+            cases=pl.len(),
+            is_shown=pl.col("hidden").is_null().any(),
+            is_protected=(pl.col("hidden") == "protected").all(),
+        )
+    )
+    known = [*known, *(dataset.contract.failures if dataset else ())]
+    name, cases = pl.col("failure"), pl.col("cases")
+    reads_as_name = ~name.str.contains(PROSE)
+    is_shared = (cases >= _SHARED) & ~name.str.contains(PERSONAL)
+    is_tag = pl.when("is_protected").then(reads_as_name & (cases > 1)).otherwise(reads_as_name | is_shared)
+    texts = classes.filter(~is_tag, ~pl.col("is_shown"), ~name.is_in(known)).sort("first", "failure")["failure"]
+    numbers = {text: f"(withheld {number})" for number, text in enumerate(texts, 1)}
+    return rows.with_columns(name.list.eval(pl.element().replace(numbers))) if numbers else rows
 
 
 def check_show_text(show_text: object) -> None:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from pydantic import ValidationError
 
+from goldkit._files.free_text import cell_in_words
 from goldkit._findings import Finding, GoldkitError, Severity, catalogue, count, quoted
 
 
@@ -58,7 +59,7 @@ def explained(error: ValidationError, known: tuple[str, ...] = ()) -> list[tuple
     found = []
     for item in error.errors():
         name, kind, value = ".".join(map(str, item["loc"])), item["type"], item["input"]
-        shown = f"is {quoted(value)}" if isinstance(value, str | int | float) else "has the wrong shape"
+        shown = f"is {cell_in_words(value)}" if isinstance(value, str | int | float) else "has the wrong shape"
         if kind == "missing":
             found.append((f"It has no {name}.", "Add that field."))
         elif kind == "extra_forbidden":

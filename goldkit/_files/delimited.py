@@ -132,8 +132,10 @@ def _even(rows: Iterable[list[str]], name: str, first: int, width: int, short: l
     try:
         for number, row in enumerate(rows, first):
             if len(row) > width and (extra := next((cell for cell in row[width:] if cell.strip()), None)):
+                # Anything but a few digits is the end of some text, which may be a protected case's.
+                which = f": {quoted(extra)} is extra" if extra.isdigit() and len(extra) < 7 else ""
                 raise GoldkitError(
-                    f"{name}, row {number} has {len(row):,} cells, and the header {width:,}: {quoted(extra)} is extra.",
+                    f"{name}, row {number} has {len(row):,} cells, and the header {width:,}{which}.",
                     "Put quotes around a cell that holds the separator, such as a number with a decimal comma.",
                 )
             if len(row) < width and any(cell.strip() for cell in row):

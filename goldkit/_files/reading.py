@@ -20,6 +20,7 @@ import chardet
 import polars as pl
 
 from goldkit._files import limits
+from goldkit._files.free_text import cell_in_words
 from goldkit._files.inputs import Input
 from goldkit._files.names import natural
 from goldkit._findings import Finding, GoldkitError, flag, quoted
@@ -218,8 +219,9 @@ def json_values(
             # A line that was cut short is only found out at the start of the next.
             at = len(text[: error.pos].rstrip()) if text[error.pos : error.pos + 1] in ("{", "") else error.pos
             line += text.count("\n", start, at)
+            column = at - text.rfind("\n", 0, at)
             raise GoldkitError(
-                f"{name}, line {line}: not valid JSON near {quoted(text[max(at - 20, start) : at + 20])} "
+                f"{name}, line {line}: not valid JSON at character {column:,} "
                 f"({error.msg.removesuffix(' at').removesuffix(' starting')}).",
                 "Mend that line, or export the file again if it was cut short.",
             ) from None
@@ -233,7 +235,9 @@ def json_values(
 def as_object(value: Any, place: str) -> dict[str, Any]:
     """A JSON value that has to be an object."""
     if not isinstance(value, dict):
-        raise GoldkitError(f"{place}: {quoted(json.dumps(value))} is not a JSON object.", "Write one object per row.")
+        raise GoldkitError(
+            f"{place}: {cell_in_words(json.dumps(value))} is not a JSON object.", "Write one object per row."
+        )
     return value
 
 

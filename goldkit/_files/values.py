@@ -10,9 +10,10 @@ import numpy as np
 import polars as pl
 
 from goldkit._files import dates, numerals, records
+from goldkit._files.free_text import cell_error, cell_in_words
 from goldkit._files.numerals import VERDICTS
 from goldkit._files.table import ROW, Table
-from goldkit._findings import GoldkitError, count, listing, quoted
+from goldkit._findings import count, listing, quoted
 
 MISSING = ("", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-", "--", "–", "—")
 
@@ -146,12 +147,14 @@ def as_moment(table: Table, frame: pl.DataFrame, column: str) -> pl.Series:
 def refuse(table: Table, frame: pl.DataFrame, column: str, bad: pl.Series, fault: str, remedy: str) -> NoReturn:
     """Raise for the first bad cell, and count the others."""
     rows = frame.filter(bad)
-    value = "an empty cell" if rows[column][0] is None else quoted(rows[column].head(1).to_list()[0])
+    first = rows.row(0, named=True)
+    value = "an empty cell" if first[column] is None else cell_in_words(first[column])
     others = f" ({count(rows.height - 1, 'more row')} like it)" if rows.height > 1 else ""
     # Records are hard to count in an editor, so the case is named as well.
     named = table.unit == "record" and column != "case_id" and "case_id" in rows.columns
     case = f" (case {quoted(rows['case_id'][0])})" if named else ""
-    raise GoldkitError(f"{table.place(rows[ROW][0])}{case}, {column}: {value} {fault}{others}.", remedy)
+    message = f"{table.place(first[ROW])}{case}, {column}: {value} {fault}{others}."
+    raise cell_error(message, remedy, first[column], first.get("case_id"))
 
 
 def _written_numbers(table: Table, frame: pl.DataFrame, column: str) -> pl.Series:

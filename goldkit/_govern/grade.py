@@ -40,6 +40,10 @@ def grade_files(
     labels = read_ratings(ratings, **raters) if ratings else None
     runs = grade(dataset, outputs, checks=functions, ratings=labels, **options)
     rows = runs.rows.with_columns(pl.col("score").cast(pl.Int8))
+    # These are the results, which reports read under the rule on text. Only what was erased must not be written again.
+    texts = pl.selectors.by_name("output", "failure", "expected", "predicted", require_all=False)
+    is_erased = pl.col("case_id").cast(pl.String).is_in(list(dataset.erased))
+    rows = rows.with_columns(pl.when(~is_erased).then(texts).name.keep())
     if isinstance(out, Path):
         text = rows.write_ndjson() if out.suffix.lower() == ".jsonl" else as_csv(rows)
         publish({out: Output(_GRADED, text)}, inputs=inputs)

@@ -1,14 +1,15 @@
 """Every rater's labels as values, with what reading them turned up."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import polars as pl
 
 from goldkit._core.ratings import MANY_MISSING, Labels, by_rater
+from goldkit._files.free_text import cell_error, cell_in_words, is_name
 from goldkit._files.names import names
 from goldkit._files.table import ROW, Table
-from goldkit._findings import Finding, GoldkitError, count, flag, listing, quoted
+from goldkit._findings import Finding, count, flag, listing
 from goldkit._read import positions
 from goldkit._read.keys import FILE
 from goldkit._read.labels import (
@@ -30,6 +31,7 @@ def with_values(
     criteria: Sequence[str | None],
     stated: Stated,
     findings: list[Finding],
+    protected: Collection[str],
 ) -> tuple[pl.DataFrame, dict[str | None, Labels]]:
     """Give each label its value, reading each distinct one once."""
     key = ["criterion", "role", "rater", positions.POSITIONAL, "word"]
@@ -74,23 +76,29 @@ def with_values(
         others = f" ({count(bad.height - 1, 'more label')} like it)" if bad.height > 1 else ""
         labels = chosen[row["criterion"]]
         choices = listing(labels.choices.values(), 12) if labels.choices and not labels.ordered else "numbers"
-        raise GoldkitError(
-            f"{tables[row[FILE]].place(row[ROW])}, {row['rater']}: {quoted(row['label'])} is not a label at the "
+        raise cell_error(
+            f"{tables[row[FILE]].place(row[ROW])}, {row['rater']}: {cell_in_words(row['label'])} is not a label at the "
             f"{labels.level} level{others}.",
             f"The labels are read as {choices}. Correct it, leave it empty, or list every label, lowest first, "
             'as in scale=["poor", "fair", "good"]. For categories with no order, set level="nominal".',
+            row["label"],
+            row["case_id"],
         )
     rows = rows.with_columns(pl.col("off_scale").fill_null(False), positions.mapped_back())
-    findings += _off_scale(rows)
+    findings += _off_scale(rows, protected)
     return rows, chosen
 
 
-def _off_scale(rows: pl.DataFrame) -> Iterator[Finding]:
+def _off_scale(rows: pl.DataFrame, protected: Collection[str]) -> Iterator[Finding]:
     off = rows.filter("off_scale")
     if off.is_empty():
         return
-    examples = listing(names(off["label"])[:3])
-    message = f"Left out {count(off.height, 'label')} off the scale, such as {examples}: {by_rater(off)}."
+    # A judge that gave no verdict may have written about the case instead.
+    examples = list(
+        filter(is_name, names(off.filter(~pl.col("case_id").cast(pl.String).is_in(list(protected)))["label"]))
+    )[:3]
+    such_as = f", such as {listing(examples)}" if examples else ""
+    message = f"Left out {count(off.height, 'label')} off the scale{such_as}: {by_rater(off)}."
     yield flag("off_scale", message, "Judge those cases again, or state the right scale.", names(off["case_id"]))
     lost, given = (part.filter(role="human")["label"].count() for part in (off, rows))
     if lost and lost >= MANY_MISSING * given:

@@ -10,6 +10,7 @@ from goldkit._core.runs import INSTRUMENT
 from goldkit._dataset.dataset import Dataset
 from goldkit._dataset.read_dataset import as_dataset
 from goldkit._files import limits
+from goldkit._files.free_text import withholding
 from goldkit._files.names import names, with_text_keys
 from goldkit._files.reading import PathName, Source
 from goldkit._files.table import ROW, Table, fold
@@ -153,7 +154,9 @@ def read_ratings(
         rows = rows.join(cases, on="case_id", how="semi", maintain_order="left")
         inputs += dataset.inputs
     rows = _once_each(tables, rows.drop_nulls("rater"), columns, findings)
-    rows, labels = with_values(tables, rows, [*names(cases["criterion"])] or [None], stated, findings)
+    protected = frozenset[str]() if dataset is None else dataset.protected
+    with withholding(protected):
+        rows, labels = with_values(tables, rows, [*names(cases["criterion"])] or [None], stated, findings, protected)
     given = rows.filter((pl.col("role") == "judge") | pl.col("value").is_not_null() | pl.col("off_scale"))
     findings += _unfilled(rows)
     options["sets"] = any(each.sets for each in labels.values()) or None

@@ -13,6 +13,7 @@ from goldkit._dataset.dataset import Dataset
 from goldkit._dataset.measures import MeasureSettings, Metrics
 from goldkit._dataset.read_dataset import as_dataset
 from goldkit._files import limits
+from goldkit._files.free_text import withholding
 from goldkit._files.options import check_number
 from goldkit._files.reading import PathName, Source
 from goldkit._files.table import ROW, Table, fold
@@ -162,14 +163,17 @@ def read_runs(
     tables = load_joined(
         source, [*headings, *stated], measures, kind="runs", format=format, columns=columns, encoding=encoding
     )
-    sources = typed_tables([restored(table) for table in tables], measures, columns, systems)
+    protected = () if dataset is None else dataset.protected
+    with withholding(protected):
+        sources = typed_tables([restored(table) for table in tables], measures, columns, systems)
     day = None if date is None else chosen_date(sources, date)
     options = _Options(measures, columns, systems, day, is_latest(date), errors)
     given = {"columns": columns, "systems": systems or None, "split": split, "encoding": encoding}
     given = {name: value for name, value in given.items() if value is not None}
     every = []
     for measure in measures:
-        runs = _checked([each for each in sources if each.table.measure in (None, measure.name)], measure, options)
+        with withholding(protected):
+            runs = _checked([each for each in sources if each.table.measure in (None, measure.name)], measure, options)
         runs = replace(runs, inputs=(*runs.inputs, *files), parameters={**given, **runs.parameters})
         if dataset is not None:
             runs = with_dataset(runs, dataset)

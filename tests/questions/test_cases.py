@@ -182,6 +182,16 @@ def test_a_difference_late_in_a_long_output_is_shown():
     assert "<mark>yes</mark>" in page and "<mark>no</mark>" in page
 
 
+@pytest.mark.parametrize("apart_by", ["system", "version"])
+def test_an_output_that_was_not_recorded_is_not_an_empty_one(write, apart_by):
+    files = [
+        write("with.csv", f"case_id,{apart_by},score,output\na,1,1,Paris\nb,1,0,\n"),
+        write("without.csv", f"case_id,{apart_by},score\na,2,1\nb,2,0\n"),
+    ]
+    table = gk.cases(files, show_text=True).table.drop_nulls("score").sort(apart_by, "case_id")
+    assert table["output"].to_list() == ["Paris", "", None, None]
+
+
 def test_an_empty_cell_is_shown_as_an_empty_output(write):
     runs = write("runs.csv", two_outputs("Paris", None).write_csv())
     assert "(empty)" in gk.cases(runs, show_text=True)._repr_html_()

@@ -2,12 +2,13 @@
 
 import datetime as dt
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import polars as pl
 
-from goldkit._core.case_text import TEXT, dataset_text, hidden_because
+from goldkit._core.case_text import TEXT, dataset_text, hidden_because, with_class_names
 from goldkit._core.ratings import Ratings, consensus, standing
 from goldkit._core.repeats import average_repeats, repeats_on_two_dates
 from goldkit._core.runs import Runs
@@ -97,8 +98,8 @@ def cases(
     if isinstance(data, Runs):
         measures = {name: each.measure for name, each in data.measures.items()}
         card_key = ["case_id", "metric"]
-        table, details = _of_measures(data, wanted)
         read = pl.concat([each.rows for each in data.measures.values()], how="diagonal_relaxed")
+        table, details = _of_measures(_for_cards(data, hidden_because(read, data.dataset, show_text)), wanted)
     elif isinstance(data, Ratings):
         # Listed outputs are each read against their own labels, and not against each other.
         if wanted.ids is not None and not wanted.ids["system"].has_nulls():
@@ -142,6 +143,20 @@ def _listed(values: Iterable[object] | None) -> list[str] | None:
     return list(dict.fromkeys(map(str, [values] if isinstance(values, str | int | dt.date) else values)))
 
 
+def _for_cards(runs: Runs, hidden: pl.Expr) -> Runs:
+    """Results with no free text among their classes of failure, and an empty output told from an absent one."""
+    rows = with_class_names(runs.rows, hidden, runs.dataset)
+    if "output" in rows.columns:
+        # Of several files, any one may lack the column.
+        files = [each for each in runs.inputs if each.dataset_version is None]
+        key = ("version", "date") if len(files) == 1 else ("version", "date", "system", "run")
+        run = [name for name in key if name in rows.columns]
+        # An empty cell is read as null. Where outputs were recorded, a scored case that has none gave an empty one.
+        is_empty = pl.col("score").is_not_null() & pl.col("output").is_not_null().any().over(run)
+        rows = rows.with_columns(pl.col("output").fill_null(pl.when(is_empty).then(pl.lit(""))))
+    return replace(runs, rows=rows, others=tuple(_for_cards(each, hidden) for each in runs.others))
+
+
 def _of_measures(runs: Runs, wanted: _Wanted) -> _Found:
     """Each case in the measure that `ids` name for it, or else in the main one."""
     if wanted.ids is None or not runs.others or not wanted.ids["metric"].count():
@@ -172,9 +187,6 @@ def _of_runs(runs: Runs, wanted: _Wanted) -> _Found:
     if "predicted" in rows.columns:
         rows = rows.with_columns(output=pl.coalesce(pl.col("^output$"), "predicted"))
     rows = _shaped(rows if is_history else rows.drop("date", strict=False), _RUNS | dict.fromkeys(TEXT, pl.String))
-    if "output" in runs.rows.columns and runs.rows["output"].count():
-        # An empty cell is read as null. Where outputs are recorded, a scored run that has none gave an empty one.
-        rows = rows.with_columns(pl.col("output").fill_null(pl.when(pl.col("score").is_not_null()).then(pl.lit(""))))
     is_ahead = ((merit == merit.max()) & (merit > merit.min())).over("case_id")
     aims = means.select(*POINT, mean_if_ahead=pl.when(is_ahead).then("score"))
     rows = aims.join(rows, on=POINT, nulls_equal=True, maintain_order="left")

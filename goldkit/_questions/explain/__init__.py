@@ -8,7 +8,7 @@ from scipy import sparse
 
 from goldkit._core.admit import admitted
 from goldkit._core.case_scores import one_version
-from goldkit._core.case_text import hidden_because
+from goldkit._core.case_text import hidden_because, with_class_names
 from goldkit._core.measure import Measure
 from goldkit._core.pairing import pair_systems
 from goldkit._core.runs import Runs
@@ -78,6 +78,7 @@ def explain(
         The system under test.
     show_text : bool or None
         Whose words are searched, by the rule of `cases`. A holdout, confidential or redacted case lends no word.
+        Where text is not shown, another column is tried only if it is plainly a category.
     version : str, optional
         The dataset version. By default the latest that both systems ran.
     confidence : float
@@ -115,7 +116,7 @@ def explain(
     if searched.height > MOST_CASES:
         searched = searched.sample(MOST_CASES, seed=0)
     hidden = hidden_because(runs.rows, runs.dataset, show_text)
-    part = with_other_columns(sample, runs.rows, searched["case_id"])
+    part = with_other_columns(sample, with_class_names(runs.rows, hidden, runs.dataset), searched["case_id"])
     inputs = case_inputs(part, searched, runs.dataset)
     searched = searched.with_columns(text=distinct_texts(searched, inputs))
     of_cases = case_features(part, searched, inputs, runs.dataset, hidden)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from goldkit._core.case_text import TEXT
+from goldkit._core.case_text import TEXT, nameable
 from goldkit._core.runs import CONFIGURATION, INSTRUMENT, TEXTS, TRAITS
 from goldkit._core.sample import Sample
 from goldkit._dataset.case import Case
@@ -101,7 +101,7 @@ def case_features(
         inputs.select("case_id", pl.col("input").str.len_chars().alias("input length")), "input length", " characters"
     )
     words = _words(inputs.filter(hidden.is_null()))
-    return pl.concat([*found, *(_unprotected(part, hidden) for part in own), lengths, words])
+    return pl.concat([*found, *(nameable(part, hidden) for part in own), lengths, words])
 
 
 def output_features(sample: Sample, baseline: str, hidden: pl.Expr) -> pl.DataFrame:
@@ -115,7 +115,7 @@ def output_features(sample: Sample, baseline: str, hidden: pl.Expr) -> pl.DataFr
         found += _forms(rows, baseline)
     tagged = pl.concat(found)
     others = [_column(rows, name) for name in _other_columns(sample) if not _is_of_the_case(sample.rows, name)]
-    parts = [_by_system(tagged), *(_unprotected(_by_system(part), hidden) for part in others)]
+    parts = [_by_system(tagged), *(nameable(_by_system(part), hidden) for part in others)]
     return pl.concat(parts).unique(maintain_order=True)
 
 
@@ -210,8 +210,3 @@ def _unparsed(output: pl.Series, is_baseline: pl.Series) -> dict[str, pl.Series]
     habits = {"not a number": is_number, "none of the usual answers": is_usual}
     most = _HABIT * int(is_baseline.sum())
     return {form: ~kept for form, kept in habits.items() if kept.filter(is_baseline).sum() > most}
-
-
-def _unprotected(rows: pl.DataFrame, hidden: pl.Expr) -> pl.DataFrame:
-    """Without the values that only protected cases have, as those could be their words."""
-    return rows.filter(hidden.ne_missing("protected").any().over("feature", "value"))
