@@ -4,7 +4,7 @@ The names of classes and fields are tags. Any other value is case text, and goes
 """
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,7 +19,7 @@ from goldkit._files.names import names, natural
 from goldkit._files.values import as_name
 from goldkit._findings import Finding, GoldkitError, flag, listing, quoted
 from goldkit._stats.classes import GAP, NO_CLASS, Labels, Ratio
-from goldkit._stats.spread import Codes
+from goldkit._stats.spread import Codes, Floats
 
 OUTCOMES = ("right", "wrong", "invented", "missed")
 NO_LABEL, NULL_KEY = "(no known label)", "(null)"
@@ -59,6 +59,16 @@ class Answers:
         """How often it had an outcome."""
         present = np.where(self.outcomes == GAP, np.nan, 1.0)
         return Ratio(np.arange(len(present)), (self.outcomes == OUTCOMES.index(outcome)) * present, present)
+
+    def errors(self, label: str | None, statistic: str | None) -> Floats:
+        """The share of each case's results that count against a class's figure or, with no label, that are wrong."""
+        wrong = self.outcomes != OUTCOMES.index("right")
+        if label is not None:
+            number = self.labels.index(label)
+            said, meant = self.predicted == number, (self.expected == number)[:, None]
+            wrong = {"precision": said & ~meant, "recall": meant & ~said}.get(statistic or "", said != meant)
+        present = self.outcomes != GAP
+        return np.asarray((wrong & present).sum(axis=1) / np.maximum(present.sum(axis=1), 1))
 
     def confusion(self) -> pl.DataFrame:
         """The `cases` of each `expected` and `predicted` label. A case's repeats share it."""
@@ -101,11 +111,13 @@ def answers_of(sample: Sample, *, by_run: bool = False) -> tuple[list[dict[str, 
         return [], []
     case_ids = sample.cases.filter(system=sample.system)["case_id"]
     column = pl.lit(0)
-    if sample.repeated and by_run:
+    if by_run and rows.select("system", "case_id").is_duplicated().any():
         column = pl.col("run").cast(pl.String).fill_null("").rank("dense").over("system") - 1
     elif sample.repeated:
         column = pl.col("score").cum_count().over("system", "case_id").cast(pl.Int64) - 1
     rows = rows.with_columns(case=positions(rows["case_id"], case_ids), column=column).filter(pl.col("case") >= 0)
+    widths = dict(rows.group_by("system").agg(pl.col("column").max().clip(0) + 1).rows())
+    shapes = {system: (len(case_ids), widths.get(system, 1)) for system in sample.systems}
     parts = dict(_by_field(rows, sample))
     if len(parts) > MOST_FIELDS:
         findings.append(flag("cut_short", f"Only the {MOST_FIELDS} commonest of {len(parts):,} fields have figures."))
@@ -123,7 +135,7 @@ def answers_of(sample: Sample, *, by_run: bool = False) -> tuple[list[dict[str, 
             message = "The expected answers are too many, long or varied to be classes, so none gets its own figures."
             findings.append(flag("no_figure", message))
             continue
-        found.append(_arrays(field, own, keys if has_classes else keys.clear(), len(case_ids), sample.systems))
+        found.append(_arrays(field, own, keys if has_classes else keys.clear(), shapes))
     return found, findings
 
 
@@ -187,7 +199,7 @@ def _refuse_two_keys(keys: pl.DataFrame, case_ids: pl.Series, field: str | None)
 
 
 def _arrays(
-    field: str | None, rows: pl.DataFrame, keys: pl.DataFrame, cases: int, systems: Sequence[str]
+    field: str | None, rows: pl.DataFrame, keys: pl.DataFrame, shapes: Mapping[str, tuple[int, int]]
 ) -> dict[str, Answers]:
     labels = names(keys["expected"])
     number = pl.Series(labels, dtype=pl.String)
@@ -195,15 +207,16 @@ def _arrays(
     def numbered(cells: pl.Series) -> Codes:
         return positions(cells.fill_null(NO_LABEL), number)
 
+    cases = next(iter(shapes.values()))[0]
     asked, expected = np.zeros(cases, bool), np.full(cases, NO_CLASS, np.int16)
     asked[rows["case"].to_numpy()] = True
     expected[keys["case"].to_numpy()] = numbered(keys["expected"])
     rows = rows.select("system", "case", "column", "predicted", "outcome").drop_nulls("outcome")
     parts, found = rows.partition_by("system", as_dict=True), {}
-    for system in systems:
+    for system, shape in shapes.items():
         own = parts.get((system,), rows.clear())
         cell = own["case"].to_numpy(), own["column"].to_numpy()
-        predicted, outcomes = np.full((2, cases, cell[1].max(initial=0) + 1), GAP, np.int16)
+        predicted, outcomes = np.full((2, *shape), GAP, np.int16)
         predicted[cell], outcomes[cell] = numbered(own["predicted"]), own["outcome"].to_physical().to_numpy()
         found[system] = Answers(field, labels, asked, expected, predicted, outcomes)
     return found

@@ -12,10 +12,10 @@ from goldkit._core.sample import Sample
 from goldkit._core.scopes import FEWEST_CASES, INTERVAL, Row, group_codes, verdict_of
 from goldkit._findings import Finding, count, flag
 from goldkit._stats import classes as stats
-from goldkit._stats.classes import GAP, MACRO, Moves, Ratio
+from goldkit._stats.classes import MACRO, Moves, Ratio
 from goldkit._stats.paired import Difference, holm
 from goldkit._stats.sequential import look_confidence, look_p_value
-from goldkit._stats.spread import Codes, Floats, Interval
+from goldkit._stats.spread import Codes, Interval
 
 # Of systems times classes.
 MOST_FIGURES = 100_000
@@ -158,16 +158,7 @@ def _changes(old: Answers, new: Answers, groups: Codes | None, confidence: float
 
 
 def _newly_wrong(figure: Row, case_ids: pl.Series, old: Answers, new: Answers) -> list[str]:
-    """The cases that count against a figure more than they did, the largest change first."""
-
-    def wrong(side: Answers) -> Floats:
-        if figure["label"] is None:
-            return 1 - side.share("right").means()[0]
-        label = side.labels.index(figure["label"])
-        said, meant = side.predicted == label, (side.expected == label)[:, None]
-        errors = {"precision": said & ~meant, "recall": meant & ~said, "f1": said != meant}[figure["statistic"]]
-        return stats.case_means(np.where(side.predicted == GAP, np.nan, errors))
-
-    rise = wrong(new) - wrong(old)
-    order = np.argsort(-rise, kind="stable")[: np.count_nonzero(rise > 1e-9)]
+    """The cases that count against a figure more than they did: the largest change first, then those once right."""
+    rise = new.errors(figure["label"], figure["statistic"]) - old.errors(figure["label"], figure["statistic"])
+    order = np.lexsort((old.errors(None, None), -rise.round(9)))[: np.count_nonzero(rise > 1e-9)]
     return case_ids.gather(order).cast(pl.String).to_list()

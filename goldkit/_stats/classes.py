@@ -145,6 +145,12 @@ def macro_size(f1s: Sequence[Ratio], groups: Codes | None) -> tuple[float, float
     return float(each.mean()), float(level * (1 - level) / max(jackknife, own)), df
 
 
+def deviations(ratio: Ratio) -> Moves:
+    """One ratio as the mean over its cases of a single side, less the ratio itself."""
+    hits, tries = ratio.means()
+    return Moves(ratio.cases, [(ratio.hits - hits.sum() / tries.sum() * ratio.tries) / tries.mean()], 1.0)
+
+
 def ratio_moves(old: Ratio, new: Ratio) -> Moves | None:
     """The change between two ratios on the same cases, or None if either has no value.
 
@@ -160,9 +166,7 @@ def ratio_moves(old: Ratio, new: Ratio) -> Moves | None:
     moves = Moves(old.cases, [width * (side.hits - pooled * side.tries) for side in (old, new)], float(width))
     if np.array_equal(before[1], after[1]):
         return moves
-    old_errors, new_errors = (
-        (hits - hits.sum() / tries.sum() * tries) / tries.mean() for hits, tries in (before, after)
-    )
+    old_errors, new_errors = (case_means(deviations(side).sides[0]) for side in (old, new))
     return moves._replace(influence=new_errors - old_errors)
 
 
@@ -173,8 +177,8 @@ def macro_moves(f1s: Sequence[Moves], sides: Sequence[Labels]) -> Moves:
     for moves, share in zip(f1s, shares, strict=True):
         for total, side in zip(totals, moves.sides, strict=True):
             total[moves.cases] += share * side
-    macro = Moves(np.arange(len(sides[0])), totals, 1.0)
-    return macro._replace(width=max(1.0, float(abs(macro.differences).max())))
+    widest = np.ptp(np.nan_to_num(np.hstack(totals)), axis=1).max()
+    return Moves(np.arange(len(sides[0])), totals, max(1.0, float(widest)))
 
 
 def change_of(moves: Moves, groups: Codes | None, confidence: float) -> Difference:
