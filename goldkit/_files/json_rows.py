@@ -212,18 +212,24 @@ def _only_repeats(found: _Found, alike: list[_Found]) -> bool:
 
 
 def _together(alike: list[_Found]) -> list[Any]:
-    """Sets of rows that share their cases are systems. Others are sections of one run, as by topic or outcome."""
+    """Sets of rows that share their cases are systems. Others are one case's repeats, or sections of one run."""
     if len(alike) == 1:
         return alike[0].rows
+    keys = [each.path[-1] for each in alike]
+    if _are_ids(keys) and len(set(keys)) == len(keys) and not any(map(names_case, alike[0].rows[0])):
+        repeats = ((each.path[-1], *numbered) for each in alike for numbered in enumerate(each.rows, 1))
+        return [_with({"case_id": short_id(key), "run": run}, row) for key, run, row in repeats]
     ids = [_ids(each) for each in alike]
     are_systems = 2 * (sum(map(len, ids)) - len(set().union(*ids))) >= min(map(len, ids))
     heading = "system" if are_systems and not known(alike[0].headings, ["system"]) else "section"
-    differ = [place for place, keys in enumerate(zip(*(each.path for each in alike), strict=True)) if len({*keys}) > 1]
-    return [
-        {heading: "/".join(each.path[place] for place in differ), **row} if isinstance(row, dict) else row
-        for each in alike
-        for row in each.rows
-    ]
+    differ = [place for place in range(len(alike[0].path)) if len({each.path[place] for each in alike}) > 1]
+    names = ["/".join(each.path[place] for place in differ) for each in alike]
+    return [_with({heading: name}, row) for name, each in zip(names, alike, strict=True) for row in each.rows]
+
+
+def _with(keys: Row, row: Any) -> Any:
+    """A row with the keys above it. Anything else is left to be refused."""
+    return keys | row if isinstance(row, dict) else row
 
 
 def _numbers(value: Row, rows_at: tuple[str, ...] = ()) -> dict[str, str]:

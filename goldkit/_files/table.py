@@ -309,9 +309,14 @@ def _from_workbook(data: bytes, origin: Input, wanted: Collection[str]) -> list[
         return [Table(pl.DataFrame(), origin)]
     filled = [title for title in sheets if sheets[title].height > starts[title] + 1] or list(sheets)
     of_cases = [title for title in filled if any(names_case(cell or "") for cell in sheets[title].row(starts[title]))]
-    tallest = max((sheets[title].height for title in of_cases), default=0)
-    summaries = [title for title in filled if SUMMARY.search(loosely(title)) or 2 * sheets[title].height < tallest]
-    summaries = [title for title in summaries if title not in of_cases and len(found[title] - _OF_SUMMARIES) < 2]
+    tallest = max(sheets[title].height for title in filled)
+
+    def is_summary(title: str) -> bool:
+        own = found[title] - _OF_SUMMARIES
+        is_lesser = SUMMARY.search(loosely(title)) or 2 * sheets[title].height < tallest or (of_cases and not own)
+        return "case_id" in wanted and title not in of_cases and len(own) < 2 and bool(is_lesser)
+
+    summaries = [*filter(is_summary, filled)]
     filled = [title for title in filled if title not in summaries] or filled
     best = max(
         filled,

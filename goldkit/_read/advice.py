@@ -108,8 +108,9 @@ def _check_cases(table: Table, cells: Cells, scores: Sequence[_Choice], *, has_i
         raise only_failures(table)
     is_named = has_id or any(map(names_case, cells))
     is_counted = any(CASE_COUNT.fullmatch(loosely(heading).rpartition(".")[2]) for heading in cells)
-    of_systems = any(loosely(heading) in ("model", "system", "metric", "category") for heading in cells)
-    is_aggregate = rows < 10 and (of_systems or any(_AVERAGE.search(loosely(heading)) for heading in cells))
+    scopes = [own for heading, own in cells.items() if loosely(heading) in ("model", "system", "metric", "category")]
+    is_aggregate = any(values.as_text(own).is_unique().all() for own in scopes)
+    is_aggregate |= rows < 10 and any(_AVERAGE.search(loosely(heading)) for heading in cells)
     is_summary = rows == 1 or (not passes and (is_counted or is_aggregate))
     if (is_summary and not is_named) or (rows == 1 and is_counted and not has_id):
         raise GoldkitError(

@@ -280,7 +280,7 @@ def promptfoo_row(place, *checks, system="model", named=None, **test):
         ("inspect-grouped", {}, (4, 0.75, 0, 0, 0), "tool_figure", "reports 50.0%"),
         ("lm-eval-unweighted-group", {}, (10, 0.8, 0, 0, 0), "tool_figure", "reports 50.0%"),
         ("lm-eval-lost-task", {}, (8, 1, 0, 0, 2), "absent", "“small”"),
-        ("lm-eval-lost-task/samples*", {"columns": {"case_id": "doc.q"}}, (8, 1, 0, 0, 2), "absent", "2"),
+        ("lm-eval-lost-task/samples*", {"columns": {"case_id": "doc.q"}}, (8, 1, 0, 0, 2), "absent", "“small”"),
         ("lm-eval-0.4.2/*.jsonl", {}, (4, 0.5, 0, 0, 0), "pooled", "“a” and “b”"),
         ("lm-eval-0.4.2", {}, (4, 0.5, 0, 0, 0), "pooled", "2 tasks"),
         ("deepeval*", {"metric": "Pattern Match"}, (2, 0, 0, 0, 0), "tool_figure", "“Pattern Match”"),

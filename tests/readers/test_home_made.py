@@ -43,6 +43,7 @@ def advised(path):
     "content",
     [
         PASSED,
+        {name: [{"score": passed}] * 2 for name, passed in PASSED.items()},
         {name: {"score": passed, "output": "x"} for name, passed in PASSED.items()},
         {"model": "m", "results": {name: {"score": int(passed)} for name, passed in PASSED.items()}},
         {f"{LONG} {name}?": passed for name, passed in PASSED.items()},
@@ -144,6 +145,7 @@ def test_the_printed_command_runs(write, goldkit_command, tmp_path):
         {"gpt-4": {"score": 0.7}, "gpt-5": {"score": 0.8}},
         {"hit@1": 0.5, "hit@3": 0.75},
         "model,accuracy,cpu_count\nold,0.7,2\nnew,0.75,2",
+        "metric,value\n" + "".join(f"figure_{place},{place}\n" for place in range(12)),
         {"total": 8, "failures": FAILURES},
         {"summary": {"n_cases": 8}, "failed": [{"name": "a b", "got": "x"}, {"name": "c", "got": "y"}]},
         {name: {"total": 8, "failures": FAILURES} for name in ("old", "new")},
@@ -160,9 +162,15 @@ def test_a_file_that_lists_fewer_cases_than_it_counts_is_a_warning(write):
     assert [finding.code for finding in runs.findings] == ["unfinished_run"]
 
 
-def test_the_sheet_of_cases_is_read_and_the_summary_points_to_its_score(tmp_path):
+@pytest.mark.parametrize(
+    "summary",
+    [
+        [["model", "score", "cpu_count", "date", "host"], ["m", 0.75, 2, "2026-03-01", "h"]],
+        [["metric", "value"], ["accuracy", 0.75], *([f"cpu_{place}", 2] for place in range(12))],
+    ],
+)
+def test_the_sheet_of_cases_is_read_and_the_summary_points_to_its_score(tmp_path, summary):
     path = tmp_path / "a.xlsx"
-    summary = [["model", "score", "cpu_count", "date", "host"], ["m", 0.75, 2, "2026-03-01", "h"]]
     cases = [["id", "success", "grounded"], *([row["id"], row["id"] != "q1", row["passed"]] for row in OWN)]
     with xlsxwriter.Workbook(path) as book:
         for sheet, rows in ((book.add_worksheet(), summary), (book.add_worksheet(), cases)):

@@ -11,17 +11,7 @@ from goldkit._files.dates import read_moment
 from goldkit._files.records import as_cell, dig
 from goldkit._findings import flag, quoted
 from goldkit._read.importers.importer import Document, Importer, Shape, check_fields
-from goldkit._read.importers.log import (
-    Label,
-    Log,
-    Record,
-    Reported,
-    only_value,
-    scalars,
-    tags,
-    total,
-    usage,
-)
+from goldkit._read.importers.log import Label, Log, Record, Reported, scalars, tags, total, usage
 
 TOOL = "DeepEval"
 
@@ -72,8 +62,7 @@ def detect(document: Document) -> bool:
 
 def read(document: Document) -> Log:
     name = document.name
-    whole = only_value(document.values, name)
-    run = dig(whole, "testRunData") or whole
+    run = dig(document.only, "testRunData") or document.only
     check_fields(_Run, run, TOOL, name)
     cases = [*run["testCases"], *(run.get("conversationalTestCases") or [])]
     metrics = [_metrics(case) for case in cases]
@@ -104,7 +93,7 @@ def read(document: Document) -> Log:
     if passed + failed > 0:
         log.reported[_SUCCESS, system] = Reported(passed / (passed + failed))
     doubled = sorted({metric for own in metrics for metric, entries in own.items() if len(entries) > 1})
-    _describe_metrics(log, run, system, verdicts, doubled)
+    _describe_metrics(log, run, system, doubled)
     return log
 
 
@@ -178,7 +167,7 @@ def _reason(entries: list[Entry]) -> str | None:
     return "\n".join(str(reason) for reason in reasons if reason) or None
 
 
-def _describe_metrics(log: Log, run: Entry, system: str | None, verdicts: list[str], doubled: list[str]) -> None:
+def _describe_metrics(log: Log, run: Entry, system: str | None, doubled: list[str]) -> None:
     for entry in run.get("metricsScores") or []:
         metric, found = _name(entry["metric"]), entry["scores"]
         habits = ["counts each metric of that name apart"] if metric in doubled else []
@@ -187,14 +176,9 @@ def _describe_metrics(log: Log, run: Entry, system: str | None, verdicts: list[s
         if found:
             log.reported[f"{metric}.score", system] = Reported(sum(found) / len(found), habits)
         message = f"{TOOL} does not record whether higher is better for {quoted(metric)}, and its releases differ."
-        remedy = "Check lower_is_better."
-        if metric in verdicts:
-            remedy += f" Or leave it unset, and read the verdicts with metric={json.dumps(metric, ensure_ascii=False)}."
-        log.caveats[f"{metric}.score"] = [flag("assumed", message, remedy)]
+        log.caveats[f"{metric}.score"] = [flag("assumed", message, "Check lower_is_better.")]
     for metric in doubled:
-        message = (
-            f"A case has several metrics named {quoted(metric)}. It passes if all of them do, and scores their mean."
-        )
+        message = f"Several metrics are named {quoted(metric)}. A case passes if all do, and scores their mean."
         finding = flag("tool_figure", message, "To read them apart, give each its own name.")
         for measure in (metric, f"{metric}.score"):
             log.caveats.setdefault(measure, []).append(finding)

@@ -55,6 +55,17 @@ class Document:
         value = self.values[0][1] if self.values else None
         return value[0] if isinstance(value, list) and value else value
 
+    @property
+    def only(self) -> Any:
+        """The log in a file that holds one, so that a second is not passed over."""
+        logs = [log for _, value in self.values for log in (value if isinstance(value, list) else [value])]
+        if len(logs) > 1:
+            raise GoldkitError(
+                f"{self.name} is not a whole log, but {len(logs):,} JSON values.",
+                "Keep each log in a file of its own, and name all of the files.",
+            )
+        return self.first
+
     @cached_property
     def tables(self) -> list[Table]:
         """Its content as plain tables."""

@@ -24,7 +24,6 @@ from goldkit._read.importers.log import (
     Reported,
     check_plan,
     count_idle,
-    only_value,
     scalars,
     tags,
     total,
@@ -149,7 +148,7 @@ def select(paths: list[Path]) -> list[Path]:
 def read(document: Document) -> Log:
     name = document.name
     if document.values:
-        header = only_value(document.values, name)
+        header = document.only
         return _log(header, dig(header, "samples") or [], document)
     with open_archive(document.data, name) as archive:
 
@@ -406,8 +405,8 @@ def _reported(header: dict[str, Any], records: list[Record]) -> Iterator[tuple[t
             habits.append(f"counts {count(invalid, 'invalidated result')}")
         if errored := sum(bool(record.fields.get("error")) for record in scored):
             habits.append(f"may treat the scores of {count(errored, 'errored result')} differently")
-        if edited := sum(bool(record.fields["scores"].get(entry["scorer"], {}).get("history")) for record in scored):
-            habits.append(f"may have worked out its figure before {count(edited, 'edit')} of a score")
+        if any(record.fields["scores"].get(entry["scorer"], {}).get("history") for record in scored):
+            habits.append("may have worked out its figure before a score was edited")
         if isinstance(value, int | float):
             yield (measure, header["eval"]["model"]), Reported(value, habits)
 

@@ -62,9 +62,6 @@ def read(document: Document) -> Log:
         _tell_apart(log.records)
     if any(not _name(entry) for entry in root.iter("testcase")):
         _cut_short(log, name, "was interrupted")
-    if expected := sum(each.get("type") == "pytest.xfail" for each in root.iter("failure")):
-        message = f"{name} marks {count(expected, 'failure')} as expected (xfail). That is still a failure here."
-        log.findings.append(flag("tool_figure", message))
     if flaky := [record.standard["case_id"] for record in log.records if record.fields.get("flaky")]:
         message = f"{name} has flaky tests, which count as passes though a try was rerun: {listing(flaky, 3)}."
         log.findings.append(flag("doubtful_scores", message, "Run without reruns for a fair rate.", flaky))

@@ -1,7 +1,6 @@
 """LangSmith: the frame from `evaluate(...).to_pandas()`, or the rows of `evaluate` or `list_runs` saved as JSON."""
 
 import math
-import re
 from statistics import fmean
 from typing import Any
 
@@ -13,7 +12,7 @@ from goldkit._findings import count
 from goldkit._read.importers import frames
 from goldkit._read.importers.frames import Row
 from goldkit._read.importers.importer import Document, Importer, Shape, check_fields
-from goldkit._read.importers.log import Log, Record, Reported, scalars, tags, usage
+from goldkit._read.importers.log import Log, Record, Reported, scalars, tags, usage, without_trace
 
 TOOL = "LangSmith"
 
@@ -21,8 +20,6 @@ _NESTED = ({"run", "example", "evaluation_results"}, {"reference_example_id", "f
 _PARTS = ("inputs", "input", "outputs", "reference", "feedback")
 _SPENT = ("execution_time", "total_tokens", "total_cost")
 _OWN = ("id", "example_id", "error", *_SPENT)
-# A stack trace holds the paths of the machine that ran it.
-_TRACE = re.compile(r"Traceback \(most recent.*", re.DOTALL)
 
 
 class _Run(Shape):
@@ -123,7 +120,7 @@ def _record(number: int, row: Row, has_ids: bool) -> Record:
     record = frames.record(number, row, standard, taken)
     if error is not None:
         # Evaluators also run on the empty output of a run that raised.
-        record.standard |= {"status": "errored", "reason": _TRACE.sub("", str(error)).strip()}
+        record.standard |= {"status": "errored", "reason": without_trace(error)}
     record.content = frames.digest(texts["input"]) or ""
     record.extras |= scalars(metadata, inputs if len(inputs) > 1 else None)
     seconds, tokens, cost = (read_number(str(dig(row, key)).strip()) for key in _SPENT)

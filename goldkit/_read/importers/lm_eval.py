@@ -15,17 +15,7 @@ from goldkit._files.reading import read_json, stem
 from goldkit._files.records import Values, as_cell, dig
 from goldkit._findings import GoldkitError, flag, quoted
 from goldkit._read.importers.importer import Document, Importer, Shape, check_fields, json_rows
-from goldkit._read.importers.log import (
-    TAGS,
-    Group,
-    Label,
-    Log,
-    Record,
-    Reported,
-    check_plan,
-    scalars,
-    tags,
-)
+from goldkit._read.importers.log import TAGS, Group, Label, Log, Record, Reported, check_plan, scalars, tags
 
 TOOL = "lm-evaluation-harness"
 
@@ -124,12 +114,7 @@ def read(document: Document) -> Log:
     log = Log(TOOL, unit, [*records, *absent], task=task, job=job.id, groups=_groups(job.totals))
     log.note_absent(document.name, len(absent))
     if not job.totals and (job.date or unit == "record"):
-        origin = "its folder" if job.date else "the file"
-        message = (
-            f"No results file belongs to {path.name}, so the system is named after {origin}: {quoted(job.system)}."
-        )
-        if job.present:
-            message = f"The results file beside {path.name} is of another model, so nothing is checked against it."
+        message = f"No results file belongs to {path.name}, so its system is taken to be {quoted(job.system)}."
         remedy = "Keep the two files together, so that lost samples and tasks are noticed."
         log.findings.append(flag("assumed", message, remedy))
     for lost in _tasks(job.totals):
@@ -235,8 +220,7 @@ def _lost_task(job: _Job, task: str) -> Log:
         Record(place + 1, context, shared | {"case_id": f"{task}:missing-{place}"}, pending=pending, position=place)
         for place in range(size or 1)
     ]
-    counted = f"Its {size:,} results count" if size > 1 else "It counts"
-    message = f"{quoted(job.system)} was also run on {quoted(task)}, whose samples are missing. {counted} as absent."
+    message = f"{quoted(job.system)} was also run on {quoted(task)}, whose samples are missing and count as absent."
     remedy = "Put that task's file of samples beside the others, or run it again."
     finding = flag("absent" if size else "unfinished_run", message, remedy)
     return Log(TOOL, "record", records, [finding], task, job=job.id)

@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 
 from goldkit._files import limits
 from goldkit._files.reading import AGAIN
-from goldkit._files.records import Values, dig, read_values
-from goldkit._findings import Finding, GoldkitError, count, flag
+from goldkit._files.records import dig, read_values
+from goldkit._findings import Finding, count, flag
 
 # A user's own field that bears one of these names needs no mapping. Not `system`, which is often a system prompt.
 TAGS = ("case_id", "stratum", "slices", "group")
 
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?(?:e[-+]?[0-9]{1,2})?")
+_TRACE = re.compile(r"(?:Stack Trace:|Traceback \(most recent|\n +at ).*", re.DOTALL)
 
 
 class Label(NamedTuple):
@@ -194,15 +195,9 @@ def number_or_text(cell: Any) -> Any:
     return cell
 
 
-def only_value(values: Values, name: str) -> Any:
-    """The log in a file that holds one, so that a second is not passed over."""
-    logs = [log for _, value in values for log in (value if isinstance(value, list) else [value])]
-    if len(logs) > 1:
-        raise GoldkitError(
-            f"{name} is not a whole log, but {len(logs):,} JSON values.",
-            "Keep each log in a file of its own, and name all of the files.",
-        )
-    return logs[0] if logs else None
+def without_trace(reason: object) -> str | None:
+    """A stack trace holds the paths of the machine that ran it."""
+    return _TRACE.sub("", str(reason)).strip() if reason else None
 
 
 def check_plan(name: str, results: int) -> None:

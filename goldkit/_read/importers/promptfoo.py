@@ -1,8 +1,7 @@
 """promptfoo: `-o results.json` and `-o results.jsonl`.
 
 Rows are repeats if they have the same description, variables, assertions and options. Their metadata must match too,
-unless the test has an id of its own. Fewer tests than the configuration lists draw only a warning, since a filter
-leaves the same trace.
+unless the test has an id of its own.
 """
 
 import json
@@ -17,17 +16,7 @@ from goldkit._files.records import Values, dig
 from goldkit._findings import count, flag
 from goldkit._read.importers import promptfoo_grading as grading
 from goldkit._read.importers.importer import Document, Importer, Shape, check_fields, json_rows
-from goldkit._read.importers.log import (
-    TAGS,
-    Log,
-    Record,
-    Reported,
-    check_plan,
-    only_value,
-    scalars,
-    tags,
-    usage,
-)
+from goldkit._read.importers.log import TAGS, Log, Record, Reported, check_plan, scalars, tags, usage
 from goldkit._read.importers.promptfoo_grading import SUCCESS, Row
 
 TOOL = "promptfoo"
@@ -117,7 +106,7 @@ def detect(document: Document) -> bool:
 def read(document: Document) -> Log:
     name, export, values = document.name, {}, None
     if dig(document.first, "results.results") is not None:
-        export = only_value(document.values, name)
+        export = document.only
         check_fields(_Summary, dig(export, "results"), TOOL, name)
         values = [(1, dig(export, "results.results"))]
     rows, unit = json_rows(document, _Row, TOOL, values)
@@ -299,6 +288,7 @@ def _add_caveats(log: Log, export: Row, name: str) -> None:
     if isinstance(listed, list) and all(isinstance(test, dict) and "path" not in test for test in listed):
         own_repeats = any(dig(record.fields, "testCase.options.repeat") for record in log.records)
         expected = len(listed) * (repeat if type(repeat) is int and not own_repeats else 1)
+        # Not absent results, since a filter leaves the same trace.
         if ran < expected:
             message = f"The configuration in {name} asks for {count(expected, 'run')} of a test, and it holds {ran:,}."
             remedy = "Unless the others were filtered out on purpose, run it again to the end."
@@ -308,10 +298,7 @@ def _add_caveats(log: Log, export: Row, name: str) -> None:
         remedy = "Read their reasons. If the fault is in the assertion and not the output, mend it and run again."
         log.findings.append(flag("doubtful_scores", message, remedy))
     if doubtful := sum(grading.may_be_outage(record.fields) for record in log.records):
-        message = (
-            f"The keys of {name} were reordered, so {count(doubtful, 'failure')} cannot be told from an outage of "
-            "the model grader."
-        )
+        message = f"The keys of {name} were reordered, so {count(doubtful, 'failure')} may be a grader's outage."
         remedy = f"Read the export as {TOOL} wrote it, or read their reasons."
         log.findings.append(flag("doubtful_scores", message, remedy))
     caveats = log.caveats.setdefault(SUCCESS, [])
@@ -319,14 +306,12 @@ def _add_caveats(log: Log, export: Row, name: str) -> None:
         message = f"{count(bare, 'result')} in {name} passed with no assertion to check."
         caveats.append(flag("doubtful_scores", message, "Give those tests an assertion, or remove them."))
         log.caveats["score"] = caveats[-1:]
-    cached = sum(bool(dig(record.fields, "response.cached")) for record in log.records)
-    if cached:
-        message = f"{count(cached, 'answer')} in {name} came from {TOOL}'s cache, which may hide what they took."
+    if cached := sum(bool(dig(record.fields, "response.cached")) for record in log.records):
+        message = f"{count(cached, 'answer')} in {name} came from {TOOL}'s cache, which hides variation, time and cost."
         finding = flag("cached_results", message, "Run it with --no-cache.")
         log.caveats |= {measure: [finding] for measure in ("latency_ms", "cost_usd")}
-    if cached and len({(record.standard["system"], record.content) for record in log.records}) < len(log.records):
-        message = f"{count(cached, 'answer')} in {name} came from {TOOL}'s cache, and may hide how much repeats vary."
-        log.findings.append(flag("cached_results", message, "Run it with --no-cache."))
+        if len({(record.standard["system"], record.content) for record in log.records}) < len(log.records):
+            log.findings.append(finding)
 
 
 IMPORTER = Importer(("promptfoo",), detect, read)

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from goldkit._files.records import as_cell, dig
-from goldkit._read.importers.log import Label, Record
+from goldkit._read.importers.log import Label, Record, without_trace
 
 SUCCESS = "success"
 # Marks a row that goldkit made for a result which the file lacks.
@@ -41,8 +41,6 @@ _OUTAGE = re.compile(
 _THREW = re.compile(
     r"Custom function threw error|(?:Python|Ruby) code execution failed|(?:Webhook|Scoring function) error"
 )
-# A stack trace holds the paths of the machine that ran it.
-_TRACE = re.compile(r"(?:Stack Trace:|Traceback \(most recent|\n +at ).*", re.DOTALL)
 _SCRIPTS = ("javascript", "python", "ruby")
 
 
@@ -59,7 +57,7 @@ def grade(record: Record) -> None:
         "status": status,
         "failure": [] if row["success"] else sorted({_name(check, row) for check in failed}),
         "expected": _expected(row),
-        "reason": _text(result.get("reason") or row.get("error")),
+        "reason": without_trace(result.get("reason") or row.get("error")),
     }
     undecided = grading_raised or (bool(broken) and not _decided(row, result))
     record.scores = {SUCCESS: None if undecided else row["success"], "score": None if record.outage else row["score"]}
@@ -284,12 +282,8 @@ def _expected(row: Row) -> Any:
     return [{"type": kind, "value": value} for kind, value in asked] or None
 
 
-def _text(reason: object) -> str | None:
-    return _TRACE.sub("", str(reason)).strip() if reason else None
-
-
 def _reason(checks: list[Row]) -> str | None:
-    return "\n".join(filter(None, (_text(check.get("reason")) for check in checks))) or None
+    return "\n".join(filter(None, (without_trace(check.get("reason")) for check in checks))) or None
 
 
 def _labels(checks: list[Row], row: Row) -> list[Label]:

@@ -9,7 +9,7 @@ from typing import Any
 from goldkit._files.records import dig
 from goldkit._findings import count, flag
 from goldkit._read.importers.importer import Document, Importer, Shape, check_fields
-from goldkit._read.importers.log import Label, Log, Record, Reported, count_idle, only_value, scalars, tags, usage
+from goldkit._read.importers.log import Label, Log, Record, Reported, count_idle, scalars, tags, usage
 
 TOOL = "pydantic-evals"
 
@@ -59,7 +59,7 @@ def detect(document: Document) -> bool:
 
 
 def read(document: Document) -> Log:
-    report = only_value(document.values, document.name)
+    report = document.only
     check_fields(_Report, report, TOOL, document.name)
     system = report.get("name")
     context = {key: report.get(key) for key in ("experiment_metadata", "dataset_name")}

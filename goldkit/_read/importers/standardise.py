@@ -37,16 +37,13 @@ def standardise(opened: Sequence[Opened], mapping: Columns) -> list[Finding]:
             findings += _tell_apart(log, table.name, "run" in mapping)
             findings += _number_runs(log, table.name, "run" in mapping)
     _name_absent([log for log, _ in opened])
-    findings += _keep_tasks_apart([log for log, _ in opened], "stratum" in mapping)
+    findings += _keep_tasks_apart([log for log, _ in opened])
     for log, table in opened:
         for name in mapping.keys() - {"case_id"}:
             _map(log, table, name, mapping[name])
     positional = [record for log, _ in opened for record in log.records if record.positional]
     if ids := natural(case_ids(positional)):
-        message = (
-            f"The id is only a position in the file for {count(len(ids), 'case')}: {listing(ids, 3)}. "
-            "Positions cannot bridge dataset versions, and pair wrongly once cases are added or reordered."
-        )
+        message = f"The id is only a position in the file for {count(len(ids), 'case')}: {listing(ids, 3)}."
         remedy = "Give each case a field named case_id, or map one with columns."
         findings.append(flag("positional_ids", message, remedy, ids))
         if shifted := natural(_shifted([log for log, _ in opened])):
@@ -175,7 +172,7 @@ def _number_runs(log: Log, name: str, mapped: bool) -> list[Finding]:
     return [flag("repeated_cases", message, remedy, repeated)]
 
 
-def _keep_tasks_apart(logs: Sequence[Log], stratum_mapped: bool) -> list[Finding]:
+def _keep_tasks_apart(logs: Sequence[Log]) -> list[Finding]:
     """Several tasks become strata, and their ids start with the task if any two tasks share one."""
     ids: dict[str, set[str]] = defaultdict(set)
     for log in logs:
@@ -190,8 +187,4 @@ def _keep_tasks_apart(logs: Sequence[Log], stratum_mapped: bool) -> list[Finding
             if shared:
                 record.standard["case_id"] = f"{log.task}/{case_id(record)}"
     message = f"The logs are of {len(ids):,} tasks ({listing(natural(ids), 3)}), whose cases the overall figure pools."
-    if not stratum_mapped:
-        message += " Each task is a stratum."
-    if shared:
-        message += " Ids start with the task, since tasks share some."
     return [flag("pooled", message, "If they measure different things, read one at a time.")]
