@@ -19,7 +19,7 @@ _TEXT_HEADING = (
     r"(?i)(answer|comment|completion|content|explanation|input|message|note|output|prediction|prompt|query|question"
     r"|rationale|reason|reply|response|text)s?$"
 )
-# The share of a category's cells that are names, and the cases that make a long description of a failure a class.
+# The share of a category's cells that are names, and the cases that make a class of a failure that they share.
 _NAMES, _SHARED = 0.9, 3
 _TEXTS = {
     **dict.fromkeys(("version", "case_id", "input", "expected", "why", "replaces", "old_expected"), pl.String),
@@ -65,8 +65,8 @@ def with_class_names(
 ) -> pl.DataFrame:
     """Results with a number in place of each `failure` that is a hidden case's text and not the name of a class.
 
-    A name is a tag. It is one that is `known` or in the contract, that a shown case has, or that reads as a name
-    and is not one protected case's alone. So is a long one that several cases share, unless all are protected.
+    A class is a tag. It is one that is `known`, is in the contract or belongs to a shown case. Failing that, it reads
+    as a name or several cases share it; both, if all of them are protected.
     """
     if "failure" not in rows.columns:
         return rows
@@ -85,7 +85,7 @@ def with_class_names(
     name, cases = pl.col("failure"), pl.col("cases")
     reads_as_name = ~name.str.contains(PROSE)
     is_shared = (cases >= _SHARED) & ~name.str.contains(PERSONAL)
-    is_tag = pl.when("is_protected").then(reads_as_name & (cases > 1)).otherwise(reads_as_name | is_shared)
+    is_tag = pl.when("is_protected").then(reads_as_name & is_shared).otherwise(reads_as_name | is_shared)
     texts = classes.filter(~is_tag, ~pl.col("is_shown"), ~name.is_in(known)).sort("first", "failure")["failure"]
     numbers = {text: f"(withheld {number})" for number, text in enumerate(texts, 1)}
     return rows.with_columns(name.list.eval(pl.element().replace(numbers))) if numbers else rows

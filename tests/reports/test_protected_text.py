@@ -75,8 +75,8 @@ def results(rng, systems, version, ids, **columns):
     for system, broken in systems.items():
         for run in (1, 2):
             for number, name in ids.items():
-                # The protected cases break, so that what they share is the pattern to find.
-                passed = rng.random() < (1 - broken if word(number) != OPEN else 0.85) and number > 13
+                # Mostly protected cases break, so that what they share is the pattern to find.
+                passed = rng.random() < (1 - broken if number % len(KINDS) > 1 else 0.85) and number > 13
                 failure = [f"class{number % 5}", text(number, "failure"), f"{word(number)}{number}"][number % 3]
                 rows.append(
                     {"case_id": name, "system": system, "version": version, "run": run, "score": int(passed)}
@@ -219,7 +219,7 @@ def test_no_file_of_a_run_holds_a_protected_word(here, goldkit_command):
     (here / "plan.toml").write_text("\n".join(["[[reports]]", *(f"{k} = {json.dumps(v)}" for k, v in plan.items())]))
     done = goldkit_command("run", "plan.toml", "--out", "out")
     assert done.exit_code == 1, done.output
-    [evidence] = (here / "set/evidence").iterdir()
+    [evidence] = [path for path in (here / "set/evidence").iterdir() if path.is_dir()]
     paths = [path for place in (here / "out", evidence) for path in place.rglob("*") if path.is_file()]
     files = {path.relative_to(here).as_posix(): path.read_text(encoding="utf-8") for path in paths}
     files["printed"] = done.output + goldkit_command("verify", evidence).output
