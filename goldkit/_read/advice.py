@@ -71,14 +71,16 @@ def require(table: Table, picked: pl.DataFrame, needed: Sequence[str], columns: 
     scores = sorted(_scores(table, cells, picked, chosen)) if "score" in (*missing, *picked.columns) else []
     if "score" in missing or scores:
         _check_cases(table, cells, scores, has_id="case_id" not in missing)
+    faults = [*_faults(table, texts, scores)] if "score" in missing else []
     if "score" not in missing:
         scores = []
     elif not scores:
-        raise GoldkitError(problem, f"No column holds numbers or verdicts. {_GRADE}")
+        raise GoldkitError(problem, "\n".join(faults) or f"No column holds numbers or verdicts. {_GRADE}")
     best = scores[0].mapping if scores else {}
     lines = _listed("score", scores, chosen, table.command)
     if scores and ids:
         lines.append(f"Those take {quoted(ids[0].heading)} as the case id ({ids[0].holds}).")
+    lines += faults
     lines += _listed("case id", ids[1:] if scores else ids, mapping | best, table.command)
     lines = lines or [f"Say which to use, for example {to_paste(chosen, table.command)}"]
     if scores:
@@ -215,6 +217,18 @@ def _as_scores(table: Table, picked: pl.DataFrame, name: str, cells: pl.Series) 
     with suppress(GoldkitError):
         return values.as_score(table, table.frame.select(ROW, score=cells), "score")
     return None
+
+
+def _faults(table: Table, texts: Cells, scores: Sequence[_Choice]) -> Iterator[str]:
+    """Why a column of short words that is named like a score cannot be one."""
+    listed = {choice.heading for choice in scores}
+    for heading, own in texts.items():
+        if heading not in listed and _OUTCOME.search(loosely(heading)) and (own.str.len_chars() < 20).all():
+            try:
+                cells = as_verdicts(own) if loosely(heading) == "status" else own
+                values.as_score(table, table.frame.select(ROW, score=cells), "score")
+            except GoldkitError as error:
+                yield f"{quoted(heading)} cannot be the score as it is. {error.message} {error.remedy}"
 
 
 def _stated_as(table: Table, name: str, means: Sequence[float], passes: float | None) -> str | None:

@@ -131,6 +131,10 @@ def test_advice_never_pools_systems(write, heading):
     assert figures(gk.read_runs(path, columns=advised(path)[0])) == (8, {"x": 0.75, "y": 1})
 
 
+def test_a_column_with_one_stray_word_is_not_passed_over_in_silence(write):
+    assert "row 3, score: “partly”" in refusal(write("a.csv", "id,result,length\na,pass,3\nb,partly,9")).remedy
+
+
 def test_the_printed_command_runs(write, goldkit_command, tmp_path):
     path = write("my results.csv", pd.DataFrame(OWN).rename(columns={"passed": "Passed ($)"}).to_csv(index=False))
     program, *words = shlex.split(re.findall("command line, (.*)", refusal(path).remedy)[0])
