@@ -219,8 +219,8 @@ def test_no_file_of_a_run_holds_a_protected_word(here, goldkit_command):
     (here / "plan.toml").write_text("\n".join(["[[reports]]", *(f"{k} = {json.dumps(v)}" for k, v in plan.items())]))
     done = goldkit_command("run", "plan.toml", "--out", "out")
     assert done.exit_code == 1, done.output
-    [evidence] = [path for path in (here / "set/evidence").iterdir() if path.is_dir()]
-    paths = [path for place in (here / "out", evidence) for path in place.rglob("*") if path.is_file()]
+    [evidence] = (here / "set/evidence").glob("*.json")
+    paths = [path for place in (here / "out", evidence.parent) for path in place.rglob("*") if path.is_file()]
     files = {path.relative_to(here).as_posix(): path.read_text(encoding="utf-8") for path in paths}
     files["printed"] = done.output + goldkit_command("verify", evidence).output
     assert {name: found(content, PROTECTED, ERASED) for name, content in files.items()} == {name: [] for name in files}
