@@ -8,8 +8,10 @@ from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple
+from zlib import crc32
 
 BLANK = "–"
+_LONGEST_QUOTE = 100
 # On an error, a kernel drops only the cells that have already reached it. A check can fail sooner than "Run All" sends
 # the next cell, and the rest would then run. So a notebook's error waits this many seconds for them to arrive.
 RUN_ALL_PAUSE = 0.4
@@ -147,9 +149,11 @@ def count(number: float, noun: str, plural: str = "") -> str:
 
 
 def quoted(value: object) -> str:
-    """Show a user's value in a message, on one line and at a readable length."""
+    """Show a user's value in a message, on one line. A very long one keeps its ends, and a tag that sets it apart."""
     text = " ".join(str(value).splitlines())
-    return f"“{text if len(text) <= 80 else text[:77] + '…'}”"
+    if len(text) > _LONGEST_QUOTE:
+        text = f"{text[:45]}…{text[-25:]} #{crc32(text.encode(errors='replace')) % 16**4:04x}"
+    return f"“{text}”"
 
 
 def listing(values: Iterable[object], most: int = 5) -> str:

@@ -78,6 +78,14 @@ def test_examples_run(page, example, tmp_path, monkeypatch, write, goldkit_comma
         assert [text for text in texts if text not in written] == []
 
 
+def test_the_pytest_guide_fails_with_the_decision(example, monkeypatch):
+    monkeypatch.chdir(example.parent)
+    namespace = {}
+    exec(blocks(ROOT / "docs/pytest.md")[0][3], namespace)
+    with pytest.raises(AssertionError, match=r"(?s)Do not ship.*refunds.*Next: "):
+        namespace["test_the_candidate_may_ship"]()
+
+
 def test_links_lead_somewhere():
     links = [(page, link) for page in PAGES for link in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text("utf-8"))]
     assert links

@@ -76,13 +76,13 @@ def report() -> None:
 def run(ctx: click.Context, plan: Path, out: Path) -> None:
     """Run a plan's reports into a dated folder, with an index and a summary.md of what is new.
 
+    DIR/index.html is the page to bookmark: each plan's latest decision, and its earlier runs.
     One failure or missing input does not stop the rest.
     The exit code is the worst of the reports': 2, then 1, then 3.
     """
     from goldkit._reports.batch import run_dated
-    from goldkit._reports.plan import read_plan
 
-    outcome = run_dated(read_plan(plan), out, _tell)
+    outcome = run_dated(plan, out, _tell)
     click.echo(f"Wrote {outcome.page}")
     ctx.exit(outcome.exit_code)
 

@@ -12,12 +12,14 @@ from tqdm import tqdm
 
 from goldkit._files.publish import check_targets, hidden_folder, make_folder, reveal
 from goldkit._findings import GoldkitError
-from goldkit._reports.entries import Entry, earlier_runs, entry
-from goldkit._reports.index import index_files
-from goldkit._reports.outputs import INDEX, PAGE, SUMMARY
+from goldkit._reports.entries import Entry, broken_entry, entry
+from goldkit._reports.front_page import publish_front_page
+from goldkit._reports.news import STAMP, earlier_runs
+from goldkit._reports.index import PLAN, index_files
+from goldkit._reports.outputs import FRONT_PAGE, INDEX, PAGE, SUMMARY
 from goldkit._reports.page import publish_page
 from goldkit._reports.parameters import Job
-from goldkit._reports.plan import Plan
+from goldkit._reports.plan import Plan, read_plan, stated_title
 from goldkit._reports.render import check_report, exit_order, run_report
 
 _MOST_WORKERS = 4
@@ -29,7 +31,7 @@ class Outcome(NamedTuple):
 
 
 def run_plan(plan: Plan, folder: Path, tell: Callable[[Entry], None], earlier: Path | None = None) -> Outcome:
-    """Run every report into `folder`. `tell` hears of each as it ends; runs under `earlier` are linked."""
+    """Run every report into `folder`. `tell` hears of each as it ends; its news is since the runs under `earlier`."""
     index = folder / "index.html"
     check_targets({index: PAGE, folder / "index.json": INDEX, folder / "summary.md": SUMMARY})
     for work in plan.jobs:
@@ -48,16 +50,35 @@ def run_plan(plan: Plan, folder: Path, tell: Callable[[Entry], None], earlier: P
             pool.shutdown(cancel_futures=True)
     entries = [future.result() for future in pending]
     code = min((found["exit_code"] for found in entries), key=exit_order)
-    publish_page(index, index_files(plan.title, entries, code, folder, earlier_runs(earlier) if earlier else []))
+    publish_page(index, index_files(plan.title, entries, folder, earlier and earlier_runs(earlier), plan.file))
     return Outcome(index, code)
 
 
-def run_dated(plan: Plan, out: Path, tell: Callable[[Entry], None]) -> Outcome:
-    """Run a plan into a new dated folder, which appears only when it is whole."""
-    stamp = datetime.now(UTC).strftime("%Y-%m-%d_%H%M%S")
+def run_dated(path: Path, out: Path, tell: Callable[[Entry], None]) -> Outcome:
+    """Run a plan into a new dated folder, which appears only when it is whole, and bring the front page up to date.
+
+    A plan that cannot start leaves a folder too, so that the last run that could is not taken for the latest.
+    """
+    check_targets({out / "index.html": FRONT_PAGE})
+    stamp, fault = datetime.now(UTC).strftime(STAMP), None
     with hidden_folder(out, stamp) as folder:
-        code = run_plan(plan, folder, tell, out).exit_code
-        return Outcome(reveal(folder, stamp) / "index.html", code)
+        try:
+            code = run_plan(read_plan(path), folder, tell, out).exit_code
+        except GoldkitError as error:
+            fault = error
+            _publish_fault(path, folder, out, error)
+        index = reveal(folder, stamp) / "index.html"
+    publish_front_page(out)
+    if fault is not None:
+        raise fault
+    return Outcome(index, code)
+
+
+def _publish_fault(path: Path, folder: Path, out: Path, error: GoldkitError) -> None:
+    earlier = earlier_runs(out)
+    title = stated_title(path) or next((run.title for run in earlier if run.plan == path.name), None) or path.stem
+    entries = [broken_entry(path.name, PLAN, "The plan", error)]
+    publish_page(folder / "index.html", index_files(title, entries, folder, earlier, path.name))
 
 
 def _run(work: Job, missing: GoldkitError | None, folder: Path, stop: Event) -> Entry:

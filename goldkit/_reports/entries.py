@@ -1,166 +1,152 @@
-"""A report's line in the index, and what is new in it since the plan's previous run."""
+"""A report's line in the index: its mark, its answer, and what it found wrong."""
 
-import json
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from pathlib import Path
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, TypedDict
 
-from pydantic import BaseModel
-
-from goldkit._display.formats import scope_phrase
+from goldkit._core.measure import recorded_measures
+from goldkit._display import formats
 from goldkit._findings import GoldkitError, quoted
 from goldkit._reports.declaration import declaration
 from goldkit._reports.parameters import Job
 
 # Their answers may hold words of the cases, which stay on their own pages.
 OF_CASE_TEXT = ("cases", "explain")
-_MARKS = {2: "broken", 1: "fail", 3: "fail"}
+MARKS = {2: "broken", 1: "fail", 3: "fail"}
+
+
+class Detail(TypedDict):
+    """A trouble's sentence with its figure. `subject` is the system, measure and place of one that `trend` follows."""
+
+    text: str
+    subject: str
+    accepted: bool
 
 
 class Entry(TypedDict):
-    """`findings` are the report's errors and warnings. `troubles` name what is wrong, in words that hold while it is.
+    """`findings` are the report's errors and warnings. `troubles` name what is wrong, and stay the same while it is.
 
-    `mark` is `broken` if it was not made, `fail`, `attention` for bad news that stops nothing, or `pass`.
+    `mark` is `broken` if it was not made, `fail`, `attention` for bad news that stops nothing, `pass` for a gate, check
+    or alarm that passed, and otherwise `made`. `levels` has the latest figure of each subject that `trend` follows.
     """
 
     name: str
     report: str
     title: str
     mark: str
+    gate: bool
     headline: str
     next_step: str
     exit_code: int
     troubles: list[str]
+    details: dict[str, Detail]
+    levels: dict[str, str]
     findings: list[dict[str, Any]]
     inputs: list[dict[str, Any]]
 
 
-class _Warning(BaseModel):
-    code: str
-    severity: str
-
-
-class _EarlierEntry(BaseModel):
-    """The first indexes had no marks or troubles."""
-
-    name: str
-    headline: str
-    exit_code: int
-    findings: list[_Warning]
-    mark: str | None = None
-    troubles: list[str] | None = None
-
-
-class EarlierRun(BaseModel):
-    """What is read from an earlier `index.json`."""
-
-    folder: str
-    headline: str
-    title: str | None = None
-    reports: list[_EarlierEntry] = []
-
-
-class News(NamedTuple):
-    """What has changed in a report, as sentences, and the answer that it gave before if that was another."""
-
-    changes: list[str]
-    was: str = ""
-
-
 def entry(work: Job, result: Mapping[str, Any] | GoldkitError) -> Entry:
     """The line for a result's JSON, or for the error that kept the report from being made."""
+    title = declaration(work.notebook).title
     if isinstance(result, GoldkitError):
-        bare = {"report": work.notebook.stem, "findings": [], "inputs": [], "table": [], "tables": {}}
-        result = {"headline": result.message, "next_step": result.remedy, "exit_code": 2, **bare}
-    elif result["report"] in OF_CASE_TEXT:
+        return broken_entry(work.name, work.notebook.stem, title, result)
+    if result["report"] in OF_CASE_TEXT:
         result = {**result, "headline": "Its answer is on its own page.", "next_step": ""}
     findings = [finding for finding in result["findings"] if finding["severity"] != "note"]
-    troubles = []
+    details, levels = {}, {}
     # A user's own result may have a report's name and other columns.
     with suppress(KeyError, TypeError):
-        troubles = list(dict.fromkeys(_troubles(result)))
-    # A trend that warns, as of an outage or of results that have stopped coming, is not keeping watch.
-    bad_news = troubles or any(each["severity"] == "error" or result["report"] == "trend" for each in findings)
+        details = dict(_troubles(result))
+        levels = dict(_levels(result)) if result["report"] == "trend" else {}
+    troubles = [key for key, detail in details.items() if not detail["accepted"]]
+    is_gate = bool(result["gate"] or result["report"] in ("release", "check"))
+    mark = "pass" if is_gate else "made"
+    if troubles or findings:
+        mark = "attention"
     return Entry(
         name=work.name,
         report=result["report"],
-        title=declaration(work.notebook).title,
-        mark=_MARKS.get(result["exit_code"], "attention" if bad_news else "pass"),
+        title=title,
+        mark=MARKS.get(result["exit_code"], mark),
+        gate=is_gate,
         headline=result["headline"],
         next_step=result["next_step"],
         exit_code=result["exit_code"],
         troubles=troubles,
+        details=details,
+        levels=levels,
         findings=findings,
         inputs=result["inputs"],
     )
 
 
-def errors(found: Entry) -> int:
-    return sum(finding["severity"] == "error" for finding in found["findings"])
+def broken_entry(name: str, report: str, title: str, error: GoldkitError) -> Entry:
+    return Entry(
+        name=name,
+        report=report,
+        title=title,
+        mark=MARKS[2],
+        gate=False,
+        headline=error.message,
+        next_step=error.remedy,
+        exit_code=2,
+        troubles=[],
+        details={},
+        levels={},
+        findings=[],
+        inputs=[],
+    )
 
 
-def _troubles(result: Mapping[str, Any]) -> Iterator[str]:
-    tables = result["tables"]
-    has_measures = len({row.get("metric") for row in [*result["table"], *tables.get("state", ())]} - {None}) > 1
+def _troubles(result: Mapping[str, Any]) -> Iterator[tuple[str, Detail]]:
+    if result["report"] == "trend":
+        for row in result["tables"]["troubles"]:
+            yield row["key"], Detail(text=row["text"], subject=_subject(row), accepted=row["accepted"])
+    for trouble, figure in _found_wrong(result):
+        text = f"{trouble[0].upper()}{trouble[1:]}{figure}."
+        yield trouble, Detail(text=text, subject="", accepted=False)
+
+
+def _found_wrong(result: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """Each trouble of a report that looks at one moment, and the words that give its figure."""
+    tables, measures = result["tables"], recorded_measures(result["parameters"])
+    has_measures = len({row.get("metric") for row in result["table"]} - {None}) > 1
 
     def place(row: Mapping[str, Any]) -> str:
-        return scope_phrase(row) + (f" (by {quoted(row['metric'])})" if has_measures and row.get("metric") else "")
+        by = f" (by {quoted(row['metric'])})" if has_measures and row.get("metric") else ""
+        return formats.scope_phrase(row) + by
 
     match result["report"]:
         case "compare":
-            yield from (
-                f"the candidate is worse in {place(row)}" for row in result["table"] if row.get("verdict") == "worse"
-            )
-        case "release":
             for row in result["table"]:
-                if row["verdict"] == "fail" and row["rule"] != "decision":
-                    yield f"the rule {quoted(row['rule'])} fails in {place(row)}"
+                if row["verdict"] == "worse":
+                    size = formats.amount(abs(row["estimate"]), measures[row["metric"]])
+                    yield f"the candidate is worse in {place(row)}", f", by {size}"
+        case "release":
+            said = {"fail": "fails", "inconclusive": "is not shown to pass"}
+            for row in result["table"]:
+                if row["verdict"] in said and row["rule"] != "decision":
+                    reason = f": {row['reason'][0].lower()}{row['reason'][1:].rstrip('.')}" if row["reason"] else ""
+                    yield f"the rule {quoted(row['rule'])} {said[row['verdict']]} in {place(row)}", reason
         case "calibration":
             for row in tables.get("verdicts", ()):
                 if row["scope"] == "overall" and row["verdict"] == "do_not_use":
-                    yield f"the judge {quoted(row['judge'])} is not fit to use"
+                    yield f"the judge {quoted(row['judge'])} is not fit to use", ""
         case "health":
-            warned = {finding["code"] for finding in result["findings"] if finding["severity"] != "note"}
-            if any(row["code"] in warned for row in tables["cases"]):
-                yield "some cases of the set need care"
+            if tables["todo"]:
+                yield "some cases of the set need care", ""
         case "coverage":
             for row in tables.get("drift", ()):
                 if row["verdict"] == "lacking":
-                    yield f"the set lacks {quoted(row['name'])}, which production has"
-        case "trend":
-            for row in tables.get("state", ()):
-                if row["worse"] and row["state"] != "stopped":
-                    yield f"{quoted(row['system'])} has been worse in {place(row)} since {row['since']}"
+                    yield f"the set lacks {quoted(row['name'])}, which production has", ""
 
 
-def earlier_runs(out: Path) -> list[EarlierRun]:
-    """The dated runs in a folder, the latest first."""
-    runs = []
-    for path in sorted(out.glob("[0-9]*/index.json"), key=lambda path: path.parent.name, reverse=True):
-        try:
-            runs.append(EarlierRun(**json.loads(path.read_bytes()), folder=path.parent.name))
-        except (OSError, ValueError, TypeError):
-            runs.append(EarlierRun(folder=path.parent.name, headline="Its index cannot be read."))
-    return runs
+def _levels(result: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    measures = recorded_measures(result["parameters"])
+    for row in result["tables"]["latest"]:
+        if row["estimate"] is not None:
+            yield _subject(row), formats.score(row["estimate"], measures[row["metric"]])
 
 
-def news(found: Entry, previous: EarlierRun | None) -> News:
-    """Figures move a little on every run. Only a mark, a trouble or a kind of warning that comes or goes is news."""
-    if previous is None:
-        return News([])
-    before = next((each for each in previous.reports if each.name == found["name"]), None)
-    if before is None:
-        return News(["This report is new."])
-    changes = []
-    mark = before.mark or _MARKS.get(before.exit_code, "pass" if found["exit_code"] else found["mark"])
-    if mark != found["mark"]:
-        changes.append(f"Its mark went from {mark} to {found['mark']}.")
-    if "broken" in (mark, found["mark"]):
-        return News(changes)
-    if before.troubles is not None:
-        changes += [f"New: {trouble}." for trouble in found["troubles"] if trouble not in before.troubles]
-        changes += [f"No longer so: {trouble}." for trouble in before.troubles if trouble not in found["troubles"]]
-    known = {finding.code for finding in before.findings}
-    changes += [f"New {each['severity']}: {each['message']}" for each in found["findings"] if each["code"] not in known]
-    return News(changes, before.headline if before.headline != found["headline"] else "")
+def _subject(row: Mapping[str, Any]) -> str:
+    return "/".join(row[name] for name in ("system", "metric", "scope", "name"))

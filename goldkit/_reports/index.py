@@ -9,39 +9,52 @@ from pathlib import Path
 from goldkit._display.html import templates
 from goldkit._display.result import SCHEMA_VERSION
 from goldkit._files.publish import Output
-from goldkit._findings import count, listing
-from goldkit._reports.entries import OF_CASE_TEXT, EarlierRun, Entry, errors, news
+from goldkit._findings import listing
+from goldkit._reports.entries import OF_CASE_TEXT, Entry
+from goldkit._reports.news import EarlierRun, news
 from goldkit._reports.outputs import INDEX, PAGE, SUMMARY
 from goldkit._reports.page import page, page_files
 from goldkit._reports.render import exit_order
 from goldkit._reports.summary import summary
 
+# The report of the one entry of a run that could not start.
+PLAN = "the plan"
 _SMALL_CHART = re.compile(r'<div class="gk-phone"[^>]*>(<svg.*?</svg>)</div>', re.DOTALL)
 
 
 def index_files(
-    title: str, entries: Sequence[Entry], exit_code: int, folder: Path, earlier: Sequence[EarlierRun]
+    title: str, entries: Sequence[Entry], folder: Path, earlier: Sequence[EarlierRun] | None, plan: str = ""
 ) -> dict[Path, Output]:
-    """The index as a page, as JSON for programs and later runs, and as a summary; and each page with its links."""
+    """The index as a page, as JSON for programs and later runs, and as a summary; and each page with its links.
 
-    def badness(found: Entry) -> tuple[int, bool, bool, bool]:
-        return exit_order(found["exit_code"]), not errors(found), found["mark"] == "pass", not found["findings"]
-
-    ordered = sorted(entries, key=badness)
-    headline = _headline(ordered)
+    `earlier` are the dated runs beside this one. It is None for a run that stands alone, with no front page above it.
+    """
+    ordered = sorted(entries, key=_badness)
+    lead = _lead(ordered)
+    headline = _headline(lead, ordered)
     # Several plans may write to one folder.
-    previous = next((run for run in earlier if run.title == title), None)
-    told = {found["name"]: news(found, previous) for found in ordered}
+    own = [run for run in earlier or () if run.title == title]
+    previous = own[0] if own else None
+    told = {found["name"]: news(found, own) for found in ordered}
     pages = _linked_pages([found for found in ordered if found["exit_code"] != 2], folder)
     of_text = [found["name"] for found in ordered if found["report"] in OF_CASE_TEXT]
     charts = {path.stem: _small_chart(html) for path, html in pages.items() if path.stem not in of_text}
     inputs = [origin for found in entries for origin in found["inputs"]]
-    shown = {"entries": ordered, "earlier": earlier, "previous": previous, "news": told, "charts": charts}
-    files = page_files(
-        folder / "index.html", page("index.html", "index", title, inputs, False, headline=headline, **shown)
-    )
-    record = {"schema_version": SCHEMA_VERSION, "title": title, "headline": headline, "exit_code": exit_code}
-    files[folder / "index.json"] = Output(INDEX, json.dumps(record | {"reports": ordered}, indent=1) + "\n")
+    shown = {"entries": ordered, "lead": lead, "previous": previous, "news": told, "charts": charts}
+    html = page("index.html", "index", title, inputs, False, headline=headline, is_dated=earlier is not None, **shown)
+    files = page_files(folder / "index.html", html)
+    record = {
+        "schema_version": SCHEMA_VERSION,
+        "title": title,
+        "plan": plan,
+        "headline": headline,
+        "next_step": lead["next_step"],
+        "exit_code": ordered[0]["exit_code"],
+        "mark": ordered[0]["mark"] if ordered[0]["exit_code"] else lead["mark"],
+        "news": [f"{name}: {change}" for name, each in told.items() for change in each.changes],
+        "reports": [{key: value for key, value in found.items() if key != "levels"} for found in ordered],
+    }
+    files[folder / "index.json"] = Output(INDEX, json.dumps(record, indent=1) + "\n")
     # A gate that is named summary keeps that name for its evidence.
     taken = any(found["name"].casefold() == "summary" and found["report"] == "release" for found in entries)
     text = summary(title, headline, ordered, told, previous)
@@ -68,12 +81,23 @@ def _linked_pages(made: Sequence[Entry], folder: Path) -> dict[Path, str]:
     return pages
 
 
-def _headline(entries: Sequence[Entry]) -> str:
-    said = {2: "Could not make {}.", 1: "A gate or check failed in {}.", 3: "An inconclusive gate blocks in {}."}
-    named = {words: [found for found in entries if found["exit_code"] == code] for code, words in said.items()}
-    doubtful = [found for found in entries if found["mark"] == "attention"]
-    named["An error needs attention in {}."] = [found for found in doubtful if errors(found)]
-    named["Something needs attention in {}."] = [found for found in doubtful if not errors(found)]
-    troubles = [words.format(listing(found["name"] for found in some)) for words, some in named.items() if some]
-    made = count(sum(found["exit_code"] != 2 for found in entries), "report")
-    return " ".join([*troubles, f"{made} made." if troubles else f"{made} made, and no gate or check failed."])
+def _badness(found: Entry) -> tuple[int, bool, int, bool]:
+    has_error = any(finding["severity"] == "error" for finding in found["findings"])
+    is_quiet = {"pass": 1, "made": 2}.get(found["mark"], 0)
+    return exit_order(found["exit_code"]), not has_error, is_quiet, found["report"] != "release"
+
+
+def _lead(entries: Sequence[Entry]) -> Entry:
+    """The report whose answer is the run's: a gate that blocks, or one that was not made, or else any gate."""
+    blocking = [found for found in entries if found["exit_code"] in (1, 3)]
+    broken = [found for found in entries if found["exit_code"] == 2]
+    gates = [found for found in entries if found["gate"]]
+    return (blocking or broken or gates or entries)[0]
+
+
+def _headline(lead: Entry, entries: Sequence[Entry]) -> str:
+    if lead["exit_code"] != 2:
+        return lead["headline"]
+    broken = [found["name"] for found in entries if found["exit_code"] == 2]
+    what = "the plan could not start" if lead["report"] == PLAN else f"{listing(broken, 3)} could not be made"
+    return f"No decision: {what}. {lead['headline']}"

@@ -25,6 +25,7 @@ class Plan(NamedTuple):
     title: str
     jobs: list[Job]
     missing: dict[str, GoldkitError]
+    file: str
 
 
 def read_plan(path: Path) -> Plan:
@@ -58,7 +59,15 @@ def read_plan(path: Path) -> Plan:
     taken = dict.fromkeys(name for work in jobs for name in _shared(work.notebook))
     for key in defaults:
         one_of(f"default in {path.name}:", key, [*taken, "timeout"])
-    return Plan(str(plan.get("title", path.stem)), jobs, missing)
+    return Plan(str(plan.get("title", path.stem)), jobs, missing, path.name)
+
+
+def stated_title(path: Path) -> str | None:
+    """The title of a plan that may have faults, if that much can be read."""
+    try:
+        return str(_lower(read_toml(path)).get("title", path.stem))
+    except GoldkitError:
+        return None
 
 
 def _shared(notebook: Path) -> list[str]:

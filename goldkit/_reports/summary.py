@@ -5,16 +5,18 @@ from textwrap import shorten
 
 from goldkit._display.markdown import markdown_text
 from goldkit._findings import count, listing
-from goldkit._reports.entries import EarlierRun, Entry, News
+from goldkit._reports.entries import Entry
+from goldkit._reports.news import EarlierRun, News
 
-_MOST_REPORTS, _MOST_CHANGES, _LONGEST = 5, 3, 400
+_MOST_REPORTS, _MOST_CHANGES, _LONGEST = 5, 8, 400
+_QUIET = ("pass", "made")
 
 
 def summary(
     title: str, headline: str, entries: Sequence[Entry], news: Mapping[str, News], previous: EarlierRun | None
 ) -> str:
-    """`entries` come worst first. On a first run, each report that did not pass is new."""
-    new = [found for found in entries if news[found["name"]].changes or (not previous and found["mark"] != "pass")]
+    """`entries` come worst first. On a first run, each report with bad news is new."""
+    new = [found for found in entries if news[found["name"]].changes or (not previous and found["mark"] not in _QUIET)]
     blocks = [f"**{_line(title)}:** {_line(headline)}"]
     if previous is None:
         blocks.append("There is no earlier run to compare with.")
@@ -29,16 +31,17 @@ def summary(
         lines += [f"  - {_line(change)}" for change in changes[:_MOST_CHANGES]]
         if len(changes) > _MOST_CHANGES:
             lines.append(f"  - The index has {count(len(changes) - _MOST_CHANGES, 'more change')}.")
-        if found["mark"] != "pass" and found["next_step"]:
+        if found["mark"] not in _QUIET and found["next_step"]:
             lines.append(f"  - Next: {_line(found['next_step'])}")
     blocks.append("\n".join(lines))
+    is_whole = any(found["exit_code"] != 2 for found in entries)
     rest = [found for found in entries if found not in new]
-    gone = [each.name for each in previous.reports if each.name not in news] if previous else []
+    gone = [each.name for each in previous.reports if each.name not in news and each.exit_code != 2] if previous and is_whole else []
     others = {
         "The index also has news of {}.": [found["name"] for found in new[_MOST_REPORTS:]],
-        "Still not passing: {}.": [found["name"] for found in rest if found["mark"] != "pass"],
-        "Passing as before, with other figures: {}.": [
-            found["name"] for found in rest if found["mark"] == "pass" and news[found["name"]].was
+        "Still not passing: {}.": [found["name"] for found in rest if found["mark"] not in _QUIET],
+        "As before, with other figures: {}.": [
+            found["name"] for found in rest if found["mark"] in _QUIET and news[found["name"]].was
         ],
         "No longer in the plan: {}.": gone,
     }

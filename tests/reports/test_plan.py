@@ -68,7 +68,7 @@ def test_one_failure_does_not_stop_the_rest_and_runs_are_linked(notebook, write,
     plan = write("plan.toml", entry("fine", "fine", 0) + '[[reports]]\nreport = "broken.ipynb"')
     done = goldkit_command("run", plan, "--out", tmp_path / "out")
     assert (done.exit_code, "ZeroDivisionError" in done.stderr) == (2, True)
-    first, second = sorted((tmp_path / "out").iterdir())
+    first, second = sorted((tmp_path / "out").glob("2*"))
     order = [[r["name"] for r in json.loads((run / "index.json").read_bytes())["reports"]] for run in (first, second)]
     assert order == [["gate", "unsure"], ["broken", "fine"]]
     index = (second / "index.html").read_text(encoding="utf-8")
@@ -83,12 +83,26 @@ def test_a_missing_input_costs_only_its_own_report(notebook, write, goldkit_comm
     notebook("own", 'label = ""\ncode = 0', SHOW)
     text = '[[reports]]\nreport = "own.ipynb"\n[[reports]]\nreport = "trend"\nruns = "tonight/*.csv"\n'
     done = goldkit_command("run", write("plan.toml", text), "--out", tmp_path / "out")
-    (folder,) = (tmp_path / "out").iterdir()
+    (folder,) = (tmp_path / "out").glob("2*")
     reports = json.loads((folder / "index.json").read_bytes())["reports"]
-    assert (done.exit_code, [(r["name"], r["mark"]) for r in reports]) == (2, [("trend", "broken"), ("own", "pass")])
+    assert (done.exit_code, [(r["name"], r["mark"]) for r in reports]) == (2, [("trend", "broken"), ("own", "made")])
     assert "nothing is at" in (folder / "summary.md").read_text(encoding="utf-8")
     with pytest.raises(gk.GoldkitError, match="confidence cannot be"):
         read_plan(write("plan.toml", text + 'confidence = "high"'))
+
+
+def test_a_plan_that_cannot_start_shows_on_the_front_page(write, goldkit_command, tmp_path):
+    write("out/2026-01-01_060000/index.json", json.dumps({"title": "Nightly", "plan": "plan.toml", "headline": "Fine."}))
+    for text in ('title = "Nightly"\n[[reports]]\nreport = "scroes"', "[[reports"):
+        assert goldkit_command("run", write("plan.toml", text), "--out", tmp_path / "out").exit_code == 2
+        page = (tmp_path / "out/index.html").read_text("utf-8")
+        assert ("<h1>Nightly</h1>" in page, 'gk-headline">No decision: the plan could not start' in page) == (True, True)
+
+
+def test_a_page_of_the_users_own_is_not_replaced_by_the_front_page(write, goldkit_command):
+    mine = write("out/index.html", "<p>Mine")
+    assert goldkit_command("run", write("plan.toml", "[[reports"), "--out", mine.parent).exit_code == 2
+    assert (list(mine.parent.iterdir()), mine.read_text("utf-8")) == ([mine], "<p>Mine")
 
 
 def test_measures_are_declared_once_for_every_report_that_does_not_read_its_own(write):
