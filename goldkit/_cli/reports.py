@@ -10,10 +10,28 @@ from goldkit._reports.catalog import EXAMPLE_PLAN, notebook_path, report_names
 from goldkit._reports.declaration import TIMEOUT, Parameter, declaration
 
 _FOLDER = click.Path(file_okay=False, path_type=Path)
+_READING = (
+    *("columns", "systems", "metric", "metrics", "format", "encoding", "date", "split", "scale", "pass_at"),
+    *("lower_is_better", "errors"),
+)
 
 
 def _out(default: str, text: str = "The folder to write to.") -> click.Option:
     return click.Option(["--out"], type=_FOLDER, default=default, show_default=True, metavar="DIR", help=text)
+
+
+class _Report(click.Command):
+    """Its help starts with the report's own flags. Those that say how to read results are the same in every report."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {"Options": [], "How to read the results": []}
+        for flag in self.get_params(ctx):
+            if record := flag.get_help_record(ctx):
+                sections["How to read the results" if flag.name in _READING else "Options"].append(record)
+        for title, records in sections.items():
+            if records:
+                with formatter.section(title):
+                    formatter.write_dl(records)
 
 
 class _Reports(click.Group):
@@ -38,7 +56,7 @@ class _Reports(click.Group):
             _out("reports"),
             click.Option(["--timeout"], default=TIMEOUT, show_default=True, metavar="SECONDS", help="Time to allow."),
         ]
-        return click.Command(cmd_name, callback=run, params=options, help=title, short_help=title)
+        return _Report(cmd_name, callback=run, params=options, help=title, short_help=title)
 
 
 def _option(parameter: Parameter) -> click.Option:

@@ -9,7 +9,7 @@ import polars as pl
 from goldkit._core.measure import Measure
 from goldkit._files.names import names, natural
 from goldkit._stats.paired import holm
-from goldkit._stats.spread import Codes, spread
+from goldkit._stats.spread import Codes, spread, z_value
 
 Row = Mapping[str, Any]
 
@@ -100,6 +100,29 @@ def adjusted_p(table: pl.DataFrame) -> pl.Series:
     """The `p_value` of a table by scope under Holm's adjustment. The overall row stands alone."""
     overall, *parts = table["p_value"].to_list()
     return pl.Series([overall, *holm(parts)], dtype=pl.Float64)
+
+
+def with_adjusted_limits(table: pl.DataFrame, measure: Measure, confidence: float) -> pl.DataFrame:
+    """A table by scope with `adjusted_low` and `adjusted_high`, which miss zero just where `p_adjusted` is clear.
+
+    Each interval of the family is stretched to the level at which Holm's method stopped, or to zero if that is short.
+    """
+    alpha, is_clear = 1 - confidence, pl.col("p_adjusted") < 1 - confidence
+    unclear = max(table.slice(1).filter(~is_clear).height, 1)
+    stretch = (
+        pl.when(pl.col("scope") == "overall").then(1.0).otherwise(z_value(1 - alpha / unclear) / z_value(confidence))
+    )
+    estimate = pl.col("estimate")
+    low, high = (estimate + (pl.col(limit) - estimate) * stretch for limit in ("low", "high"))
+    low = (
+        pl.when(~is_clear)
+        .then(low.clip(upper_bound=0))
+        .when(low * estimate < 0, estimate > 0)
+        .then("low")
+        .otherwise(low)
+    )
+    high = pl.when(~is_clear).then(high.clip(0)).when(high * estimate < 0, estimate < 0).then("high").otherwise(high)
+    return table.with_columns(adjusted_low=low.clip(-measure.width), adjusted_high=high.clip(upper_bound=measure.width))
 
 
 def verdict_of(measure: Measure, confidence: float, p: str = "p_adjusted") -> pl.Expr:

@@ -14,8 +14,8 @@ from goldkit._files.publish import check_targets, hidden_folder, make_folder, re
 from goldkit._findings import GoldkitError
 from goldkit._reports.entries import Entry, broken_entry, entry
 from goldkit._reports.front_page import publish_front_page
-from goldkit._reports.news import STAMP, earlier_runs
 from goldkit._reports.index import PLAN, index_files
+from goldkit._reports.news import STAMP, earlier_runs
 from goldkit._reports.outputs import FRONT_PAGE, INDEX, PAGE, SUMMARY
 from goldkit._reports.page import publish_page
 from goldkit._reports.parameters import Job
@@ -50,7 +50,7 @@ def run_plan(plan: Plan, folder: Path, tell: Callable[[Entry], None], earlier: P
             pool.shutdown(cancel_futures=True)
     entries = [future.result() for future in pending]
     code = min((found["exit_code"] for found in entries), key=exit_order)
-    publish_page(index, index_files(plan.title, entries, folder, earlier and earlier_runs(earlier), plan.file))
+    publish_page(index, index_files(plan.title, entries, folder, earlier_runs(earlier) if earlier else None, plan.file))
     return Outcome(index, code)
 
 

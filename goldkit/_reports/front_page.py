@@ -11,7 +11,7 @@ from goldkit._reports.render import exit_order
 
 
 def publish_front_page(out: Path) -> None:
-    """Write it from the dated folders alone. A run that ends meanwhile is seen afterwards, so the last word is whole."""
+    """Write it from the dated folders alone. A run that ends meanwhile is seen afterwards, so none is lost."""
     written = None
     while (runs := earlier_runs(out)) != written:
         publish({out / "index.html": Output(FRONT_PAGE, _front_page(runs))})
@@ -24,4 +24,6 @@ def _front_page(runs: list[EarlierRun]) -> str:
         marked = run.model_copy(update={"mark": run.mark or MARKS.get(run.exit_code, "made")})
         plans.setdefault(run.title or "Runs with no title", []).append(marked)
     worst_first = dict(sorted(plans.items(), key=lambda plan: exit_order(plan[1][0].exit_code)))
-    return page("front.html", "plans", next(iter(plans)) if len(plans) == 1 else "Latest results", [], plans=worst_first)
+    return page(
+        "front.html", "plans", next(iter(plans)) if len(plans) == 1 else "Latest results", [], plans=worst_first
+    )

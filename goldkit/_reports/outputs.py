@@ -13,7 +13,7 @@ from goldkit._files.publish import Kind, opens_with
 from goldkit._reports.declaration import cell_parameters
 
 PAGE = Kind("a report's page", opens_with(r'(?s)<!doctype html>\n.* · goldkit</title>.*<body class="gk">'))
-FRONT_PAGE = Kind("a front page", opens_with(r'(?s)<!doctype html>\n.* · goldkit</title>.*>goldkit · plans · '))
+FRONT_PAGE = Kind("a front page", opens_with(r"(?s)<!doctype html>\n.* · goldkit</title>.*>goldkit · plans · "))
 # A gate's has the fields of its evidence first.
 RESULT = Kind("a report's JSON", opens_with(r'\{[^{]*"schema_version": ?\d+,\s*"report": ?"'))
 EVIDENCE = Kind("a gate's evidence", opens_with("# Release gate: "))

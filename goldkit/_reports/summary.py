@@ -36,7 +36,11 @@ def summary(
     blocks.append("\n".join(lines))
     is_whole = any(found["exit_code"] != 2 for found in entries)
     rest = [found for found in entries if found not in new]
-    gone = [each.name for each in previous.reports if each.name not in news and each.exit_code != 2] if previous and is_whole else []
+    gone = (
+        [each.name for each in previous.reports if each.name not in news and each.exit_code != 2]
+        if previous and is_whole
+        else []
+    )
     others = {
         "The index also has news of {}.": [found["name"] for found in new[_MOST_REPORTS:]],
         "Still not passing: {}.": [found["name"] for found in rest if found["mark"] not in _QUIET],

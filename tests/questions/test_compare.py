@@ -57,6 +57,14 @@ def test_strata_and_slices_are_one_family():
     assert [rows[name]["verdict"] for name in "abcx"] == ["worse", "inconclusive", "inconclusive", "inconclusive"]
     assert result.headline.startswith("“new” is worse in “a”, by 40.0 points.")
     assert result.tables["cases"].height == 16
+    assert rows["b"]["high"] < 0 <= rows["b"]["adjusted_high"]
+    assert all((row["adjusted_high"] < 0) == (row["verdict"] == "worse") for row in rows.values())
+
+
+def test_names_that_differ_only_in_the_middle_or_at_the_end_stay_apart():
+    names = ["x" * 90 + mark + "y" * length for mark in "ab" for length in (0, 90)]
+    headlines = {compare([1] * 60, [0] * 30 + [1] * 30, stratum=[name] * 30 + ["z"] * 30).headline for name in names}
+    assert len(headlines) == 4
 
 
 def test_lower_is_better_turns_the_verdict_round():

@@ -11,8 +11,8 @@ import goldkit as gk
 from goldkit._reports.catalog import notebook_path
 from goldkit._reports.entries import entry
 from goldkit._reports.front_page import publish_front_page
-from goldkit._reports.news import earlier_runs
 from goldkit._reports.index import index_files
+from goldkit._reports.news import earlier_runs
 from goldkit._reports.parameters import Job
 
 CHART = '<div class="gk-phone" style="display:none"><svg>parcel</svg></div>'

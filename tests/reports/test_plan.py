@@ -92,11 +92,16 @@ def test_a_missing_input_costs_only_its_own_report(notebook, write, goldkit_comm
 
 
 def test_a_plan_that_cannot_start_shows_on_the_front_page(write, goldkit_command, tmp_path):
-    write("out/2026-01-01_060000/index.json", json.dumps({"title": "Nightly", "plan": "plan.toml", "headline": "Fine."}))
+    write(
+        "out/2026-01-01_060000/index.json", json.dumps({"title": "Nightly", "plan": "plan.toml", "headline": "Fine."})
+    )
     for text in ('title = "Nightly"\n[[reports]]\nreport = "scroes"', "[[reports"):
         assert goldkit_command("run", write("plan.toml", text), "--out", tmp_path / "out").exit_code == 2
         page = (tmp_path / "out/index.html").read_text("utf-8")
-        assert ("<h1>Nightly</h1>" in page, 'gk-headline">No decision: the plan could not start' in page) == (True, True)
+        assert ("<h1>Nightly</h1>" in page, 'gk-headline">No decision: the plan could not start' in page) == (
+            True,
+            True,
+        )
 
 
 def test_a_page_of_the_users_own_is_not_replaced_by_the_front_page(write, goldkit_command):

@@ -18,7 +18,16 @@ from goldkit._core.measure import Measure, of_measures, stacked
 from goldkit._core.pairing import extreme_changes, moved_cases, pair_systems, runs_move
 from goldkit._core.runs import Runs
 from goldkit._core.sample import RELATIVE, Sample
-from goldkit._core.scopes import FEWEST_CASES, INTERVAL, Row, adjusted_p, by_scope, verdict_of, worst_first
+from goldkit._core.scopes import (
+    FEWEST_CASES,
+    INTERVAL,
+    Row,
+    adjusted_p,
+    by_scope,
+    verdict_of,
+    with_adjusted_limits,
+    worst_first,
+)
 from goldkit._core.sides import two_sides
 from goldkit._display import formats
 from goldkit._display.result import Result
@@ -124,7 +133,7 @@ def compare(
     critical value is O'Brien and Fleming's (1979) for continuous looks.
 
     Strata and slices are one family under Holm's (1979) adjustment, which their verdicts follow. The overall row
-    stands alone, and intervals are not adjusted. All figures by class and field are a second
+    stands alone, and `low` and `high` are not adjusted. All figures by class and field are a second
     family. docs/methods/intervals.md has the formulas.
 
     Examples
@@ -220,7 +229,7 @@ def _changes(sample: Sample, pairs: pl.DataFrame, progress: Progress | None) -> 
     if share is not None:
         p_values = [p if p is None else look_p_value(p, sample.confidence, share) for p in table["p_value"]]
         table = table.with_columns(p_value=pl.Series(p_values, dtype=pl.Float64))
-    table = table.with_columns(p_adjusted=adjusted_p(table))
+    table = with_adjusted_limits(table.with_columns(p_adjusted=adjusted_p(table)), sample.measure, sample.confidence)
     return table.with_columns(verdict=verdict_of(sample.measure, sample.confidence))
 
 
@@ -372,6 +381,7 @@ def _main_view(result: Result) -> View:
         places = places.filter(pl.col("metric").is_in(steady), verdict="worse")
         places = places.filter(pl.int_range(1, pl.len() + 1).over("metric") < _PANEL_ROWS)
     rows = pl.concat([overall, places]).sort(pl.col("metric").cast(pl.Enum(overall["metric"])), maintain_order=True)
+    rows = rows.with_columns(low="adjusted_low", high="adjusted_high")
     rows = pl.concat([rows.head(1), _fallen_rows(result), rows.slice(1)], how="diagonal")
     chart = intervals(result, rows, color="verdict", line=(0, "no change"))
     columns = ["metric", "where", "verdict", "estimate", "interval", "relative", "baseline_score", "candidate_score"]
