@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from goldkit._questions.release import release as release
     from goldkit._questions.scores import scores as scores
     from goldkit._questions.sizing import sizing as sizing
+    from goldkit._questions.subset import subset as subset
     from goldkit._questions.trend import trend as trend
     from goldkit._questions.variance import variance as variance
     from goldkit._read.read_ratings import read_ratings as read_ratings
@@ -81,6 +82,7 @@ _HOMES = {
     "scores": "_questions.scores",
     "sizing": "_questions.sizing",
     "sizing_explorer": "_widgets.sizing_explorer",
+    "subset": "_questions.subset",
     "trend": "_questions.trend",
     "variance": "_questions.variance",
 }

@@ -86,11 +86,13 @@ def leaderboard(rng, common, harder, others=6):
     return pl.concat([old, new]), passed[:, 100:].mean(axis=1)
 
 
-def linked(rng, draws, **setting):
+def linked(rng, draws, none_on_both=False, **setting):
     """A row per system that ran only on version 1. The naive link takes the old score as it is, with the same width."""
     tables = []
     for _ in range(draws):
         runs, truths = leaderboard(rng, **setting)
+        if none_on_both:
+            runs = runs.remove(pl.col("system") < setting["common"], version="1")
         table = gk.bridge(runs).tables["linked"].filter(pl.col("basis").ne_missing("measured"))
         tables.append(table.with_columns(truth=truths[table["system"].cast(int).to_numpy()]))
     moved = pl.col("old_score") - pl.col("estimate")
@@ -131,6 +133,16 @@ STUDIES = [
             0.05,
         )
         for common in (2, 5, 8, 25)
+    ),
+    *(
+        Study(
+            f"Linked by {new} systems that ran only on the new version",
+            linked,
+            grid(common=[new], harder=(0, 0.7, 2), none_on_both=[True]),
+            "the old score",
+            0.03,
+        )
+        for new in (1, 3, 8, 25)
     ),
     Study("A random bridge called untypical", untypical, grid(shared=(40, 80), others=[80], rate=[0.7]), "", 0.25),
 ]

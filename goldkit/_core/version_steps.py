@@ -1,16 +1,16 @@
 """The steps from the old score to the new, and how far the bridge of shared cases can be trusted."""
 
 from functools import partial
-from math import inf
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
-from goldkit._core.measure import Measure
 from goldkit._core.sample import SIDES, Sample
 from goldkit._core.scopes import INTERVAL, SMALL, by_scope, case_df, group_codes
 from goldkit._core.versions import MatchedVersions
-from goldkit._stats.bridge import NO_MOVE, Values, reversed_steps, set_steps, typical_p, weighted_sum
+from goldkit._stats.bridge import NO_MOVE, Values, case_link, reversed_steps, set_steps, typical_p, weighted_sum
+from goldkit._stats.mean import Bounds
 from goldkit._stats.paired import Difference, paired_difference
 from goldkit._stats.run_effect import difference_over_runs, run_spread
 from goldkit._stats.spread import Interval
@@ -94,7 +94,7 @@ def _rows(part: pl.DataFrame, matched: MatchedVersions) -> list[dict[str, Any]]:
         state = "small" if shared.height else "missing"
     elif doubts and added.height > _FEW_ADDED * cases:
         state = "untypical"
-    link = _link(shared, added, system, measure)
+    link = _link(shared, added, matched.after)
     about = {"bridge": state, "added_share": share, "p_old": p_old, "p_new": p_new}
     return [*rows, {"step": "link", "cases": shared.height, **link, **about}]
 
@@ -120,8 +120,8 @@ def _shared_steps(shared: pl.DataFrame, matched: MatchedVersions) -> tuple[Inter
     return relabels, Interval(row["estimate"], row["low"], row["high"]), row["p_value"]
 
 
-def _over_runs(move: Interval, shared: pl.DataFrame, sample: Sample) -> Interval:
-    """A move between two sets of runs, widened as the system step is for their scatter."""
+def _over_runs(move: Interval, shared: pl.DataFrame, sample: Sample, within: Bounds = None) -> Interval:
+    """A move between two sets of runs, or a score `within` some bounds, widened as the system step is for them."""
     if "baseline_runs" not in shared.columns or shared.is_empty():
         return move
     runs = run_spread([shared[f"{side}_runs"].to_numpy() for side in SIDES])
@@ -130,29 +130,26 @@ def _over_runs(move: Interval, shared: pl.DataFrame, sample: Sample) -> Interval
     )
     if low is None or high is None:
         return move
-    return Interval(estimate, max(low, -sample.measure.width), min(high, sample.measure.width))
+    least, most = within or (-sample.measure.width, sample.measure.width)
+    return Interval(estimate, max(low, least), min(high, most))
 
 
-def _link(shared: pl.DataFrame, added: pl.DataFrame, system: Interval, measure: Measure) -> dict[str, Any]:
-    """The old system's score on the new version. Only its score on cases that it never met is an estimate."""
+def _link(shared: pl.DataFrame, added: pl.DataFrame, sample: Sample) -> dict[str, Any]:
+    """The old system's score on the new version. Only its score on cases that it never met is an estimate.
+
+    That goes by the new system's scores, or by those of several in a column `panel`.
+    """
     new = pl.concat([shared, added])
     if new.height and not new["rerun"].has_nulls():
         return {"estimate": _mean(new["rerun"]), "basis": "measured"}
-    if system.estimate is None:
+    if shared.is_empty():
         return {}
     if added.is_empty():
         return {"estimate": _mean(shared["baseline"]), "basis": "measured"}
-    least, most = measure.bounds or (-inf, inf)
-    if not measure.bounds and (new["score"] >= 0).all() and (shared["baseline"] >= 0).all():
-        least = 0.0
-    # The step may imply a score on the added cases that is off the scale. The limits then move with the estimate.
-    on_added = min(max(added["score"].to_numpy().mean() - system.estimate, least), most)
-    estimate = float(shared["baseline"].to_numpy().sum() + added.height * on_added) / new.height
-    link = {"estimate": estimate, "basis": "estimated"}
-    if system.low is None or system.high is None:
-        return link
-    low, high = estimate - (system.high - system.estimate), estimate + (system.estimate - system.low)
-    return link | {"low": max(low, least), "high": min(high, most)}
+    others = new["panel" if "panel" in new.columns else "score"].to_numpy().reshape(new.height, -1)
+    own = np.append(shared["baseline"].to_numpy(), np.full(added.height, np.nan))
+    link = case_link(others, own, group_codes(new), bounds=sample.measure.bounds, confidence=sample.confidence)
+    return _over_runs(link, shared, sample, sample.measure.bounds)._asdict() | {"basis": "estimated"}
 
 
 def _values(cases: pl.DataFrame, column: str = "score") -> Values:

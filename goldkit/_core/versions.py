@@ -17,7 +17,7 @@ from goldkit._stats.bridge import can_link, line_link
 from goldkit._stats.spread import Floats, Interval
 
 # A system ran on a version if it has scores for this share of its cases. Less may be just the easy part.
-_NEARLY_ALL = 0.9
+NEARLY_ALL = 0.9
 
 
 class MatchedVersions(NamedTuple):
@@ -197,7 +197,7 @@ def complete(samples: Mapping[str, Sample]) -> list[str]:
 
 def ran(sample: Sample, cases: int = 0) -> bool:
     """Whether one system's score speaks for so many cases, which by default are all that the version has."""
-    return sample.cases["score"].count() >= _NEARLY_ALL * (cases or sample.cases.height)
+    return sample.cases["score"].count() >= NEARLY_ALL * (cases or sample.cases.height)
 
 
 def score_of(sample: Sample) -> float | None:

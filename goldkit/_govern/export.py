@@ -13,8 +13,8 @@ from goldkit._dataset.splits import TUNING
 from goldkit._files.names import natural
 from goldkit._files.publish import Kind, Output, check_targets, publish
 from goldkit._findings import Finding, GoldkitError, count, flag, listing, one_of, quoted
-from goldkit._govern.listed_ids import listed_ids
 from goldkit._govern.store import transaction
+from goldkit._read.listed_ids import listed_ids
 
 USES = ("release_gate", "prompt_regression", "model_upgrade_gate", "exploration", *TUNING)
 # A gate is run on every case, so an export for one asks for the protected ones.

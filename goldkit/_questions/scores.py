@@ -16,6 +16,7 @@ from goldkit._core.repeats import LEFT_OUT, distinct_rows
 from goldkit._core.runs import Runs
 from goldkit._core.sample import Sample, best_first, quantile_ends
 from goldkit._core.scopes import FEWEST_CASES, INTERVAL, SMALL, Row, in_scopes, worst_first
+from goldkit._core.subsets import ESTIMATED, Subset, dated_cases, from_subset, last_dates, with_estimates
 from goldkit._display import formats
 from goldkit._display.result import Result
 from goldkit._display.tables import show
@@ -26,6 +27,7 @@ from goldkit._files.reading import Source
 from goldkit._findings import Finding, count, flag, listing, quoted
 from goldkit._questions.by_class import class_scores
 from goldkit._questions.caveats import interval_findings, tail_findings
+from goldkit._read.listed_ids import Ids, read_ids
 from goldkit._read.read_runs import as_runs
 
 MOST_ROWS = 500_000
@@ -49,6 +51,7 @@ class _Scored(NamedTuple):
     latest: Sample
     leaders: pl.DataFrame
     findings: list[Finding]
+    estimated: pl.DataFrame
 
     @property
     def top(self) -> Row:
@@ -66,6 +69,7 @@ def scores(
     *,
     version: str | None = None,
     weights: Mapping[str, float] | None = None,
+    subset: "Result | Ids | None" = None,
     confidence: float = 0.95,
 ) -> Result:
     """How good is each system, and how sure are we?
@@ -81,6 +85,10 @@ def scores(
     weights : mapping of str to float, optional
         Each stratum's share of the population, on any scale. The default is the weights of the dataset's contract:
         the one tagged with `version` if you name it, and otherwise today's.
+    subset : Result, ids, frame or path, optional
+        The cases that `subset` picked. A system that ran only those gets an estimate for the whole set, with the help
+        of earlier results: those in `runs`, or else those that the Result was made from. `basis` marks its rows. Of a
+        history, each system's last date is scored.
     confidence : float
         The confidence level of intervals.
 
@@ -113,11 +121,12 @@ def scores(
     runs = as_runs(runs)
     if not weights:
         weights = runs.dataset.at(version).weights if runs.dataset else None
-    main = _scored(runs, version, weights, confidence)
+    chosen = None if subset is None else _subset(subset)
+    main = _scored(runs, version, weights, confidence, chosen)
     parts = {runs.measure: main}
     for other in runs.others:
         if version is None or version in other.versions:
-            parts[other.measure] = _scored(other, version, weights, confidence)
+            parts[other.measure] = _scored(other, version, weights, confidence, chosen)
 
     table = stacked({measure: part.table for measure, part in parts.items()})
     weak = _weak_places(main)
@@ -126,6 +135,7 @@ def scores(
         **by_class,
         "strata": stacked({measure: part.places for measure, part in parts.items()}),
         "population": stacked({measure: part.population for measure, part in parts.items()}),
+        "subset": stacked({measure: part.estimated for measure, part in parts.items()}),
         "to_read": stacked({runs.measure: _weak_cases(main, weak)}),
         "distribution": stacked({measure: part.latest.distribution() for measure, part in parts.items()}),
         "tradeoffs": _tradeoffs(table, main, list(parts)[1:]),
@@ -149,10 +159,23 @@ def scores(
     )
 
 
-def _scored(runs: Runs, version: str | None, weights: Mapping[str, float] | None, confidence: float) -> _Scored:
+def _subset(given: "Result | Ids") -> Subset:
+    if isinstance(given, Result):
+        return Subset(read_ids(given.table), given.tables.get("earlier"))
+    return Subset(read_ids(given))
+
+
+def _scored(
+    runs: Runs, version: str | None, weights: Mapping[str, float] | None, confidence: float, subset: Subset | None
+) -> _Scored:
     _check_size(runs, version)
-    sample = sample_of(runs, confidence, version=version, quantiles=True)
+    whole = sample_of(last_dates(runs) if subset else runs, confidence, version=version, quantiles=True)
+    sample, estimated = whole, pl.DataFrame(schema=ESTIMATED)
+    if subset:
+        sample, estimated = from_subset(whole, dated_cases(runs, version), subset)
     table = _score_table(sample)
+    if subset:
+        table = with_estimates(table, estimated, sample)
     leaders = _ranked(table, sample.measure)
     leaders = leaders.filter(pl.col("version").eq_missing(leaders["version"][0]))
     findings = [*sample.findings, *interval_findings(table, sample)]
@@ -161,7 +184,7 @@ def _scored(runs: Runs, version: str | None, weights: Mapping[str, float] | None
     if weights:
         weighted, weighting_findings = population(sample, weights)
         findings += weighting_findings
-    return _Scored(table.drop("df", "needed"), weighted, sample.on(leaders["version"][0]), leaders, findings)
+    return _Scored(table.drop("df", "needed"), weighted, whole.on(leaders["version"][0]), leaders, findings, estimated)
 
 
 def _check_size(runs: Runs, version: str | None) -> None:
@@ -304,6 +327,8 @@ def _headline(part: _Scored, contenders: list[str] | None) -> str:
     top, leaders, measure = part.top, part.leaders, part.latest.measure
     if top["estimate"] is None:
         return "Cannot tell: no result has a score."
+    if part.estimated.height:
+        return _estimate_headline(part)
     name, named = quoted(top["system"]), formats.measure_phrase(measure)
     interval = formats.within(formats.score_span(top, measure), part.latest.confidence, "no interval")
     figure = f"{formats.score(top['estimate'], measure)} on {count(top['cases'], 'case')}{interval}"
@@ -340,10 +365,21 @@ def _weakest_part(part: _Scored, tables: Mapping[str, pl.DataFrame]) -> str | No
     return None
 
 
+def _estimate_headline(part: _Scored) -> str:
+    measure = part.latest.measure
+    row = _ranked(part.estimated.with_columns(scope=pl.lit("overall")), measure).row(0, named=True)
+    interval = formats.within(formats.score_span(row, measure), part.latest.confidence, "no interval")
+    figure = f"an estimated {formats.score(row['estimate'], measure)} on all {row['all_cases']:,}{interval}"
+    worth = f" With earlier results, those count as {row['worth']:,.0f} random ones." if row["worth"] else ""
+    return f"From {count(row['cases'], 'case')}, {quoted(row['system'])} scores {figure}.{worth}"
+
+
 def _next_step(part: _Scored, weak_places: pl.DataFrame, contenders: list[str] | None) -> str:
     top, measure = part.top, part.latest.measure
     if top["estimate"] is None:
         return "Find out why the results errored or went unscored, and rerun."
+    if part.estimated.height:
+        return "Run the whole set before a release, since a gate takes no estimate."
     if top["needed"]:
         return f"Do not quote the {measure.statistic} yet: an interval takes {count(top['needed'], 'case')}."
     if top["low"] is None:
@@ -365,7 +401,7 @@ def _main_view(result: Result) -> View:
     from goldkit._display.marks import intervals
 
     overall = result.table.filter(scope="overall")
-    figures = ["estimate", "interval", "cases", *LEFT_OUT]
+    figures = ["estimate", "interval", "cases", *(["basis"] if "basis" in overall.columns else []), *LEFT_OUT]
     if len(result.measures) == 1 and overall.select(pl.sum_horizontal(LEFT_OUT).sum()).item():
         figures += _ENDS
     if overall.height == 1:

@@ -9,11 +9,14 @@ from scipy.stats import fisher_exact, ttest_ind
 
 from goldkit._stats.mean import Bounds, effective_size, mean_interval, to_unit
 from goldkit._stats.paired import paired_difference
+from goldkit._stats.regression import SUBSET, regression_mean
 from goldkit._stats.spread import Codes, Floats, Interval, constant, spread, t_value
 
 NO_MOVE = Interval(0.0, 0.0, 0.0)
 # With fewer systems on both versions, a line's interval is too wide to be of use (benchmarks/error_rates/bridge.py).
 FEWEST_COMMON = 5
+# Added cases that move other systems' scores may move a linked one's by this share more, or less. Chosen with the same.
+_MOVE_DOUBT = 0.75
 
 
 class Values(NamedTuple):
@@ -90,6 +93,36 @@ def line_link(old: Floats, new: Floats, score: float, *, bounds: Bounds, confide
         return Interval(estimate)
     half_width = t_value(confidence, df) * error
     return Interval(estimate, max(estimate - half_width, least), min(estimate + half_width, most))
+
+
+def case_link(others: Floats, own: Floats, groups: Codes | None, *, bounds: Bounds, confidence: float) -> Interval:
+    """A system's mean over all cases, from its `own` scores, NaN where it never ran, and cases × `others`' scores.
+
+    The regression estimator is given its lead over their average. Given its scores, it would fit a slope that noise has
+    flattened, and understate how much harder cases cost it. With enough others, their line from the shared cases to the
+    whole measures that cost, and is taken if it is narrower.
+    """
+    shared, others = ~np.isnan(own), np.where(np.isnan(others), np.nanmean(others, axis=0), others)
+    average, width = others.mean(axis=1), bounds[1] - bounds[0] if bounds else None
+    leads = (-width, width) if width else None
+    found = regression_mean(
+        others, own - average, groups, bounds=leads, ridge=SUBSET, these_cases=True, confidence=confidence
+    ).interval
+    doubt = _MOVE_DOUBT * abs(float(average.mean() - average[shared].mean()))
+    moves = [average.mean(), average.mean() - doubt, average.mean() + doubt]
+    link = Interval(*(None if lead is None else float(lead + move) for lead, move in zip(found, moves, strict=True)))
+    on_shared, score = others[shared].mean(axis=0), float(own[shared].mean())
+    if has_line(on_shared):
+        line = line_link(on_shared, others.mean(axis=0), score, bounds=bounds, confidence=confidence)
+        link = min(link, line, key=lambda each: inf if each.low is None or each.high is None else each.high - each.low)
+    # Only the scores on the other cases are unknown, and they stay on the scale. The limits move with the estimate.
+    least, most = bounds or (0.0 if (others >= 0).all() and (own[shared] >= 0).all() else -inf, inf)
+    least, most = (float(np.where(shared, own, end).mean()) for end in (least, most))
+    estimate = min(max(link.estimate or 0.0, least), most)
+    if link.estimate is None or link.low is None or link.high is None:
+        return Interval(estimate)
+    moved = estimate - link.estimate
+    return Interval(estimate, max(link.low + moved, least), min(link.high + moved, most))
 
 
 def has_line(old: Floats) -> bool:

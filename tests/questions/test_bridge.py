@@ -62,12 +62,11 @@ def test_the_baseline_s_rerun_tells_relabelling_from_system_change():
     assert seen.tables["link"].select("estimate", "basis").row(0) == (0.4, "measured")
 
 
-def test_the_link_is_the_new_score_less_the_system_step_with_tango_s_limits():
+def test_the_link_is_the_new_score_less_the_system_step_and_only_the_added_cases_are_in_doubt():
     old, new = [0] * 6 + [1] * 24 + [0] * 10, [1] * 6 + [0] + [1] * 23 + [0] * 10
     link = bridged(ran("a", "1", old), ran("b", "2", new + [1, 0] * 5)).tables["link"].row(0, named=True)
-    assert [link[key] for key in ("estimate", "low", "high")] == pytest.approx(
-        [0.68 - 0.125, 0.68 - 0.27212, 0.68 + 0.00595], abs=1e-5
-    )
+    assert link["estimate"] == pytest.approx(0.68 - 0.125)
+    assert 24 / 50 <= link["low"] < link["estimate"] - 0.05 < link["estimate"] + 0.05 < link["high"] <= 34 / 50
     assert (link["basis"], link["bridge"]) == ("estimated", "sound")
     assert link["p_new"] == pytest.approx(stats.fisher_exact([[29, 11], [5, 5]]).pvalue)
 

@@ -148,3 +148,19 @@ def test_mmlu_scores_link_to_the_corrected_set(realdata):
     left_out = gk.bridge(pl.concat([old, new])).tables["left_out"]
     miss, as_it_was = ((left_out[name] - left_out["new_score"]).abs().mean() for name in ("estimate", "old_score"))
     assert miss < 0.005 < 0.02 < as_it_was
+
+
+def test_with_no_system_on_both_versions_all_of_the_new_one_link_the_rest():
+    runs, truths = studied.leaderboard(np.random.default_rng(0), common=20, harder=2, others=20)
+    result = gk.bridge(runs.remove(pl.col("system") < 20, version="1"))
+    rows = result.table.filter(basis="shared_cases")
+    truth = pl.Series(truths[rows["system"].cast(int).to_numpy()])
+    assert rows["through"].to_list() == ["20 systems"] * 20
+    assert (rows["estimate"] < rows["old_score"]).all()
+    assert (rows["estimate"] - truth).abs().mean() < 0.03
+    assert ((rows["low"] <= truth) & (truth <= rows["high"])).sum() >= 17
+
+
+def test_one_systems_link_covers_where_the_added_cases_are_much_harder():
+    rows = studied.bridged(np.random.default_rng(0), 150, shared=80, others=80, rate=0.9, gap=0.6).filter(step="link")
+    assert rows.select(pl.col("truth").is_between("low", "high").mean()).item() >= 0.9

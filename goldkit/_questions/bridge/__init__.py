@@ -8,6 +8,7 @@ import polars as pl
 from goldkit._core.case_scores import sample_of
 from goldkit._core.case_text import hidden_because
 from goldkit._core.runs import Runs
+from goldkit._core.subsets import earlier_scores, picked
 from goldkit._dataset.case import Case
 from goldkit._dataset.difference import difference
 from goldkit._display import formats
@@ -21,6 +22,9 @@ from goldkit._questions.bridge.linking import link_systems, linking_answer, link
 from goldkit._questions.bridge.one_pair import NO_PAIR, split_pair
 from goldkit._questions.bridge.ranking import ranking_findings, ranks
 from goldkit._read.read_runs import as_runs
+
+# The next bridge set is a fifth of the cases, and no fewer than this.
+_FEWEST_KEPT = 100
 
 
 def bridge(
@@ -58,17 +62,18 @@ def bridge(
     Result
         `table` has a row per place and `step`: `removals`, `relabels`, `system` and `additions` sum to `total`.
         `tables["linked"]` has every system on the new version's scale. With several systems and none named, that is
-        also `table`, and `link`, `strata` and `cases` are empty.
+        also `table`, and `link`, `strata` and `cases` are empty. `tables["subset"]` is the bridge set for next time:
+        the cases of the new version that `subset` would keep frozen.
 
     Notes
     -----
     The steps are the differences of five means: the baseline on `old`; the baseline on the shared cases, under their
     old and then their new labels; the candidate on those; and the candidate on `new`. Relabelling is measured by
     regrading stored outputs, or from the baseline's results on `new`. The system step has the paired interval of
-    `compare`, which is Tango's (1998) for bounded scores. An estimated link supposes that this step also holds for the
-    added cases, and Fisher's exact test checks that they score like the shared ones. With five systems or more on both
-    versions, others within their range are linked by least squares, with a prediction interval. docs/methods/bridge.md
-    has the rules.
+    `compare`, which is Tango's (1998) for bounded scores. A link through shared cases is the regression estimate of a
+    system's lead over those on the new version, and is wider the less the added cases score like the shared ones. With
+    five systems or more on both versions, others within their range are linked by least squares, with a prediction
+    interval. docs/methods/bridge.md has the rules.
 
     Examples
     --------
@@ -99,6 +104,8 @@ def bridge(
         tables |= split.tables
         findings += split.findings
     tables["relabelled"] = _relabelled(runs, old, new, tables["cases"])
+    earlier = earlier_scores(now.cases)
+    tables["subset"] = picked(earlier, max(_FEWEST_KEPT, earlier.height // 5), seed=0)
     options = {"old": old, "new": new, "baseline": baseline, "candidate": candidate, "confidence": confidence}
     return Result(
         "bridge",

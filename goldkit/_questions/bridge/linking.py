@@ -76,22 +76,40 @@ class _Versions:
     def levels(self) -> dict[str, float]:
         return _on_shared_ids(self.then, self.now)
 
+    @cached_property
+    def panel(self) -> pl.DataFrame:
+        """A row per case of the new version, and a column per anchor, named by its place."""
+        ids = self.now.of(self.now.system).cases.select(pl.col("case_id").cast(pl.String))
+        return ids.with_columns(
+            self.after[name].cases["score"].alias(str(place)) for place, name in enumerate(self.anchors)
+        )
+
     def by_cases(self, system: str, anchor: str | None = None, *, blind: bool = False) -> Row:
-        """The link through the cases shared with `anchor`, or with the system that scores most like this one there.
+        """The link through shared cases, by every system of the new version, or by a named `anchor` if they are few.
 
         `blind` sets the system's own new results aside.
         """
         others, level = [name for name in self.anchors if name != system], self.levels.get(system, 0.0)
+        is_by_all = len(others) >= (FEWEST_COMMON if anchor else 2)
         anchor = anchor or min(others, key=lambda name: abs(self.anchors[name] - level), default=None)
         if anchor is None:
             return {}
         rerun = None if blind else self.after.get(system)
-        link = overall_link(match_versions(self.runs, self.before[system], self.after[anchor], rerun))
+        matched = match_versions(self.runs, self.before[system], self.after[anchor], rerun)
+        if is_by_all:
+            columns = [str(place) for place, name in enumerate(self.anchors) if name != system]
+            panel = self.panel.select("case_id", panel=pl.concat_arr(pl.col(columns).fill_null(np.nan)))
+            matched = matched._replace(table=matched.table.join(panel, on="case_id", how="left", maintain_order="left"))
+        link = overall_link(matched)
         if link.get("estimate") is None:
             return {}
-        doubt = link["bridge"] if link["bridge"] in ("small", "untypical") else None
-        figures = {name: link.get(name) for name in INTERVAL}
-        return figures | {"basis": "shared_cases", "through": anchor, "doubt": doubt}
+        # Enough systems show what untypical cases do to a score.
+        doubts = ("small",) if len(others) >= FEWEST_COMMON else ("small", "untypical")
+        return {name: link.get(name) for name in INTERVAL} | {
+            "basis": "shared_cases",
+            "through": count(len(others), "system") if is_by_all else anchor,
+            "doubt": link["bridge"] if link["bridge"] in doubts else None,
+        }
 
 
 def link_systems(runs: Runs, then: Sample, now: Sample, pair: tuple[str, str] | None) -> Linking:
@@ -203,8 +221,8 @@ def linking_findings(linking: Linking, now: Sample, pair: tuple[str, str] | None
         (
             "assumed",
             basis == "shared_cases",
-            "Shared cases link {}, since too few systems like them ran on both versions. That supposes that a gap "
-            "there holds for the added cases too.",
+            "Shared cases link {}, since too few systems like them ran on both versions. That supposes that the added "
+            "cases treat them much as they treat the systems that ran there.",
         ),
         (weak, doubt == "small", "Too few cases are shared for a firm link of {}."),
         (weak, doubt == "untypical", "The shared cases that link {} are not typical of the rest."),

@@ -16,7 +16,7 @@ from goldkit._display.views import View
 from goldkit._files.reading import Source
 from goldkit._findings import GoldkitError
 from goldkit._questions.sizing import answer, plan
-from goldkit._questions.sizing.pilot import Evidence, evidence_in, parts_of
+from goldkit._questions.sizing.pilot import Evidence, cases_to_run, evidence_in, parts_of
 from goldkit._questions.sizing.request import DEFAULT_EFFECT, Request, check_against, request_of
 from goldkit._read.read_runs import as_runs, read_runs
 
@@ -174,6 +174,7 @@ def sizing(
         "small": plan.small_strata(planner),
         "adjustment": plan.adjustment(planner, table),
     }
+    tables["subset"] = cases_to_run(data if asked.cases is None else None, evidence.version, planner.fewer)
     options |= {"goal": asked.goal, "version": evidence.version, "advised_repeats": evidence.advised_repeats}
     options |= {"measured_from": list(evidence.pilot.systems) or None, "measured_icc": planner.measured_icc}
     return Result(

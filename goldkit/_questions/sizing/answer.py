@@ -96,8 +96,8 @@ def next_step(plan: Planner, table: pl.DataFrame, allocation: pl.DataFrame, evid
         return _check_cases(dead)
     if whole["churn_source"] == "one run" and not asked.of_scores:
         return RUN_A_PILOT
-    if sum(plan.sizes) < whole["cases"]:
-        return f"Run only {count(sum(plan.sizes), 'case')}, {_times(plan.repeats)} each. subset picks them."
+    if plan.fewer is not None:
+        return f"Run a subset of {count(plan.fewer, 'case')}, {_times(plan.repeats)} each."
     advised, is_chosen = evidence.advised_repeats, asked.calls is not None or asked.budget is not None
     is_short = table["cases_to_add"].ne_missing(0).any()
     if advised and advised > plan.repeats and is_short and not is_chosen and not asked.repeats:

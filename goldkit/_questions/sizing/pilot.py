@@ -21,6 +21,7 @@ from goldkit._core.planning import (
 from goldkit._core.runs import Runs
 from goldkit._core.sample import Sample
 from goldkit._core.scopes import scopes
+from goldkit._core.subsets import dated_cases, earlier_scores, picked
 from goldkit._files.names import natural
 from goldkit._findings import Finding, GoldkitError, count, flag, listing, one_of, quoted
 from goldkit._questions.caveats import many_missing, tail_findings
@@ -66,6 +67,19 @@ def evidence_in(runs: Runs, systems: list[str], version: str | None) -> Evidence
     places = {(scope, name): observe(part, runs.measure) for scope, name, part in scopes(cases)}
     worth = pl.concat(worth_repeating(side.run_matrix(), side.cases) for side in map(sample.of, systems))
     return Evidence(pilot, places, version, cases["score"].null_count(), tuple(findings), advised_repeats(worth))
+
+
+def cases_to_run(runs: Runs | None, version: str | None, most: int | None) -> pl.DataFrame:
+    """A subset of at most so many cases. It is empty where all can be run, or there are only counts."""
+    if runs is not None and most is not None:
+        earlier, size = earlier_scores(dated_cases(runs, version)), most
+        while size > 0:
+            found = picked(earlier, size, seed=0)
+            if found.height <= most:
+                return found
+            # Whole groups came to more than was asked for.
+            size -= found.height - most
+    return pl.DataFrame(schema=dict.fromkeys(("case_id", "stratum"), pl.String))
 
 
 def best_systems(sample: Sample) -> list[str]:

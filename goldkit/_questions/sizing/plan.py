@@ -10,6 +10,7 @@ import polars as pl
 
 from goldkit._core.planning import Part, Pilot
 from goldkit._core.scopes import SMALL, worst_first
+from goldkit._findings import GoldkitError
 from goldkit._questions.sizing.request import Request, pick
 from goldkit._stats.allocation import allocate
 from goldkit._stats.assurance import gate_power, margin_power, width_power
@@ -88,6 +89,11 @@ class Planner:
             today[place] += more
         return today
 
+    @property
+    def fewer(self) -> int | None:
+        """The cases to run, if the cap on calls does not allow for all of today's."""
+        return sum(self.sizes) if sum(self.sizes) < sum(part.cases for part in self.strata) else None
+
     def attained(self) -> float:
         """The weakest stratum's power at the planned sizes, as a share of what is wanted, up to 1."""
         powers = [self.power(part, cases) for part, cases in zip(self.strata, self.sizes, strict=True)]
@@ -152,6 +158,8 @@ class Planner:
 def with_repeats(plan: Planner, advised: int | None) -> Planner:
     """With something to spend, the repeats are the advised ones, unless others do better within the cap on calls."""
     asked = plan.asked
+    if asked.repeats and asked.calls and asked.repeats > asked.calls:
+        raise GoldkitError("calls does not allow for the repeats of even one case.", "Raise calls, or lower repeats.")
     if asked.repeats or (asked.budget is None and asked.calls is None):
         return plan
     advised = advised or plan.repeats

@@ -19,7 +19,7 @@ from goldkit._gate.measures import Measures
 from goldkit._gate.power import Prospect, how_often, powers, prospects
 from goldkit._gate.rules import Ruling, labelled, measure_name, place, requirement, scoped, title
 from goldkit._questions.sizing.answer import FROM_REPEATS, RUN_A_PILOT, RUNS_ALLOWED_FOR
-from goldkit._questions.sizing.pilot import best_systems
+from goldkit._questions.sizing.pilot import best_systems, cases_to_run
 from goldkit._questions.sizing.plan import DETAILS, frame
 from goldkit._questions.sizing.request import Request, request_of
 
@@ -60,6 +60,7 @@ def plan_for_rules(
     # Each scope gets the most that any of its rules lacks.
     by_scope = table.tail(len(rows)).group_by("scope", "name", maintain_order=True)
     tables = {name: frame([], columns) for name, columns in DETAILS.items()}
+    tables["subset"] = cases_to_run(None, None, None)
     tables["allocation"] = by_scope.agg(pl.col("cases").max(), pl.col("cases_to_add").max().fill_null(0))
     findings += [finding for eligible in measures.prepared.values() for finding in eligible.sample.findings]
     parameters = {name: options[name] for name in _USED} | {"version": chosen.version, "measured_from": systems}

@@ -1,6 +1,7 @@
 """Reading a file that lists cases: plain text, a table, or a report's JSON."""
 
 import json
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,6 +14,20 @@ from goldkit._files.table import read_tables
 from goldkit._files.values import as_text
 from goldkit._findings import GoldkitError
 from goldkit._read.columns import heading
+
+Ids = str | Path | pl.DataFrame | pl.Series | Iterable[str | int]
+
+
+def read_ids(given: Ids) -> list[str]:
+    """The ids of a file, of a frame's `case_id` column, or of a list."""
+    if isinstance(given, str | Path):
+        return listed_ids(Path(given))
+    if isinstance(given, pl.DataFrame):
+        given = given.get_column("case_id", default=pl.Series())
+    ids = list(dict.fromkeys(str(each) for each in given if each is not None)) if isinstance(given, Iterable) else []
+    if not ids:
+        raise GoldkitError("The subset lists no case.", "Give its ids, a frame with a case_id column, or their file.")
+    return ids
 
 
 def listed_ids(path: Path) -> list[str]:
@@ -41,6 +56,8 @@ def _cells(path: Path) -> pl.Series:
 def _report_table(path: Path) -> list[dict[str, object]] | None:
     with suppress(ValueError):
         match json.loads(decode(read_bytes(path)[0], path.name)):
+            case {"schema_version": _, "report": "bridge" | "sizing", "tables": {"subset": list(rows)}} if rows:
+                return rows
             case {"schema_version": _, "report": _, "table": list(rows)} if all(isinstance(r, dict) for r in rows):
                 return rows
     return None
