@@ -180,7 +180,14 @@ class Dataset(Summarised):
 
 
 def protected_ids(cases: Mapping[str, Case]) -> frozenset[str]:
-    return frozenset(name for name, case in cases.items() if not case.may_show)
+    """With each protected case go those that it replaced and that have its input, whose own records may say nothing."""
+    found = {name for name, case in cases.items() if not case.may_show}
+    for case in [cases[name] for name in found if cases[name].input is not None]:
+        old = cases.get(case.supersedes or "")
+        while old and old.id not in found and old.input == case.input:
+            found.add(old.id)
+            old = cases.get(old.supersedes or "")
+    return frozenset(found)
 
 
 def named_versions(cases: Mapping[str, Case]) -> tuple[str, ...]:

@@ -150,7 +150,7 @@ def write_results(first, second):
     pl.DataFrame({"id": range(len(copies)), "text": copies}).write_csv("train.csv")
     outputs.with_columns(score="extra").filter(pl.col("extra") != OPEN).write_csv("word.csv")
     outputs.with_columns(score="output").filter(pl.col("extra") != OPEN).write_csv("sentence.csv")
-    Path("policy.toml").write_text('[[rules]]\nrequire = "no_worse"\nmargin = 0.05\nsplit = "all"\n')
+    Path("policy.toml").write_text('[[rules]]\nrequire = "no_worse"\nmargin = 0.05\nsplit = "all"\n', encoding="utf-8")
 
 
 @pytest.fixture
@@ -287,6 +287,14 @@ def test_text_that_a_merge_brought_back_is_not_shown_even_when_asked(here, goldk
     commands = ["case", "show", "set", "c6", "--reveal"], ["export", "set", "--use", "release_gate"], ["check", "set"]
     assert found("".join(goldkit_command(*words).output for words in commands), ERASED) == []
     assert found(repr(gk.cases(gk.read_dataset("set"), ids=["c6"], show_text=True)), ERASED) == []
+
+
+def test_a_replaced_case_does_not_give_away_the_input_of_a_protected_replacement(write, goldkit_command):
+    old = {"id": "old", "input": PROTECTED, "status": "deprecated"}
+    new = {"id": "new", "input": PROTECTED, "supersedes": "old", "split": "holdout"}
+    path = write("cases.jsonl", f"{json.dumps(old)}\n{json.dumps(new)}")
+    told = goldkit_command("case", "show", path, "old")
+    assert (told.exit_code, found(told.output + repr(gk.cases(gk.read_dataset(path))), PROTECTED)) == (0, [])
 
 
 @pytest.mark.parametrize("reveal", [False, True])
