@@ -9,9 +9,10 @@ from dataclasses import replace
 
 import polars as pl
 
+from goldkit._core.lost_runs import with_lost_runs
 from goldkit._core.runs import CONFIGURATION, INSTRUMENT
 from goldkit._core.sample import Sample
-from goldkit._core.units import unit_findings
+from goldkit._core.units import opposed_sides, unit_findings
 from goldkit._files.names import names
 from goldkit._findings import Finding, GoldkitError, flag, listing, quoted
 
@@ -19,11 +20,11 @@ from goldkit._findings import Finding, GoldkitError, flag, listing, quoted
 def admitted(sample: Sample) -> Sample:
     """The sample of one version, whose sides are its systems, with a warning for each sign of unlike evidence.
 
-    A contradiction is refused.
+    A contradiction is refused, and the runs that a side has lost count as missing.
     """
     findings = [*one_night(sample.rows), *same_instrument(sample.rows), *unit_findings(sample.rows, sample.measure)]
     refuse_two_configurations(sample.rows)
-    return replace(sample, findings=(*sample.findings, *findings))
+    return with_lost_runs(replace(sample, findings=(*sample.findings, *findings, *opposed_sides(sample.cases))))
 
 
 def one_night(rows: pl.DataFrame) -> Iterator[Finding]:
@@ -37,6 +38,7 @@ def one_night(rows: pl.DataFrame) -> Iterator[Finding]:
         .filter(pl.col("first") < pl.col("last"))
     )
     if spans.is_empty():
+        yield from _fresh_cases_each_night(rows)
         return
     systems, first, last = listing(names(spans["system"]), 3), min(spans["first"]), max(spans["last"])
     message = (
@@ -46,6 +48,18 @@ def one_night(rows: pl.DataFrame) -> Iterator[Finding]:
     if ((spans["last"] - spans["first"]).dt.total_days() > 1).any():
         raise GoldkitError(message, f"{remedy} If they are repeats of one unchanged system, give them one date.")
     yield flag("mixed_setups", message, remedy)
+
+
+def _fresh_cases_each_night(rows: pl.DataFrame) -> Iterator[Finding]:
+    """No case has two dates, so this is either one slow run or a history of different cases."""
+    spans = rows.group_by("system").agg(first=pl.col("date").min(), last=pl.col("date").max())
+    long = spans.filter((pl.col("last") - pl.col("first")).dt.total_days() > 1)
+    if long.height:
+        message = (
+            f"The cases of {listing(names(long['system']), 3)} ran from {min(long['first'])} to {max(long['last'])}, "
+            "so earlier results could hide a change."
+        )
+        yield flag("mixed_setups", message, "Keep one night's rows. If they are one run, give them one date.")
 
 
 def refuse_two_configurations(rows: pl.DataFrame, side: Sequence[str] = ("system",)) -> None:

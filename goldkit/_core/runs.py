@@ -44,6 +44,10 @@ class _Parts:
     failure_log: bool = False
     # The results of the other measures.
     others: tuple["Runs", ...] = ()
+    # The ids that `dataset` does not hold, whose rows were left out.
+    turned_away: tuple[str, ...] = ()
+    # The measures that the source has as `score` or under `metric`, and that were not read.
+    unread: tuple[str, ...] = ()
     # For two nights of a history, each case's `score` by `date` on the nights up to the baseline's.
     earlier: pl.DataFrame | None = None
 

@@ -1,17 +1,25 @@
 """Signs that one measure's scores are on two scales, or in two units."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from math import inf
 
 import polars as pl
 
 from goldkit._core.measure import Measure
 from goldkit._core.scopes import Row
-from goldkit._findings import Finding, GoldkitError, flag, quoted
+from goldkit._dataset.measures import MeasureSettings
+from goldkit._files.names import names
+from goldkit._findings import Finding, GoldkitError, count, flag, quoted
 
 # A side with fewer scores shows nothing of its scale.
 _FEWEST = 10
 # A measurement that differs so many times over is more likely in another unit. Models' prices differ by up to 30.
 _OTHER_UNIT = 50
+# Some of a side's results may be placeholders, or in another unit: so large a share, so many times under another's least.
+_SOME, _FAR_UNDER = 0.05, 20
+# Two systems mostly find the same cases hard. So strong a correlation the other way, on so many cases, is a sign.
+_OPPOSED, _FEWEST_PAIRS = -0.5, 30
 _RESCALE = "Rescale one side's scores in the file, so that all are on one scale."
 
 
@@ -51,23 +59,71 @@ def unit_findings(rows: pl.DataFrame, measure: Measure, side: Sequence[str] = ("
         yield flag("unlike_sides", message, "Check that it was recorded. A value that was not should be blank.")
     elif _is_other_unit(low, high, measure):
         yield flag("unlike_sides", f"{_two_ranges(low, high, measure)} They may be in different units.", _RESCALE)
+    elif measure.lower_is_better:
+        yield from _partly_vanished(rows, ranges, measure, side)
     else:
-        verdicts = ranges.filter(pl.col("verdicts") == 1, pl.col("zeros") < 1)
-        grades = ranges.filter(pl.col("verdicts") < 0.5)
-        if verdicts.height and grades.height and not measure.lower_is_better:
+        verdicts, grades = ranges.filter(pl.col("ones") == 1), ranges.filter(pl.col("ones") < 0.25)
+        if verdicts.height and grades.height and verdicts["zeros"][0] > 0:
             first, second = (_named(sides.row(0, named=True)) for sides in (verdicts, grades))
-            message = f"{first} scores only 0 or 1, and {second} seldom does. They may not be of one measure."
+            message = f"{first} scores only 0 or 1, and {second} seldom scores 1. They may not be of one measure."
             yield flag("unlike_sides", message, "Score both in the same way.")
+
+
+def before_pass_at(rows: pl.DataFrame, name: str, settings: MeasureSettings) -> list[Finding]:
+    """The `unit_findings` of scores that are about to become passes, which would hide their unit."""
+    if settings.pass_at is None:
+        return []
+    measure = Measure("measurement", None, bool(settings.lower_is_better), settings.unit, name=name)
+    if settings.scale not in (None, "measurement"):
+        measure = replace(measure, kind="graded", bounds=(-inf, inf))
+    return list(unit_findings(rows, measure))
+
+
+def _partly_vanished(
+    rows: pl.DataFrame, ranges: pl.DataFrame, measure: Measure, side: Sequence[str]
+) -> Iterator[Finding]:
+    """One side's slow or dear results may have been written as 0, or in another unit, among others that were not."""
+    floor = ranges.sort("least", maintain_order=True).row(-1, named=True)
+    if measure.bounds or floor["least"] <= 0:
+        return
+    score = pl.col("score")
+    is_tiny = score < floor["least"] / _FAR_UNDER
+    sides = rows.drop_nulls("score").group_by(side, maintain_order=True)
+    shares = sides.agg(tiny=is_tiny.sum(), share=is_tiny.mean(), most=score.max(), zeros=(score <= 0).any())
+    # A side that is far lower throughout may be a cheaper model.
+    is_split = pl.col("zeros") | (pl.col("most") >= floor["least"] / 2)
+    for found in shares.filter(pl.col("tiny") > 1, pl.col("share") >= _SOME, is_split).head(1).iter_rows(named=True):
+        message = (
+            f"{quoted(measure.name)} is at or near 0 in {count(found['tiny'], 'result')} of {_named(found)}, "
+            f"and never under {floor['least']:g} for {_named(floor)}."
+        )
+        yield flag("unlike_sides", message, "Check their unit. A value that was not recorded should be blank.")
+
+
+def opposed_sides(cases: pl.DataFrame) -> Iterator[Finding]:
+    """A warning if, of two systems, one scores high just where the other scores low. `cases` are a Sample's."""
+    systems = names(cases["system"])
+    if len(systems) != 2:
+        return
+    first, second = (cases.filter(system=name).select("case_id", "score").drop_nulls() for name in systems)
+    both = first.join(second, on="case_id")
+    correlation = both.select(pl.corr("score", "score_right").fill_nan(None)).item()
+    if both.height >= _FEWEST_PAIRS and correlation is not None and correlation <= _OPPOSED:
+        message = f"{quoted(systems[0])} scores high on just the cases where {quoted(systems[1])} scores low."
+        yield flag("unlike_sides", f"{message} One's scores may be inverted.", "Check what a high score means in each.")
 
 
 def _is_other_unit(low: Row, high: Row, measure: Measure) -> bool:
     if low["typical"] is None:
         return False
-    if not measure.bounds and high["typical"] >= _OTHER_UNIT * low["typical"]:
+    if not (measure.bounds and measure.lower_is_better) and high["typical"] >= _OTHER_UNIT * low["typical"]:
         return True
     # Marks out of 5 or 10 beside marks out of 100.
     are_marks = not measure.unit and not measure.lower_is_better and low["least"] >= 0
-    return bool(are_marks and low["most"] <= 10 < high["typical"] and 2 * low["most"] <= high["typical"] <= 100)
+    out_of_100 = low["most"] <= 10 < high["typical"] and 2 * low["most"] <= high["typical"] <= 100
+    # Shares beside marks, unless grades from 1 up are all 1.
+    out_of_few = low["least"] < low["most"] <= 1 and high["most"] >= 3 and high["typical"] > 1
+    return bool(are_marks and (out_of_100 or out_of_few))
 
 
 def _sides(rows: pl.DataFrame) -> Iterator[list[str]]:
@@ -80,7 +136,7 @@ def _sides(rows: pl.DataFrame) -> Iterator[list[str]]:
 
 
 def _ranges(rows: pl.DataFrame, side: Sequence[str]) -> pl.DataFrame:
-    """Each side's range, its `typical` size apart from zeros, and its shares of zeros and of verdicts (0 or 1)."""
+    """Each side's range, its share of `zeros`, and among the rest its `typical` size and its share of `ones`."""
     score = pl.col("score")
     sides = rows.select(*side, score).drop_nulls("score").group_by(side, maintain_order=True)
     ranges = sides.agg(
@@ -89,7 +145,7 @@ def _ranges(rows: pl.DataFrame, side: Sequence[str]) -> pl.DataFrame:
         most=score.max(),
         typical=score.filter(score != 0).abs().median(),
         zeros=(score == 0).mean(),
-        verdicts=score.is_in([0.0, 1.0]).mean(),
+        ones=(score.filter(score != 0) == 1).mean(),
     )
     return ranges.filter(pl.col("scores") >= _FEWEST)
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from goldkit._core.runs import STATUS, Runs
+from goldkit._core.units import before_pass_at
 from goldkit._dataset.measures import MeasureSettings
 from goldkit._files import values
 from goldkit._files.table import ROW, Table
@@ -23,6 +24,7 @@ def measure_in_column(runs: Runs, name: str, settings: MeasureSettings) -> Runs:
     status = pl.when(scored & scores.is_null()).then(pl.lit("unscored", STATUS)).otherwise("status")
     rows = rows.with_columns(score=scores, status=status)
     errors = str(runs.parameters.get("errors", "exclude"))
+    findings = (*runs.findings, *before_pass_at(rows, name, settings))
     rows, measure = apply_scale(check_size([table], rows), name, settings, errors)
     parameters = {
         **settings.model_dump(exclude_none=True),
@@ -31,4 +33,6 @@ def measure_in_column(runs: Runs, name: str, settings: MeasureSettings) -> Runs:
         "lower_is_better": bool(settings.lower_is_better),
         "errors": "exclude" if measure.worst is None else errors,
     }
-    return replace(runs, rows=rows.drop(ROW, FILE), measure=measure, parameters=parameters, others=())
+    return replace(
+        runs, rows=rows.drop(ROW, FILE), measure=measure, findings=findings, parameters=parameters, others=()
+    )

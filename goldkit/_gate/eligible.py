@@ -117,9 +117,7 @@ def eligible_cases(runs: Runs, chosen: Choice, use: str, confidence: float) -> E
     """The accepted cases that allow this use, whatever narrowed the results when they were read."""
     then, in_version = chosen.dataset, pl.col("version").eq_missing(chosen.version)
     rows = runs.rows.filter(in_version, pl.col("system").is_in(chosen.systems))
-    # Results that were read with a dataset have already lost the cases that it turned away.
-    turned_away = [name for finding in runs.findings if finding.code == "unknown_cases" for name in finding.case_ids]
-    ran = [*names(rows["case_id"]), *turned_away]
+    ran = [*names(rows["case_id"]), *runs.turned_away]
     runs = replace(runs, rows=rows, roster=runs.roster.filter(in_version))
     if chosen.has_dataset:
         runs = with_dataset(runs, then)
@@ -137,7 +135,7 @@ def eligible_cases(runs: Runs, chosen: Choice, use: str, confidence: float) -> E
     if chosen.baseline is not None and runs.measure.bounds:
         # The worst score for a baseline's error would count for the candidate.
         runs = replace(runs, rows=without_errors(runs.rows, pl.col("system") == chosen.baseline))
-    sample, uneven = _with_dropped_runs(admitted(sample_of(runs, confidence, quantiles=True)))
+    sample = admitted(sample_of(runs, confidence, quantiles=True))
     sides = [sample.of(system) for system in chosen.systems]
     table = _own(sides[-1].cases, then, sample.measure)
     by_run = dict.fromkeys(("share", "level"), _run_scores(sides[-1:]))
@@ -150,7 +148,7 @@ def eligible_cases(runs: Runs, chosen: Choice, use: str, confidence: float) -> E
         by_run["gain"] = _run_scores(sides)
     # Each rule picks its own split, and a gate has its own words for errors.
     findings += [each for each in sample.findings if each in runs.findings or each.code not in ("pooled", "errored")]
-    findings += [*_errors(sides, table), *uneven]
+    findings += _errors(sides, table)
     if barred:
         message = f"Left out {count(len(barred), 'accepted case')} whose allowed_uses lack {quoted(use)}."
         findings.append(flag("left_out", message, "", sorted(barred)))
@@ -175,29 +173,6 @@ def _errors(sides: list[Sample], table: pl.DataFrame) -> Iterator[Finding]:
 
 def without_errors(rows: pl.DataFrame, among: pl.Expr) -> pl.DataFrame:
     return rows.with_columns(score=pl.when(~among | (pl.col("status") != "errored")).then("score"))
-
-
-def _with_dropped_runs(sample: Sample) -> tuple[Sample, list[Finding]]:
-    """A result that was dropped from the file has no row, so it shows only as a case with fewer runs than its peers.
-
-    It is missing if more than half of the cases of its stratum and split, or else of all, share a larger number.
-    """
-    cases = sample.cases.with_columns(tried=pl.col("repeats") + pl.col("missing"))
-    tried, peers = pl.col("tried"), [name for name in ("stratum", "split") if name in cases.columns]
-    ran = tried.filter(pl.col("repeats") > 0)
-    usual = pl.when((ran == ran.median()).mean() > 0.5).then(ran.median())
-    expected = pl.coalesce(usual.over("system", *peers), usual.over("system"), 0).cast(pl.Int32)
-    dropped = pl.when(pl.col("repeats") > 0).then((expected - tried).clip(0)).otherwise(0)
-    cases = cases.with_columns(dropped=dropped, few=tried < ran.mode().max().over("system"))
-    short = cases.filter(pl.col("repeats") > 0, pl.col("few") | (pl.col("dropped") > 0))
-    whole = cases.with_columns(pl.col("absent", "missing") + pl.col("dropped")).select(sample.cases.columns)
-    findings = []
-    for (system,), own in short.group_by("system", maintain_order=True):
-        message = f"{quoted(system)} was run fewer times on {count(own.height, 'case')} than on most."
-        if lost := int(own["dropped"].sum()):
-            message += f" The gate counts {count(lost, 'result')} as missing."
-        findings.append(flag("absent", message, "Check that the results are whole.", own["case_id"]))
-    return replace(sample, cases=whole), findings
 
 
 def _run_scores(sides: list[Sample]) -> RunScores:

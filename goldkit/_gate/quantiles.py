@@ -113,6 +113,10 @@ def _scores(side: Sample, gap: float) -> Floats:
         scores = side.measure.sign * side.run_matrix()
     else:
         scores = side.measure.sign * side.cases["score"].to_numpy()[:, None]
+    if not np.isnan(gap):
+        # A run that was lost whole has no column.
+        most = (side.cases["repeats"] + side.cases["missing"]).to_numpy().max(initial=0)
+        scores = np.pad(scores, ((0, 0), (0, max(most - scores.shape[1], 0))), constant_values=np.nan)
     empty = np.isnan(scores)
     return np.where(empty & (empty.cumsum(axis=1) <= side.cases["missing"].to_numpy()[:, None]), gap, scores)
 

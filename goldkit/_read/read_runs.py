@@ -9,6 +9,7 @@ import polars as pl
 from goldkit._core.direction import is_harm, name_in_source, spent_on
 from goldkit._core.measure import SIDES_OF_ZERO, settings_of
 from goldkit._core.runs import RESULT_KEY, STANDARD, TEXTS, TRAITS, Runs
+from goldkit._core.units import before_pass_at
 from goldkit._dataset.dataset import Dataset
 from goldkit._dataset.measures import MeasureSettings, Metrics
 from goldkit._dataset.read_dataset import as_dataset
@@ -170,6 +171,8 @@ def read_runs(
     options = _Options(measures, columns, systems, day, is_latest(date), errors)
     given = {"columns": columns, "systems": systems or None, "split": split, "encoding": encoding}
     given = {name: value for name, value in given.items() if value is not None}
+    held = [name for each in sources for name in each.listed or ["score"] * ("score" in each.cells.columns)]
+    unread = tuple(name for name in dict.fromkeys(held) if stated and name not in stated)
     every = []
     for measure in measures:
         with withholding(protected):
@@ -177,6 +180,7 @@ def read_runs(
         runs = replace(runs, inputs=(*runs.inputs, *files), parameters={**given, **runs.parameters})
         if dataset is not None:
             runs = with_dataset(runs, dataset)
+        runs = replace(runs, unread=unread)
         every.append(runs if split is None else with_split(runs, str(split).lower()))
 
     if stated:
@@ -227,6 +231,7 @@ def _checked(sources: Sequence[Typed], wanted: Wanted, options: _Options) -> Run
         settings = settings.model_copy(update={"lower_is_better": None})
     if settings.lower_is_better is None and len(described) == 1:
         settings = settings.model_copy(update={"lower_is_better": described.pop()})
+    checks += before_pass_at(rows, name, settings)
     rows, measure = apply_scale(rows, name, settings, options.errors, heading)
     if measure.kind != "pass/fail":
         rows = check_size(tables, rows)

@@ -27,13 +27,14 @@ def with_dataset(runs: Runs, dataset: Dataset) -> Runs:
         table, own = table.with_columns(named), own.with_columns(named).unique(KEY)
         message = f"The results name no dataset version, so they are taken to be of {quoted(dataset.version)}."
         findings.append(flag("assumed", message, "Add a version column to the results."))
-    rosters = []
+    rosters, unknown = [], list(runs.turned_away)
     for version in [*names(own["version"]), *([None] if own["version"].has_nulls() else [])]:
         then = dataset.at(version)
         inputs += then.inputs
         findings += then.findings
         ran = own.filter(pl.col("version").eq_missing(version))
         findings += ineligible(ran, then, version)
+        unknown += [name for name in names(ran["case_id"]) if name not in then.cases]
         rosters.append(accepted_cases(then, version, ran))
     cases = pl.concat(rosters, how="diagonal").sort(KEY)
     if "split" in table.columns and is_stated(dataset.table["split"]) and "source_split" not in table.columns:
@@ -50,6 +51,7 @@ def with_dataset(runs: Runs, dataset: Dataset) -> Runs:
         rows=table,
         roster=cases,
         dataset=dataset,
+        turned_away=tuple(dict.fromkeys(unknown)),
         findings=tuple(dict.fromkeys(findings)),
         inputs=tuple(dict.fromkeys(inputs)),
     )

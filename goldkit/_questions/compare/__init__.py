@@ -24,6 +24,7 @@ from goldkit._core.scopes import (
     Row,
     adjusted_p,
     by_scope,
+    scopes,
     verdict_of,
     with_adjusted_limits,
     worst_first,
@@ -204,13 +205,13 @@ def compare(
 
 
 def _compared(sample: Sample, systems: tuple[str, str], progress: Progress | None) -> _Compared:
+    sample = admitted(sample)
     if progress is not None:
         sample = so_far(sample, progress)
-    sample = admitted(sample)
     pairs, pairing_findings = pair_systems(sample, *systems)
     table, measure = _changes(sample, pairs, progress), sample.measure
     whole = table.row(0, named=True)
-    gaps = list(_gaps(sample, pairs, whole, systems))
+    gaps = list(_gaps(sample, pairs, whole, systems)) or list(_gaps_in_places(sample, pairs, table, systems))
     findings = [*sample.findings, *pairing_findings, *gaps, *interval_findings(table, sample)]
     if not measure.bounds and measure.quantile is None:
         findings += tail_findings(extreme_cases(pairs, "difference"), "the changes")
@@ -244,19 +245,41 @@ def _gaps(sample: Sample, pairs: pl.DataFrame, whole: Row, systems: tuple[str, s
         message = f"A measurement has no worst value, so the {count(missing, 'result')} left out could hide any change."
         yield flag("missing_could_reverse", message, remedy)
         return
-    if whole["verdict"] == "inconclusive":
-        could_reverse = whole["low"] is not None and (
-            min(worst, best) < whole["low"] or max(worst, best) > whole["high"]
-        )
-    else:
-        could_reverse = worst * best <= 0
-    if could_reverse and abs(best - worst) > 1e-12:
+    if _could_reverse(whole, worst, best):
         against, in_favour = (formats.change(end, sample.measure) for end in (worst, best))
         message = (
             f"Missing results could change this answer. Had all gone against the candidate, the change would be "
             f"{against}; had all gone its way, {in_favour}."
         )
         yield flag("missing_could_reverse", message, remedy)
+
+
+def _gaps_in_places(
+    sample: Sample, pairs: pl.DataFrame, table: pl.DataFrame, systems: tuple[str, str]
+) -> Iterator[Finding]:
+    """A warning if missing results, too few to matter overall, could change the answer for some stratum or slice."""
+    lacking = sample.cases.filter(pl.col("missing") > 0)["case_id"].implode()
+    if not sample.cases["missing"].sum():
+        return
+    in_doubt = []
+    for row, (_, _, part) in zip(table.iter_rows(named=True), scopes(pairs), strict=True):
+        doubt = part.height >= FEWEST_CASES and part["case_id"].is_in(lacking).any()
+        if doubt:
+            own = replace(sample, cases=sample.cases.filter(pl.col("case_id").is_in(part["case_id"].implode())))
+            doubt = row["estimate"] is None or _could_reverse(row, *extreme_changes(own, part, systems))
+        in_doubt.append(doubt)
+    if any(in_doubt):
+        message = f"Missing results could change the answer for {formats.where(table.filter(pl.Series(in_doubt)))}."
+        yield flag("missing_could_reverse", message, "Fill in the missing results.")
+
+
+def _could_reverse(row: Row, worst: float, best: float) -> bool:
+    """Whether a change that may lie anywhere between these two could leave a row's verdict, or its interval."""
+    if abs(best - worst) <= 1e-12:
+        return False
+    if row["verdict"] != "inconclusive":
+        return worst * best <= 0
+    return row["low"] is not None and (min(worst, best) < row["low"] or max(worst, best) > row["high"])
 
 
 def _most_urgent(parts: list[_Compared]) -> _Compared:
