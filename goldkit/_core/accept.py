@@ -1,39 +1,23 @@
 """Warnings that someone has read, and accepted for a reason."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from itertools import combinations
 
-from goldkit._findings import Finding, GoldkitError, catalogue, flag, one_of, quoted
-
-# What a table with a `reason` may name, in the order of a finding's `key`.
-_PLACE_KEYS = ("system", "metric", "place", "date")
-
-
-def stated_reasons(accept: object, also: Collection[str] = ()) -> dict[str, str]:
-    """Each accepted `key` with its reason. Any warning's code may be named, and those in `also`.
-
-    `accept` maps a key to its reason. A code may instead have a table from the rest of a key to its reason; or one or
-    more tables with a `reason` and some of `system`, `metric`, `place` and `date`.
-    """
-    if not isinstance(accept, Mapping):
-        raise GoldkitError(f"accept is {quoted(accept)}.", 'Map each code to its reason: {"leaked_cases": "why"}.')
-    reasons = dict(entry for key, value in accept.items() for entry in _entries(str(key).strip(), value))
-    known = [code for code, entry in catalogue().items() if entry.severity == "warning" or code in also]
-    for key in reasons:
-        one_of("warning", key.partition("/")[0], known)
-    return reasons
+from goldkit._dataset.reasons import stated_reasons as stated_reasons
+from goldkit._findings import Finding, flag, quoted
 
 
 def accepted(findings: Iterable[Finding], reasons: Mapping[str, str], *, by_code: bool = True) -> list[Finding]:
     """The findings, with each accepted one as a note that gives its reason.
 
-    With `by_code`, a bare code accepts its findings in every place. Otherwise each must be named by its whole `key`.
+    With `by_code`, what a key leaves unsaid may be anything, so a bare code accepts its findings in every place.
+    Otherwise each must be named by its whole `key`.
     """
     kept, used = [], set()
     for finding in findings:
-        keys = [finding.key, finding.code] if by_code else [finding.key]
-        key = next((key for key in keys if key in reasons), None)
-        if key is not None and finding.severity != "note":
+        key = accepting_key(finding, reasons, by_code=by_code)
+        if key is not None:
             used.add(key)
             finding = replace(finding, severity="note", remedy=f"Accepted: {reasons[key]}")
         kept.append(finding)
@@ -45,20 +29,13 @@ def accepted(findings: Iterable[Finding], reasons: Mapping[str, str], *, by_code
     return kept
 
 
-def _entries(key: str, value: object) -> Iterator[tuple[str, str]]:
-    if isinstance(value, list):
-        for each in value:
-            yield from _entries(key, each)
-    elif isinstance(value, Mapping) and "reason" in value:
-        for name in value:
-            one_of(f"key under {key} in accept:", name, [*_PLACE_KEYS, "reason"])
-        yield from _entries(
-            "/".join([key, *(str(value[name]) for name in _PLACE_KEYS if name in value)]), value["reason"]
-        )
-    elif isinstance(value, Mapping) and value:
-        for place, each in value.items():
-            yield from _entries(f"{key}/{place}", each)
-    elif isinstance(value, str) and value.strip():
-        yield key, value.strip()
-    else:
-        raise GoldkitError(f"{quoted(key)} is accepted with no reason.", f'Say why, as in "{key}" = "why".')
+def accepting_key(finding: Finding, reasons: Mapping[str, str], *, by_code: bool = True) -> str | None:
+    """The narrowest of the keys that accept a finding. A note needs none."""
+    if finding.severity == "note":
+        return None
+    return next((key for key in (_wider_keys(finding) if by_code else [finding.key]) if key in reasons), None)
+
+
+def _wider_keys(finding: Finding) -> Iterator[str]:
+    for size in range(len(finding.where), -1, -1):
+        yield from ("/".join([finding.code, *parts]) for parts in combinations(finding.where, size))

@@ -18,7 +18,7 @@ def with_lost_runs(sample: Sample) -> Sample:
     """The sample with each case's lost runs counted as absent. Strata may differ in repeats, and sides in runs."""
     if sample.rows["run"].n_unique() < 2:
         return sample
-    side = [name for name in ("system", "version", "date") if name in sample.cases.columns]
+    side: list[str] = [name for name in ("system", "version", "date") if name in sample.cases.columns]
     rows = sample.rows.select(*side, "case_id", "run", pl.col("^(stratum|split)$"))
     cases = sample.cases.with_columns(tried=pl.col("repeats") + pl.col("missing"))
     cases = cases.with_columns(lost=(_expected(cases, rows, side) - pl.col("tried")).clip(0).cast(pl.Int32))

@@ -86,6 +86,8 @@ class Ratings(Summarised):
     dataset: Dataset | None = None
     # Which human labels go with which judging, where outputs were labelled on several dates.
     rounds: pl.DataFrame | None = None
+    # The outputs whose human label was left blank, and whether each is `on_sheet`.
+    blank: pl.DataFrame | None = None
 
     def _summary(self) -> Summary:
         given = self.table.drop_nulls("label")

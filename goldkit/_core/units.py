@@ -16,7 +16,7 @@ from goldkit._findings import Finding, GoldkitError, count, flag, quoted
 _FEWEST = 10
 # A measurement that differs so many times over is more likely in another unit. Models' prices differ by up to 30.
 _OTHER_UNIT = 50
-# Some of a side's results may be placeholders, or in another unit: so large a share, so many times under another's least.
+# So large a share of a side's results, so many times under another side's least, may be placeholders.
 _SOME, _FAR_UNDER = 0.05, 20
 # Two systems mostly find the same cases hard. So strong a correlation the other way, on so many cases, is a sign.
 _OPPOSED, _FEWEST_PAIRS = -0.5, 30

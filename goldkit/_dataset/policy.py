@@ -14,6 +14,7 @@ from goldkit._dataset.contract import FORMAT
 from goldkit._dataset.dataset import Dataset
 from goldkit._dataset.measures import STATISTIC, MeasureSettings, declared_measures
 from goldkit._dataset.read_dataset import as_dataset
+from goldkit._dataset.reasons import stated_reasons
 from goldkit._files.headers import loosely
 from goldkit._files.inputs import Input
 from goldkit._files.names import natural
@@ -23,6 +24,8 @@ from goldkit._findings import GoldkitError, known_format, one_of, quoted
 REQUIREMENTS = ("all_pass", "min_rate", "no_worse", "at_most", "at_least", "no_leaks", "report_only")
 # The requirements that a test decides, each with the key that sets its bar.
 BARS = {"min_rate": "rate", "no_worse": "margin", "at_most": "value", "at_least": "value"}
+# In place of a name, it stands for each stratum or slice.
+EACH = "*"
 _BAR_EXAMPLES = {
     "rate": "rate = 0.9 for 90%",
     "margin": 'margin = 0.05 for 5 points; or a percentage of the baseline, as in margin = "10%"',
@@ -71,6 +74,7 @@ _Name = Annotated[str, Field(strict=True, min_length=1), BeforeValidator(_trimme
 # goldkit's own words may be in any letter case.
 _Word = Annotated[_Name, BeforeValidator(_lowered)]
 _Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
+_Inconclusive = Annotated[_Word, _among("value of inconclusive", ["block", "allow"])]
 
 
 class Rule(NamedTuple):
@@ -92,6 +96,7 @@ class Rule(NamedTuple):
     statistic: Annotated[_Word, Field(pattern=STATISTIC)] | None = None
     value: _Number | None = None
     relative_margin: bool = False
+    inconclusive: _Inconclusive | None = None
 
     @property
     def target(self) -> float | None:
@@ -128,13 +133,16 @@ class Policy(NamedTuple):
         The measures of which more is better, though they are named like a latency or a cost.
     metrics : mapping
         The measures that it declares, or else the contract's that it uses, in the form that `read_runs` takes.
+    accept : mapping
+        The reason for each accepted warning, by its `key`.
     """
 
     rules: tuple[Rule, ...]
-    inconclusive: Annotated[_Word, _among("value of inconclusive", ["block", "allow"])] = "block"
+    inconclusive: _Inconclusive = "block"
     use: _Name = "release_gate"
     higher_is_better: Annotated[tuple[_Name, ...], BeforeValidator(_listed)] = ()
     metrics: Mapping[str, MeasureSettings] = {}
+    accept: Mapping[str, str] = {}
 
 
 PolicySource = PathName | Mapping[str, Any] | None
@@ -155,7 +163,7 @@ def read_policy(source: PolicySource = None, *, dataset: Dataset | PathName | No
     Returns
     -------
     named tuple
-        `rules`, `inconclusive`, `use`, `higher_is_better`, and `metrics`, which may be empty.
+        `rules`, `inconclusive`, `use`, `higher_is_better`, and `metrics` and `accept`, which may be empty.
 
     Examples
     --------
@@ -187,6 +195,8 @@ def policy(release: object, where: str) -> Policy:
         stated = {**release, "rules": ()}
         if "metrics" in stated:
             stated["metrics"] = declared_measures(stated["metrics"], "[metrics]")
+        if "accept" in stated:
+            stated["accept"] = stated_reasons(stated["accept"], also=["files_unread"])
         checked: Policy = _validated(Policy, stated)
         if not release.get("rules") or not isinstance(release["rules"], list | tuple):
             raise GoldkitError("The release policy has no list of rules.", _EXAMPLE)
@@ -211,7 +221,7 @@ def check_scopes(stated: Policy, dataset: Dataset, also: Mapping[str, Collection
     for number, rule in enumerate(stated.rules, 1):
         for key, names in known.items():
             name = getattr(rule, key)
-            if name is None or name in names:
+            if name is None or name in names or (name == EACH and key != "source"):
                 continue
             try:
                 one_of(key, name, natural(names))
@@ -227,7 +237,7 @@ def _rule(stated: object) -> Rule:
     if not isinstance(stated, Mapping):
         raise GoldkitError(f"{quoted(stated)} is not a rule.", _EXAMPLE)
     for key in stated:
-        if key in Policy._fields and key != "metrics":
+        if key in Policy._fields and key not in ("metrics", "inconclusive"):
             raise GoldkitError(f"{key} belongs to the whole policy.", "Move it under [release], above the first rule.")
         one_of("key", key, _RULE_KEYS)
     if "require" not in stated:

@@ -1,6 +1,6 @@
 """What a gate looks at: one version of the dataset, the cases that may count, and the systems' results on them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -19,7 +19,7 @@ from goldkit._dataset.versions import order
 from goldkit._files.inputs import Input
 from goldkit._files.names import names
 from goldkit._findings import Finding, GoldkitError, count, flag, listing, one_of, quoted
-from goldkit._read.roster import is_stated, with_dataset
+from goldkit._read.roster import as_missing, is_stated, with_dataset
 from goldkit._stats.spread import Floats
 
 _TRAITS: dict[str, Any] = {"stratum": pl.String, "slices": pl.List(pl.String), "split": pl.String}
@@ -113,8 +113,11 @@ def _cases_in(runs: Runs, version: str | None) -> Dataset:
     return Dataset({name: replace(blank, id=name, input=inputs.get(name)) for name in names(pl.concat(rosters))})
 
 
-def eligible_cases(runs: Runs, chosen: Choice, use: str, confidence: float) -> EligibleCases:
-    """The accepted cases that allow this use, whatever narrowed the results when they were read."""
+def eligible_cases(runs: Runs, chosen: Choice, use: str, confidence: float, tags: Sequence[str] = ()) -> EligibleCases:
+    """The accepted cases that allow this use, whatever narrowed the results when they were read.
+
+    A case that lacks one of `tags` may or may not be a rule's own, so its results are taken as missing.
+    """
     then, in_version = chosen.dataset, pl.col("version").eq_missing(chosen.version)
     rows = runs.rows.filter(in_version, pl.col("system").is_in(chosen.systems))
     ran = [*names(rows["case_id"]), *runs.turned_away]
@@ -135,6 +138,8 @@ def eligible_cases(runs: Runs, chosen: Choice, use: str, confidence: float) -> E
     if chosen.baseline is not None and runs.measure.bounds:
         # The worst score for a baseline's error would count for the candidate.
         runs = replace(runs, rows=without_errors(runs.rows, pl.col("system") == chosen.baseline))
+    if tags:
+        runs = replace(runs, rows=runs.rows.with_columns(as_missing(pl.any_horizontal(pl.col(tags).is_null()))))
     sample = admitted(sample_of(runs, confidence, quantiles=True))
     sides = [sample.of(system) for system in chosen.systems]
     table = _own(sides[-1].cases, then, sample.measure)
@@ -149,10 +154,17 @@ def eligible_cases(runs: Runs, chosen: Choice, use: str, confidence: float) -> E
     # Each rule picks its own split, and a gate has its own words for errors.
     findings += [each for each in sample.findings if each in runs.findings or each.code not in ("pooled", "errored")]
     findings += _errors(sides, table)
+    if not sample.cases["absent"].sum():
+        # Where no case lacks a row, further rows cannot be its own under another id.
+        findings = [_as_left_out(each) if each.code == "unknown_cases" else each for each in findings]
     if barred:
         message = f"Left out {count(len(barred), 'accepted case')} whose allowed_uses lack {quoted(use)}."
         findings.append(flag("left_out", message, "", sorted(barred)))
     return EligibleCases(table, by_run, sides, sample, pairs, ran, findings, runs.inputs)
+
+
+def _as_left_out(finding: Finding) -> Finding:
+    return flag("left_out", finding.message, finding.remedy, finding.case_ids)
 
 
 def _errors(sides: list[Sample], table: pl.DataFrame) -> Iterator[Finding]:

@@ -22,6 +22,8 @@ from goldkit._stats.gates import (
     rate_gate,
     relative_gate,
     unless_all_fail,
+    worth_in_groups,
+    worth_in_runs,
 )
 from goldkit._stats.regression import corrected_mean, corrected_mean_difference
 from goldkit._stats.run_effect import run_spread
@@ -75,9 +77,9 @@ def lacking_column(rule: Rule) -> str:
 
 def observed(rule: Rule, part: pl.DataFrame, eligible: EligibleCases) -> CaseValues:
     """The cases that have the scores which the rule needs."""
-    if rule.corrected:
-        return _corrected_rate(part, None) if rule.require == "min_rate" else _corrected_mean(rule, part, None)
     score = score_column(rule)
+    if rule.corrected:
+        return _corrected(rule, part, eligible.runs[score].observed, None)
     if rule.relative_margin:
         part = part.with_columns(least_baseline="baseline")
     return _case_values(rule, part, part[score].to_numpy(), eligible.runs[score].observed)
@@ -92,17 +94,19 @@ def completions(
     narrow those of a passing one. So lost results are also set to make the groups, or the cases, as alike and as
     unlike as they can be.
     """
-    if rule.corrected and rule.require != "min_rate":
-        least, most = _reach(rule, measure)
-        return [_corrected_mean(rule, part, least)], _corrected_mean(rule, part, most)
-    if rule.corrected:
-        people_failed = (part["label"] < 0.5).fill_null(False).to_numpy()
-        low, top = (part[f"{end}_judged"].to_numpy() for end in ("worst", "top"))
-        verdicts = low, top, np.where(people_failed, top, low)
-        labelled = [CaseValues(judged, group_codes(part), labels=part["label"].to_numpy()) for judged in verdicts]
-        return [_corrected_rate(part, 0.0), *labelled], _corrected_rate(part, 1.0)
     score = score_column(rule)
     runs: RunScores = eligible.runs[score]
+    if rule.corrected:
+        least, most = _reach(rule, measure)
+        part, at_best = (_with_blank_labels_at(end, part) for end in (least, most))
+        labelled = [_corrected(rule, part, runs.observed, least)]
+        if rule.require == "min_rate":
+            people_failed = (part["label"] < 0.5).fill_null(False).to_numpy()
+            low, top = (part[f"{end}_judged"].to_numpy() for end in ("worst", "top"))
+            verdicts = low, top, np.where(people_failed, top, low)
+            sides = _rows_of(runs.observed, part)
+            labelled += [CaseValues(judged, group_codes(part), sides, part["label"].to_numpy()) for judged in verdicts]
+        return labelled, _corrected(rule, at_best, runs.observed, most)
     low, best, top = (part[f"{end}_{score}"].to_numpy() for end in ("worst", "best", "top"))
     bad = [_case_values(rule, part, low, sides) for sides in (runs.observed, *runs.filled[:2])]
     bad += [_case_values(rule, part, top, sides) for sides in runs.filled[2:] or [[]]]
@@ -125,13 +129,17 @@ def gate_of(rule: Rule, cases: CaseValues, measure: Measure, confidence: float, 
     def alone(part: CaseValues, grown: float = 1.0) -> Gate:
         return gate_of(rule, part, measure, confidence, times * grown)
 
+    bare = cases._replace(groups=None, sides=())
     if sides and may_be_rescued(gate, rule):
-        runs = map(alone, _each_run(rule, cases, measure))
-        gate = unless_all_fail(gate, alone(cases._replace(sides=())), runs, confidence)
+        # People's labels are not of any one run.
+        runs = map(alone, _each_run(rule, cases, measure) if cases.labels is None else ())
+        worth = worth_in_runs(len(values) * times, max(side.shape[1] for side in sides))
+        gate = unless_all_fail(gate, alone(cases._replace(sides=())), runs, partial(alone, bare, worth), confidence)
     if groups is not None and may_be_rescued(gate, rule):
         # Each group stands for the whole set, so that one too small to fail a test cannot save the rest.
         each = (alone(group, len(values) / len(group.values)) for group in _each_group(cases))
-        gate = unless_all_fail(gate, alone(cases._replace(groups=None)), each, confidence)
+        clustered = partial(alone, bare, worth_in_groups(groups))
+        gate = unless_all_fail(gate, alone(cases._replace(groups=None)), each, clustered, confidence)
     return gate
 
 
@@ -197,16 +205,30 @@ def _by_sign(gate: Gate, labels: Floats, groups: Codes | None, bar: float) -> Ga
 
 
 def _case_values(rule: Rule, part: pl.DataFrame, values: Floats, sides: Sequence[Floats]) -> CaseValues:
-    rows = part["row"].to_numpy()
     baseline = part["least_baseline"].to_numpy() if rule.relative_margin else None
-    cases = CaseValues(values, group_codes(part), [side[rows] for side in sides], baseline=baseline)
+    cases = CaseValues(values, group_codes(part), _rows_of(sides, part), baseline=baseline)
     return cases.of(~np.isnan(values))
 
 
-def _corrected_mean(rule: Rule, part: pl.DataFrame, missing_at: float | None) -> CaseValues:
+def _rows_of(sides: Sequence[Floats], part: pl.DataFrame) -> list[Floats]:
+    return [side[part["row"].to_numpy()] for side in sides]
+
+
+def _with_blank_labels_at(end: float, part: pl.DataFrame) -> pl.DataFrame:
+    return part.with_columns(label=pl.when("unlabelled").then(end).otherwise("label"))
+
+
+def _corrected(rule: Rule, part: pl.DataFrame, sides: Sequence[Floats], missing_at: float | None) -> CaseValues:
+    if rule.require == "min_rate":
+        return _corrected_rate(part, sides, missing_at)
+    return _corrected_mean(rule, part, sides, missing_at)
+
+
+def _corrected_mean(rule: Rule, part: pl.DataFrame, sides: Sequence[Floats], missing_at: float | None) -> CaseValues:
     """Labels correct the results that have a score. Missing ones are left out, or set to a figure."""
     scored = part.drop_nulls(score_column(rule))
-    cases = CaseValues(scored[score_column(rule)].to_numpy(), group_codes(scored), labels=scored["label"].to_numpy())
+    values, labels = scored[score_column(rule)].to_numpy(), scored["label"].to_numpy()
+    cases = CaseValues(values, group_codes(scored), _rows_of(sides, scored), labels)
     if missing_at is None:
         return cases
     lost = (pl.col(lacking_column(rule)) / (pl.col("repeats") + pl.col("missing"))).clip(upper_bound=1)
@@ -214,7 +236,7 @@ def _corrected_mean(rule: Rule, part: pl.DataFrame, missing_at: float | None) ->
     return cases._replace(known=1 - unknown, rest=unknown * missing_at)
 
 
-def _corrected_rate(part: pl.DataFrame, missing_at: float | None) -> CaseValues:
+def _corrected_rate(part: pl.DataFrame, sides: Sequence[Floats], missing_at: float | None) -> CaseValues:
     """No label can correct a result that has no output: an errored one fails, and a missing one is set or left out."""
     scored, counted, missing = pl.col("repeats") - pl.col("counted"), pl.col("counted"), pl.col("missing")
     shares = (count / (pl.col("repeats") + missing) for count in (scored, counted, missing))
@@ -223,7 +245,8 @@ def _corrected_rate(part: pl.DataFrame, missing_at: float | None) -> CaseValues:
     total = (known + failed + unknown) or 1.0
     judged = part.filter(scored > 0)
     verdicts, labels = judged["judged"].to_numpy(), judged["label"].to_numpy()
-    return CaseValues(verdicts, group_codes(judged), (), labels, known / total, unknown * (missing_at or 0.0) / total)
+    rest = unknown * (missing_at or 0.0) / total
+    return CaseValues(verdicts, group_codes(judged), _rows_of(sides, judged), labels, known / total, rest)
 
 
 def _between(low: Floats, top: Floats, groups: Codes | None) -> Iterator[Floats]:

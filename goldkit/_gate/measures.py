@@ -1,6 +1,7 @@
 """The measure, statistic and direction that each rule is about, and the refusal of rules that results cannot answer."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -8,12 +9,13 @@ from typing import Any
 
 import polars as pl
 
-from goldkit._core.direction import doubtful_direction, no_direction
+from goldkit._core.direction import doubtful_direction, is_merit, no_direction, spent_on
 from goldkit._core.measure import RATE, Measure
-from goldkit._core.runs import Runs
+from goldkit._core.runs import STANDARD, Runs
 from goldkit._dataset.dataset import Dataset
 from goldkit._dataset.measures import MeasureSettings
 from goldkit._dataset.policy import Policy, PolicySource, Rule, check_scopes, stated_policy
+from goldkit._files.headers import loosely
 from goldkit._files.names import names
 from goldkit._files.reading import Source
 from goldkit._findings import GoldkitError, listing, one_of, quoted
@@ -31,8 +33,8 @@ class Measures:
     def __init__(self, runs: Runs, policy: Policy, chosen: Choice, confidence: float) -> None:
         self.policy, self.chosen, self.confidence = policy, chosen, confidence
         self.runs = _with_all_cases(_by_name(runs, policy))
-        # By the measure as a rule takes it, and whether errors may stand as the worst score.
-        self.prepared: dict[tuple[Measure, bool], EligibleCases] = {}
+        # By the measure as a rule takes it, whether errors may stand as the worst score, and the tags it needs.
+        self.prepared: dict[tuple[Measure, bool, tuple[str, ...]], EligibleCases] = {}
         self.main = self.eligible(Rule("report_only"))
 
     def measure_of(self, rule: Rule) -> Measure:
@@ -57,11 +59,21 @@ class Measures:
         runs = self.runs[measure.name]
         # The worst score would help a rule that runs the other way, and people's labels have a worst of their own.
         errors_count = measure.sign == runs.measure.sign and not (rule.corrected and rule.require != "min_rate")
-        if (measure, errors_count) not in self.prepared:
+        key = (measure, errors_count, self._lacking_tags(rule))
+        if key not in self.prepared:
             rows = runs.rows if errors_count else without_errors(runs.rows, pl.lit(True))
             runs = replace(runs, rows=rows, measure=measure)
-            self.prepared[measure, errors_count] = eligible_cases(runs, self.chosen, self.policy.use, self.confidence)
-        return self.prepared[measure, errors_count]
+            self.prepared[key] = eligible_cases(runs, self.chosen, self.policy.use, self.confidence, key[-1])
+        return self.prepared[key]
+
+    def _lacking_tags(self, rule: Rule) -> tuple[str, ...]:
+        """The tags that pick a rule's cases, and that the results leave blank on some."""
+        if rule.require in ("report_only", "no_leaks"):
+            return ()
+        table = self.main.table
+        # Where rows name only one split, a blank means another.
+        picked = {"stratum": rule.stratum, "split": len(names(table["split"])) > 1 and rule.split}
+        return tuple(tag for tag, name in picked.items() if name and table["untagged"].list.contains(tag).any())
 
     def recorded_name(self, measure: Measure) -> str | None:
         """A table's `metric`, which is null for a lone score that nothing names."""
@@ -69,14 +81,36 @@ class Measures:
         return None if is_unnamed else measure.name
 
     def refuse_unfit_rules(self) -> None:
+        table = self.main.table
+        tags = {"stratum": names(table["stratum"]), "slice": names(table["slices"].explode())}
+        check_scopes(self.policy, self.chosen.dataset, tags)
         for number, rule in enumerate(self.policy.rules, 1):
             with in_rule(number):
                 measure = self.measure_of(rule)
                 _refuse_doubtful_direction(rule, self.runs[measure.name], self.policy)
                 _refuse_unfit(rule, measure, self.chosen)
-        table = self.main.table
-        tags = {"stratum": names(table["stratum"]), "slice": names(table["slices"].explode())}
-        check_scopes(self.policy, self.chosen.dataset, tags)
+                _refuse_two_spellings(rule, self.policy, tags)
+
+    def refuse_unnamed_measure(self) -> None:
+        """Declaring only a latency turns the rules that were written for the score into rules on that latency."""
+        first, declared = self.main.sample.measure, self.policy.metrics
+        runs = self.runs[first.name]
+        unnamed = [
+            number
+            for number, rule in enumerate(self.policy.rules, 1)
+            if rule.metric is None and rule.require not in ("at_most", "no_leaks", "report_only")
+        ]
+        if not unnamed or first.name == RATE.name or not (runs.measure.lower_is_better or spent_on(first.name)):
+            return
+        columns = [name for name in runs.rows.columns if name not in STANDARD and is_merit(name)]
+        others = [name for name in (*self.runs, *runs.unread, *columns) if name != first.name]
+        is_named_elsewhere = any(rule.metric == first.name for rule in self.policy.rules)
+        if meant := [name for name in others if is_named_elsewhere or name not in declared]:
+            raise GoldkitError(
+                f"Release rule {unnamed[0]} names no metric, so it would be about {quoted(first.name)}, "
+                f"and not {listing(dict.fromkeys(meant))}.",
+                "Set metric in the rule, and declare that measure under [metrics.NAME].",
+            )
 
 
 @contextmanager
@@ -146,6 +180,24 @@ def _refuse_doubtful_direction(rule: Rule, runs: Runs, policy: Policy) -> None:
     doubtful = doubtful_direction(runs)
     if doubtful and rule.require in ("all_pass", "min_rate", "no_worse") and doubtful not in policy.higher_is_better:
         raise no_direction(doubtful)
+
+
+def _refuse_two_spellings(rule: Rule, policy: Policy, tags: Mapping[str, list[str]]) -> None:
+    """The cases under another spelling of a rule's stratum or slice would escape it."""
+    scope, name = rule.scope
+    ruled = {each.scope for each in policy.rules}
+    others = [tag for tag in tags.get(scope, ()) if is_spelt_alike(tag, name) and (scope, tag) not in ruled]
+    if others:
+        raise GoldkitError(
+            f"names the {scope} {quoted(name)}, but some cases have {listing(others)}.",
+            "Spell it in one way. If they differ, give each a rule.",
+        )
+
+
+def is_spelt_alike(first: str, second: str) -> bool:
+    """Whether two names differ only in letter case, in what parts their words, or as singular and plural."""
+    one, other = (re.sub(r"(?<=[a-z]{3})s$", "", loosely(name)).replace("_", "") for name in (first, second))
+    return one == other
 
 
 def _refuse_unfit(rule: Rule, measure: Measure, chosen: Choice) -> None:

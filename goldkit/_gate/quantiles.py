@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from math import ceil, inf, isfinite
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from goldkit._core.scopes import group_codes
 from goldkit._dataset.policy import Rule
 from goldkit._gate.eligible import EligibleCases
 from goldkit._gate.means import CaseValues, gate_of, may_be_rescued, run_pairs
-from goldkit._stats.gates import Gate, gate_over_runs, unless_all_fail
+from goldkit._stats.gates import Gate, gate_over_runs, rate_gate, unless_all_fail, worth_in_groups, worth_in_runs
 from goldkit._stats.quantile import cases_needed, effective_calls
 from goldkit._stats.quantile_gate import allowed_scores, as_calls, level_of, quantile_margin_gate, reaching
 from goldkit._stats.run_effect import run_spread
@@ -80,7 +81,7 @@ def quantile_gate(rule: Rule, calls: Calls, measure: Measure, confidence: float)
     failed = bisect_left(seen, True, key=lambda bar: rejected(np.nextafter(bar, inf), "fail"))
     low = float(seen[passed - 1]) if passed else None
     high = float(seen[failed]) if failed < len(seen) else None
-    return Gate(level_of(scores, share_below(measure)), low, high, tested.p_pass, tested.p_fail)
+    return Gate(level_of(scores, share_below(measure)), low, high, *tested[3:])
 
 
 def share_gate(bar: float, calls: Calls, measure: Measure, confidence: float, times: float = 1.0) -> Gate:
@@ -142,14 +143,27 @@ def _margin_gate(rule: Rule, calls: Calls, measure: Measure, confidence: float) 
             gate = gate_over_runs(gate, df, run_spread(sides, q), rule.bar, (-inf, inf), confidence)
         if may_be_rescued(gate, rule):
             runs = (calls._replace(sides=[a[:, None], b[:, None]]).scored() for a, b in run_pairs(calls.sides))
+            each = (_margin_gate(rule, run, measure, confidence) for run in runs)
+            worth = worth_in_runs(len(old), max(old.shape[1], new.shape[1]))
             gate = unless_all_fail(
-                gate, plain, (_margin_gate(rule, run, measure, confidence) for run in runs), confidence
+                gate, plain, each, partial(_worth, worth, rule, calls, measure, confidence), confidence
             )
     if calls.groups is not None and may_be_rescued(gate, rule):
         plain = _margin_gate(rule, calls._replace(groups=None), measure, confidence)
         groups = (_margin_gate(rule, group, measure, confidence) for group in _each_group(calls))
-        gate = unless_all_fail(gate, plain, groups, confidence)
+        clustered = partial(_worth, worth_in_groups(calls.groups), rule, calls, measure, confidence)
+        gate = unless_all_fail(gate, plain, groups, clustered, confidence)
     return gate
+
+
+def _worth(share: float, rule: Rule, calls: Calls, measure: Measure, confidence: float) -> Gate:
+    """The test for a failure, had the cases been only a share as many, as that of a rate within the allowed quantile.
+
+    A bootstrap's p-value has a floor, so it cannot be scaled to fewer cases.
+    """
+    bar = level_of(_allowed(rule, calls.sides[0], measure), share_below(measure))
+    within = np.nanmean(reaching(calls.sides[1], bar), axis=1)
+    return Gate(p_fail=rate_gate(within, rate=1 - share_below(measure), confidence=confidence, times=share).p_fail)
 
 
 def _each_group(calls: Calls) -> Iterator[Calls]:

@@ -1,19 +1,23 @@
 """Each rule with its cases, and the words for it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import polars as pl
 
 from goldkit._core.measure import RATE, Measure
 from goldkit._core.sample import Sample
-from goldkit._core.scopes import scopes
-from goldkit._dataset.policy import BARS, Rule
+from goldkit._core.scopes import NO_STRATUM, scopes
+from goldkit._dataset.policy import BARS, EACH, Rule
 from goldkit._display import formats
+from goldkit._files.names import names
+from goldkit._findings import GoldkitError
 from goldkit._gate import quantiles
 from goldkit._gate.eligible import EligibleCases
 from goldkit._gate.means import lacking_column, score_column
-from goldkit._gate.measures import Measures
+from goldkit._gate.measures import Measures, in_rule
 from goldkit._stats.gates import Gate
 from goldkit._stats.quantile_gate import level_of
 
@@ -26,15 +30,18 @@ class Ruling:
     """A rule with its cases and, once it is judged, its verdict.
 
     Attributes:
-        rule: As the policy states it, with its split filled in.
+        number: Its place in the policy, which the members of a family share.
+        rule: As the policy states it, with its split and `inconclusive` filled in, and a name in place of `*`.
         part: Its rows of `eligible.table`.
         measure: That of its figures. Where it is corrected, the bounds are those of people's labels.
         gate: Its figures. For a tested rule, more is better in them.
         cause: Why the verdict is not on the merits alone. A failure: `too_few`, `no_labels`, `missing` or `unsearched`.
-            An inconclusive one: `holm`, `no_test` or `whole_runs`. Either: `errors`, where errors that count as
+            An inconclusive one: `holm`, `no_test`, `whole_runs` or `each_fails`.
+            Either: `errors`, where errors that count as
             failures would have helped it, or `other_rules`, where results that those lack keep Holm's method strict.
         to_add: The further cases that would settle an inconclusive rule, if they scored like these.
         least: If it is too small to pass, the size at which flawless or unchanged results would; 0 for none.
+        in_family: Whether it is one member of a rule with `*`.
     """
 
     number: int
@@ -47,6 +54,11 @@ class Ruling:
     cause: str | None = None
     to_add: int | None = None
     least: int | None = None
+    in_family: bool = False
+
+    @property
+    def blocks(self) -> bool:
+        return self.verdict == "fail" or (self.verdict == "inconclusive" and self.rule.inconclusive == "block")
 
     @property
     def cases(self) -> int:
@@ -56,7 +68,13 @@ class Ruling:
     @property
     def missing(self) -> int:
         """How many of the results that it needs have no score."""
-        return 0 if self.rule.require == "no_leaks" else int(self.part[lacking_column(self.rule)].sum())
+        return 0 if self.rule.require == "no_leaks" else int(self.lacking.sum())
+
+    @property
+    def lacking(self) -> pl.Series:
+        """How many results each of its cases lacks. A label that was drawn and left blank is one."""
+        results = self.part[lacking_column(self.rule)]
+        return results + self.part["unlabelled"] if "unlabelled" in self.part.columns else results
 
     @property
     def of_quantile(self) -> bool:
@@ -100,7 +118,7 @@ class Ruling:
         if rule.require == "no_leaks":
             return self.part.filter(exposure="unsearched" if self.cause else "leaked")["case_id"].to_list()
         if self.cause is not None:
-            return ids.filter(self.part["counted" if self.cause == "errors" else lacking_column(rule)] > 0).to_list()
+            return ids.filter((self.part["counted"] if self.cause == "errors" else self.lacking) > 0).to_list()
         if self.of_quantile:
             return ids.gather(quantiles.beyond_bar(rule, self.calls, self.measure)).to_list()
         shortfall = pl.col("share") - 1
@@ -112,21 +130,60 @@ class Ruling:
 
 
 def scoped(measures: Measures) -> list[Ruling]:
-    """Each rule of the policy with its cases, not yet judged."""
+    """Each rule of the policy with its cases, not yet judged. A rule with `*` gives one for each member."""
     measures.refuse_unfit_rules()
     default = "holdout" if (measures.main.table["split"] == "holdout").any() else None
     places: dict[Sample, dict[tuple[str, str], pl.DataFrame]] = {}
     rulings = []
-    for number, rule in enumerate(measures.policy.rules, 1):
-        split = rule.split or (default if rule.require in BARS else None)
-        rule = rule._replace(split=None if split == "all" else split)
-        eligible = measures.eligible(rule)
-        table, sample = eligible.table, eligible.sample
-        if sample not in places:
-            places[sample] = {(scope, name): part for scope, name, part in scopes(table)}
-        part = _cases_of(rule, places[sample].get(rule.scope, table.clear()), table)
-        rulings.append(Ruling(number, rule, part, eligible, sample.measure))
+    for number, stated in enumerate(measures.policy.rules, 1):
+        split = stated.split or (default if stated.require in BARS else None)
+        inconclusive = stated.inconclusive or measures.policy.inconclusive
+        rule = stated._replace(split=None if split == "all" else split, inconclusive=inconclusive)
+        with in_rule(number):
+            members = _members(rule, measures)
+        for member in members:
+            eligible = measures.eligible(member)
+            table, sample = eligible.table, eligible.sample
+            if sample not in places:
+                places[sample] = {(scope, name): part for scope, name, part in scopes(table)}
+            part = _cases_of(member, places[sample].get(member.scope, table.clear()), table)
+            rulings.append(Ruling(number, member, part, eligible, sample.measure, in_family=member != rule))
     return rulings
+
+
+def _strata(rule: Rule, measures: Measures) -> list[str]:
+    """Cases that the dataset gives no stratum are a member too. Those that the results leave blank are missing."""
+    cases = _cases_within(rule, measures)
+    found = names(cases["stratum"])
+    loose = cases.filter(pl.col("stratum").is_null(), ~pl.col("untagged").list.contains("stratum"))
+    return [*found, NO_STRATUM] if found and loose.height else found
+
+
+def _slices(rule: Rule, measures: Measures) -> list[str]:
+    return names(_cases_within(rule, measures)["slices"].explode())
+
+
+# The keys of a rule that may be `*`, each with the names that it then stands for.
+_FAMILIES: dict[str, Callable[[Rule, Measures], list[str]]] = {"stratum": _strata, "slice": _slices}
+
+
+def _members(rule: Rule, measures: Measures) -> list[Rule]:
+    """The rule for each name that its `*` stands for, or else the rule alone."""
+    members = [rule]
+    for key, names_of in _FAMILIES.items():
+        if getattr(rule, key) == EACH:
+            named: list[tuple[Rule, Any]] = [(each, name) for each in members for name in names_of(each, measures)]
+            members = [each._replace(**{key: name}) for each, name in named]
+            if not members:
+                raise GoldkitError(f"is for each {key}, but its cases have none.", f"Give them one, or drop {key}.")
+    return members
+
+
+def _cases_within(rule: Rule, measures: Measures) -> pl.DataFrame:
+    """The cases of a rule's split and source, in every stratum and slice."""
+    whole = rule._replace(stratum=None, slice=None)
+    table = measures.eligible(whole).table
+    return _cases_of(whole, table, table)
 
 
 def _cases_of(rule: Rule, scope: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
@@ -149,7 +206,8 @@ def title(ruling: Ruling) -> str:
 def labelled(table: pl.DataFrame) -> pl.DataFrame:
     """A table's rules, each with a `label` such as `2. p95 latency_ms, refunds, holdout`."""
     rules, labels = table.filter(pl.col("rule") != "decision"), []
-    for number, row in enumerate(rules.iter_rows(named=True), 1):
+    for position, row in enumerate(rules.iter_rows(named=True), 1):
+        number = row.get("number") or position
         statistic = None if row["statistic"] == "mean" else row["statistic"]
         measure = " ".join(filter(None, [statistic, row["metric"]]))
         where = None if measure and row["scope"] == "overall" else formats.scope_label(row)

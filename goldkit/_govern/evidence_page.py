@@ -17,6 +17,7 @@ from goldkit._questions.release.views import measure_in, ranked_rules, rules_vie
 
 _LIMIT = "This speaks only for the cases tested, and not for production traffic, live load or live permissions."
 _DROPS = "Worse, with no rule of their own"
+_ACCEPTED = "Warnings that the policy accepts"
 _DETAILS = {
     "reasons": "Why each rule got its verdict",
     "leaks": "Cases found in training data or prompts",
@@ -51,6 +52,8 @@ def markdown(record: Mapping[str, Any], *, simulated: bool) -> str:
     warnings, notes = _caveats(record)
     if warnings:
         parts += ["## Warnings", _list(list(map(markdown_text, warnings)))]
+    if accepted := details.get("accepted"):
+        parts += [f"## {_ACCEPTED}", _view(accepted)]
     parts.append("## The record")
     parts += [_folded(title, _view(details[name])) for name, title in _DETAILS.items() if name in details]
     if notes:
@@ -71,7 +74,8 @@ def printable(record: Mapping[str, Any], *, simulated: bool) -> str:
         "Evidence": record["filed_as"],
         "Seal": record["seal"],
     }
-    titles = {"main": "The rules", "blocking": "Cases that block", "drops": _DROPS, "leakage": "Leakage", **_DETAILS}
+    titles = {"main": "The rules", "accepted": _ACCEPTED, "blocking": "Cases that block", "drops": _DROPS}
+    titles |= {"leakage": "Leakage", **_DETAILS}
     page = templates().get_template("evidence.html")
     return str(
         page.render(

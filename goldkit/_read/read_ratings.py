@@ -186,6 +186,7 @@ def read_ratings(
         variants,
         dataset,
         rounds,
+        blank=with_text_keys(_blank(rows)),
     )
 
 
@@ -289,6 +290,12 @@ def _once_each(
     check_unique(tables, filled, _KEY, columns)
     empty = rows.filter(pl.col("label").is_null()).unique(_KEY).join(filled, on=_KEY, how="anti", nulls_equal=True)
     return pl.concat([filled, empty])
+
+
+def _blank(rows: pl.DataFrame) -> pl.DataFrame:
+    humans = rows.filter(role="human").group_by(ITEM, maintain_order=True)
+    outputs = humans.agg(labels=pl.col("value").count(), on_sheet=pl.col(sheet.DRAW).is_not_null().any())
+    return outputs.filter(labels=0).drop("labels")
 
 
 def _unfilled(rows: pl.DataFrame) -> list[Finding]:

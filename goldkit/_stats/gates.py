@@ -49,16 +49,28 @@ SEEN_CLUSTERING, UNSEEN_ICC = 2.0, 0.3
 # counts this many times. At an absolute margin it counts only beyond so many standard errors.
 # Chosen with the designs of costs in benchmarks/error_rates/gates.py.
 SEEN_SKEWNESS, CLEAR_SKEWNESS = 2.0, 2.0
+# So few runs or groups that all lie below a bar cannot show how far others would differ. A failure must then hold at
+# this correlation within runs, which is a run SD of about 10 points, or at `UNSEEN_ICC` within groups.
+RUN_ICC = 0.05
 
 
 class Gate(NamedTuple):
-    """An estimate, the limits that agree with its tests, and the p-values of "above the bar" and "below it"."""
+    """An estimate, the limits that agree with its tests, and the p-values of "above the bar" and "below it".
+
+    `p_each` is the p-value of "below it" in every run or group alone, where that is small.
+    """
 
     estimate: float | None = None
     low: float | None = None
     high: float | None = None
     p_pass: float | None = None
     p_fail: float | None = None
+    p_each: float | None = None
+
+    @property
+    def p_as_seen(self) -> float | None:
+        """`p_fail`, had these been all the runs and groups that there are."""
+        return min((p for p in (self.p_fail, self.p_each) if p is not None), default=None)
 
     def mapped(self, rising: Callable[[float], float]) -> "Gate":
         """The same tests, with the figures in other units."""
@@ -244,31 +256,57 @@ def gate_over_runs(
     gate: Gate, df: float, runs: RunSpread | None, bar: float, reach: tuple[float, float], confidence: float = 0.95
 ) -> Gate:
     """A gate on `df` degrees of freedom, widened for its runs. The limits stay within `reach`."""
-    if runs is None or not df or None in gate:
+    if runs is None or not df or None in gate[:5]:
         return gate
-    estimate, low, high, *p_values = np.array(gate, dtype=float).tolist()
+    estimate, low, high, *p_values = np.array(gate[:5], dtype=float).tolist()
     leads = [estimate - bar, bar - estimate]
     (below, above), tails = over_runs([estimate - low, high - estimate], leads, df, runs, confidence)
     limits = np.clip([estimate - below, estimate + above], *reach)
     return Gate(estimate, *limits.tolist(), *np.fmax(p_values, tails).tolist())
 
 
-def unless_all_fail(widened: Gate, plain: Gate, parts: Iterable[Gate], confidence: float) -> Gate:
-    """The gate that was widened for groups or runs, except that it fails if `plain` and each of their own gates do.
+def unless_all_fail(
+    widened: Gate, plain: Gate, parts: Iterable[Gate], clustered: Callable[[], Gate], confidence: float
+) -> Gate:
+    """The gate that was widened for groups or runs, unless `plain` and each of their own gates fail.
 
-    `parts` is read only as far as the first that does not fail.
+    That gives it a `p_each`. It fails if `clustered`, the gate at an assumed correlation, does too. `parts` is read
+    only as far as the first that does not fail.
     """
-    p_fail, high = 0.0, widened.estimate
+    to_beat = min(1 - confidence, 1.0 if widened.p_fail is None else widened.p_fail)
+    p_each, failing = 0.0, []
     for gate in chain([plain], parts):
         if gate.estimate is None:
             continue
-        if gate.p_fail is None or gate.p_fail >= min(1 - confidence, 1.0 if widened.p_fail is None else widened.p_fail):
+        if gate.p_as_seen is None or gate.p_as_seen >= to_beat:
             return widened
-        p_fail = max(p_fail, gate.p_fail)
-        high = high if gate.high is None or high is None else max(high, gate.high)
-    if widened.high is None or high is None:
-        return widened._replace(p_fail=p_fail)
-    return widened._replace(high=min(high, widened.high), p_fail=p_fail)
+        p_each = max(p_each, gate.p_as_seen)
+        failing.append(gate)
+    assumed = clustered()
+    if assumed.p_fail is None or not assumed.p_fail < to_beat:
+        return widened._replace(p_each=p_each)
+    failed = widened._replace(p_fail=max(p_each, assumed.p_fail), p_each=p_each)
+    highs = [gate.high for gate in (*failing, assumed) if gate.high is not None]
+    if widened.high is None or widened.estimate is None:
+        return failed
+    return failed._replace(high=min(max([widened.estimate, *highs]), widened.high))
+
+
+def worth_in_runs(cases: float, runs: int) -> float:
+    """The share of their number that cases are worth, if each of these runs moves as a whole."""
+    return _with_floor(1 / (1 + cases * RUN_ICC / runs), cases)
+
+
+def worth_in_groups(groups: Codes) -> float:
+    """The share of their number that cases are worth, if those of a group are alike."""
+    sizes = np.unique(groups, return_counts=True)[1]
+    typical_size = float(np.square(sizes).sum() / len(groups))
+    return _with_floor(1 / (1 + (typical_size - 1) * UNSEEN_ICC), len(groups))
+
+
+def _with_floor(share: float, cases: float) -> float:
+    """Fewer than six cases could not fail a margin even if every one was lost."""
+    return min(max(share, 6 / cases), 1.0)
 
 
 def cases_until(settled: Callable[[float], bool], cases: int) -> int | None:
@@ -324,5 +362,5 @@ def _t_gate(estimate: float, error: float, degrees: float, bar: float, confidenc
 
 def _both(first: Gate, second: Gate) -> Gate:
     """The gate that decides only where these two agree."""
-    figures = np.array([first[1:], second[1:]], dtype=float)
+    figures = np.array([first[1:5], second[1:5]], dtype=float)
     return Gate(first.estimate, float(figures[:, 0].min()), *figures[:, 1:].max(axis=0).tolist())

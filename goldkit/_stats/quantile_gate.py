@@ -71,7 +71,7 @@ def quantile_margin_gate(
 
 def grown(gate: Gate, times: float) -> Gate:
     """The p-values of a set so many times as large, with the same figures."""
-    p_pass, p_fail = (None if p is None else float(ndtr(ndtri(p) * sqrt(times))) for p in gate[3:])
+    p_pass, p_fail = (None if p is None else float(ndtr(ndtri(p) * sqrt(times))) for p in gate[3:5])
     return gate._replace(p_pass=p_pass, p_fail=p_fail)
 
 

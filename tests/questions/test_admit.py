@@ -56,9 +56,7 @@ TIMES = np.random.default_rng(0).lognormal(7, 0.3, 200)
 
 @every_question
 @pytest.mark.parametrize("read", [LOWER, LOWER | {"pass_at": 2000}])
-@pytest.mark.parametrize(
-    "new", [5 * TIMES / 1000, 0 * TIMES, TIMES * passing(0.8), TIMES / (1000 - 999 * passing(0.8))]
-)
+@pytest.mark.parametrize("new", [5 * TIMES / 1000, 0 * TIMES, TIMES * passing(0.8), TIMES / 1000 ** ~passing(0.8)])
 def test_a_latency_in_another_unit_or_at_zero_is_in_doubt(ask, read, new):
     result = ask(gk.read_runs(table(old=TIMES, new=new), **read))
     assert "unlike_sides" in warnings(result)

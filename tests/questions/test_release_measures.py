@@ -203,9 +203,9 @@ def test_a_rise_in_the_tail_behind_a_steady_mean_is_a_warning():
 
 
 def test_a_margin_larger_than_the_baseline_offers_the_percentage():
-    result = gate(wide(dearer=3), COST | {"margin": 0.1})
-    assert 'margin = "10%"' in findings(result)["doubtful_rule"].remedy
-    assert "doubtful_rule" not in findings(gate(wide(), COST | {"margin": 0.001}))
+    with pytest.raises(gk.GoldkitError, match='margin = "10%"'):
+        gate(wide(dearer=10), COST | {"margin": 0.1})
+    assert gate(wide(), COST | {"margin": 0.001}).exit_code == 0
 
 
 def test_a_policy_that_an_equal_candidate_would_not_pass_says_so_and_sizing_agrees():
@@ -278,10 +278,15 @@ def test_what_is_unknown_or_unfit_is_refused_with_the_choices(rule, words):
         gate(wide(20), rule)
 
 
-def test_declaring_only_the_latency_does_not_turn_a_rule_on_quality_round_in_silence():
-    policy = {"metrics": {"latency_ms": METRICS["latency_ms"]}, "rules": [QUALITY, LATENCY]}
-    result = gk.release(wide(slower=0.5), policy=policy, baseline="old")
-    assert findings(result)["doubtful_rule"].severity == "warning"
+@pytest.mark.parametrize("score", ["score", "passed", "in a long table"])
+def test_declaring_only_the_latency_does_not_turn_a_rule_on_quality_round(score):
+    policy = {"metrics": {"latency_ms": METRICS["latency_ms"]}, "rules": [QUALITY | {"margin": "10%"}]}
+    rows = wide(slower=0.5).select("case_id", "system", "latency_ms", pl.col("passed").cast(float).alias(score))
+    assert gk.release(rows.drop(score), policy=policy, baseline="old").exit_code == 0
+    if score == "in a long table":
+        rows = rows.unpivot(index=["case_id", "system"], variable_name="metric", value_name="score")
+    with pytest.raises(gk.GoldkitError, match=f"names no metric.*{score}"):
+        gk.release(rows, policy=policy, baseline="old")
 
 
 def test_results_need_only_the_contract_s_measures_that_the_policy_uses():
@@ -303,7 +308,7 @@ def test_leaked_and_clean_cases_are_scored_apart_and_can_fail_the_gate(write, tm
     train, no_leaks = write("train.jsonl", "\n".join(lines)), {"require": "no_leaks"}
     result = gate(rows, QUALITY, against=train)
     scores = result.tables["leakage"].filter(system="new").select("exposure", "cases", "estimate").rows()
-    assert (result.exit_code, scores) == (0, [("leaked", 10, 1.0), ("clean", 90, 0.0)])
+    assert (result.exit_code, scores) == (3, [("leaked", 10, 1.0), ("clean", 90, 0.0)])
     assert (len(findings(result)["leaked_cases"].case_ids), "receipt" in result.to_json()) == (10, False)
     failed = gate(rows, no_leaks, against=train, inconclusive="allow")
     assert (failed.exit_code, failed.tables["blocking"].height, "10 of 100" in failed.headline) == (1, 10, True)

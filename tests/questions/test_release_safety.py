@@ -106,7 +106,7 @@ def random_setting(rng, kind=None):
     }
     if kind == "corrected":
         human = (new[:, 0] > 0) ^ (rng.random(cases) < 0.1)
-        ratings = pl.DataFrame({"case_id": np.arange(cases), "human": human}).head(cases // 2)
+        ratings = pl.DataFrame({"case_id": np.arange(cases), "human": human, "system": "new"}).head(cases // 2)
         options |= {"ratings": ratings, "sampling": "random"}
     return Setting(table(old=1 - old, new=1 - new) if lower else table(old=old, new=new), rules, options)
 
@@ -217,7 +217,7 @@ def test_a_second_and_worse_run_does_not_rescue_the_first(gate):
 @pytest.mark.parametrize("sizes", [[100], [50, 50], [99, 1]])
 @pytest.mark.parametrize("rule", [at_least(0.9), no_worse(0.05), at_least(0.9, corrected=True)])
 def test_nothing_passing_fails_however_few_the_groups(gate, sizes, rule):
-    labels = {"ratings": pl.DataFrame({"case_id": range(0, 100, 2), "human": 0}), "sampling": "random"}
+    labels = {"ratings": pl.DataFrame({"case_id": range(0, 100, 2), "human": 0, "system": "new"}), "sampling": "random"}
     groups = {"group": np.repeat(range(len(sizes)), sizes)}
     assert gate(table(old=[1] * 100, new=[0] * 100), rule, cases=groups, **labels).exit_code == 1
 
@@ -234,6 +234,8 @@ def test_a_baseline_that_errored_lets_nothing_through(gate, errors, broken):
 def test_a_baseline_that_fails_everything_is_a_warning(gate):
     result = gate(table(old=passing(0), new=passing(20)), no_worse(0.05))
     assert [finding.code for finding in result.findings if finding.severity == "warning"] == ["worst_baseline"]
+    assert result.exit_code == gate(table(old=passing(0), new=passing(0)), no_worse(0.05)).exit_code == 3
+    assert gate(table(old=passing(6), new=passing(0)), no_worse(0.05)).exit_code == 3
 
 
 def test_an_error_that_makes_groups_look_independent_does_not_earn_a_pass(gate):

@@ -20,7 +20,7 @@ def test_a_rate_gets_the_exact_binomial_tests(passes, cases):
     gate = rate_gate(outcomes(passes, cases), rate=0.9)
     above, below = (stats.binomtest(passes, cases, 0.9, side) for side in ("greater", "less"))
     expected = above.proportion_ci().low, below.proportion_ci().high, above.pvalue, below.pvalue
-    assert gate[1:] == pytest.approx(expected, abs=1e-9)
+    assert gate[1:5] == pytest.approx(expected, abs=1e-9)
 
 
 @pytest.mark.parametrize(("rate", "cases"), [(0.8, 14), (0.9, 29), (0.95, 59)])
@@ -56,7 +56,7 @@ def test_a_measurement_gets_the_one_sided_t_tests():
     gate = margin_gate(values, margin=0.5, bounds=None)
     above, below = (stats.ttest_1samp(values, -0.5, alternative=side) for side in ("greater", "less"))
     expected = above.confidence_interval().low, below.confidence_interval().high, above.pvalue, below.pvalue
-    assert gate[1:] == pytest.approx(expected)
+    assert gate[1:5] == pytest.approx(expected)
 
 
 def test_the_corrected_gate_has_the_corrected_rate_s_limits_at_a_stricter_level():

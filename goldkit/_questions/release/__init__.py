@@ -4,6 +4,7 @@ from typing import Any
 
 import polars as pl
 
+from goldkit._core.accept import accepted
 from goldkit._core.ratings import Ratings
 from goldkit._core.runs import Runs
 from goldkit._dataset.dataset import Dataset
@@ -12,16 +13,18 @@ from goldkit._dataset.read_dataset import as_dataset
 from goldkit._display.result import Result
 from goldkit._files.options import check_number
 from goldkit._files.reading import Source
-from goldkit._findings import GoldkitError, flag
+from goldkit._findings import GoldkitError, flag, open_doubts
 from goldkit._gate.eligible import choose
 from goldkit._gate.measures import Measures, read_results
 from goldkit._gate.power import powers, prospects
 from goldkit._gate.rules import scoped
 from goldkit._questions.release import caveats, leaks, record
 from goldkit._questions.release.answer import answer, unruled_drop
-from goldkit._questions.release.labels import labelled_cases, read_labels, with_labels
+from goldkit._questions.release.labels import labelled_cases, read_labels, unlike_a_draw, with_labels
 from goldkit._questions.release.verdicts import judge
 from goldkit._questions.release.views import main_view, ranked_rules
+
+_EXIT_CODES = {"fail": 1, "inconclusive": 3}
 
 
 def release(
@@ -67,16 +70,16 @@ def release(
     Returns
     -------
     Result
-        `exit_code` is 1 if a rule failed, 3 if one is inconclusive and the policy blocks on that, and otherwise 0.
-        The first row of `table` is the decision, and row n is the policy's rule n, with its `verdict` and `reason`.
-        `tables["blocking"]` has the cases behind each failed rule.
+        `exit_code` is 1 if a rule failed, 3 if a warning is open or an inconclusive rule blocks, and otherwise 0.
+        The first row of `table` is the decision. The rules follow in order, each with its `number`, `verdict` and
+        `reason`; one with `"*"` has a row per member. `tables["blocking"]` has the cases behind each failed rule.
 
     Notes
     -----
     Rates get exact binomial tests with Clopper and Pearson's (1934) limits, and comparisons Tango's (1998) score test
     of non-inferiority, or a t-test for measurements. Quantiles are compared by a paired bootstrap. A rule passes on
-    its own test, and fails under Holm's (1979) adjustment. It also fails if it has too few cases, if its missing
-    results could change its verdict, or if every run or every group fails it alone. A percentage of a baseline that is
+    its own test, and fails under Holm's (1979) adjustment. It also fails if it has too few cases, or if its
+    missing results could change its verdict. A percentage of a baseline that is
     not positive is refused, and so are another system's labels. docs/methods/gates.md has the formulas.
 
     Examples
@@ -96,18 +99,18 @@ def release(
     chosen = choose(given, data, baseline, candidate, version)
     stated, policy_file = stated_policy(policy, given and chosen.dataset)
     measures = Measures(data, stated, chosen, confidence)
+    measures.refuse_unnamed_measure()
     main, rulings = measures.main, scoped(measures)
     labels = read_labels(rulings, ratings, sampling)
     if labels:
-        rulings = with_labels(rulings, labels, chosen)
+        rulings = with_labels(rulings, labels, chosen, data.systems)
     search = None if against is None else leaks.search_for_copies(chosen, main.table["case_id"], against)
     rulings = judge(rulings, search)
     chances = prospects(rulings)
 
-    table = record.rule_table(rulings, measures, powers(chances))
     standing = record.as_it_stands(given or chosen.dataset)
     tables = {
-        **record.case_tables(rulings, main, table),
+        **record.case_tables(rulings, main),
         "left_out": record.left_out(chosen.dataset, main, stated.use),
         "disputes": record.disputes(standing, chosen.dataset, main.table),
         "systems": record.systems(main.sample.rows, chosen),
@@ -115,14 +118,15 @@ def release(
         "drops": record.drops(rulings, measures),
         "leaks": search.matches if search else pl.DataFrame(schema=leaks.LEAKS),
         "leakage": leaks.scores_by_exposure(search, main),
-        "reasons": ranked_rules(table).select("label", "verdict", "reason"),
     }
+    is_asked = bool(version or (given and given.is_version))
     findings = [
         *caveats.of_rules(rulings, measures),
         *caveats.of_power(rulings, chances, chosen),
-        *caveats.of_leaks(search, tables["leakage"], main),
+        *caveats.of_leaks(search, tables["leakage"], main, stated.accept),
         *caveats.of_results(rulings, measures),
-        *caveats.of_dataset(tables, standing, chosen, version_asked=bool(version or (given and given.is_version))),
+        *caveats.of_other_rows(data, measures, version_asked=is_asked),
+        *caveats.of_dataset(tables, standing, chosen, version_asked=is_asked, own_policy=policy is None),
     ]
     if policy is not None and chosen.dataset.contract.release:
         message = "The contract has a release policy, but another was used."
@@ -130,7 +134,7 @@ def release(
     inputs = [*main.inputs, *policy_file]
     parameters = _parameters(measures, data, policy_file[0].file if policy_file else policy)
     if labels:
-        findings += labels.ratings.findings
+        findings += [*labels.ratings.findings, *unlike_a_draw(rulings, labels)]
         inputs += labels.ratings.inputs
         parameters |= {
             "sampling": labels.sampling,
@@ -144,17 +148,24 @@ def release(
         inputs += search.inputs
         parameters["texts_searched"] = search.size
 
-    verdict, allowed = table["verdict"][0], stated.inconclusive == "allow"
+    tables["accepted"] = record.accepted_warnings(findings, stated.accept)
+    findings = accepted(dict.fromkeys(findings), stated.accept)
+    doubts = [each for each in open_doubts(findings) if each.code != "rule_failed"]
+    table = record.rule_table(rulings, measures, powers(chances), len(doubts))
+    tables["blocking"] = record.with_metric(tables["blocking"], table)
+    tables["reasons"] = ranked_rules(table).select("label", "verdict", "reason")
+    exit_code = min((_EXIT_CODES[each.verdict] for each in rulings if each.blocks), default=0)
     by_name = {name: measures.measure_of(Rule("report_only", metric=name)) for name in measures.runs}
     return Result(
         "release",
-        *answer(rulings, verdict, chosen.candidate, unruled_drop(tables["drops"], by_name), allowed=allowed),
+        *answer(rulings, chosen.candidate, unruled_drop(tables["drops"], by_name), doubts, tables["accepted"].height),
         table,
         tables,
         findings,
         parameters,
         inputs,
-        exit_code={"fail": 1, "inconclusive": 0 if allowed else 3}.get(verdict, 0),
+        exit_code=exit_code,
+        gate=True,
         _main=main_view,
         _measures=by_name,
         _unpublished=["reasons"],

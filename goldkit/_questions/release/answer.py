@@ -1,5 +1,6 @@
 """The decision in plain words, why each rule got its verdict, and what to do about it."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from math import isclose, isfinite
@@ -8,27 +9,33 @@ import polars as pl
 
 from goldkit._core.measure import RATE, Measure
 from goldkit._display import formats
-from goldkit._findings import count, listing, quoted
-from goldkit._gate.rules import Ruling, measure_name, place, written_bar
+from goldkit._findings import Finding, count, listing, quoted
+from goldkit._gate.rules import VERDICTS, Ruling, measure_name, place, written_bar
 
 _ALL_SPLITS = ', or, if the system was not tuned on the other splits, set split = "all" in the rule'
 _UNTESTED = ("all_pass", "no_leaks", "report_only")
 
 
-def answer(rulings: Sequence[Ruling], verdict: str, candidate: str, drop: str, *, allowed: bool) -> tuple[str, str]:
-    """The headline and the next step.
-
-    `drop` is the `unruled_drop`, and `allowed` whether the policy lets an inconclusive rule by.
-    """
-    name, required = quoted(candidate), sum(each.verdict != "report_only" for each in rulings)
+def answer(
+    rulings: Sequence[Ruling], candidate: str, drop: str, doubts: Sequence[Finding], accepted: int
+) -> tuple[str, str]:
+    """The headline and the next step. `drop` is the `unruled_drop`, and `doubts` are the open warnings."""
+    name, required = quoted(candidate), len({each.number for each in rulings if each.verdict != "report_only"})
+    verdict = min((each.verdict for each in rulings), key=VERDICTS.index)
+    rules = f"all {required:,} required rules" if required > 1 else "the one required rule"
+    allowed = not any(each.blocks for each in rulings)
+    if allowed and doubts:
+        still = f"{count(len(doubts), 'warning')} {'are' if len(doubts) > 1 else 'is'} open"
+        met = f"it passes {rules}" if verdict == "pass" else "no rule fails"
+        return f"Cannot tell if {name} may ship: {met}, but {still}.{drop}", _settle(doubts)
     if verdict == "report_only":
         return f"Nothing gates {name}: the policy only reports.{drop}", "Add a rule that requires something."
     if verdict == "pass":
-        rules = f"all {required:,} required rules" if required > 1 else "the one required rule"
         step = "Read the cases that got worse there before you ship." if drop else "Attach the evidence to the release."
-        return f"{name} may ship: it passes {rules}.{drop}", step
+        despite = f", with {count(accepted, 'warning')} accepted" if accepted else ""
+        return f"{name} may ship: it passes {rules}{despite}.{drop}", step
     # A failure on the merits comes before one for want of results, and a figure on the wrong side before any other.
-    hit = [each for each in rulings if each.verdict == verdict]
+    hit = [each for each in rulings if each.verdict == verdict and (allowed or each.blocks)]
     hit.sort(key=lambda each: (verdict != "fail" and each.leaning == "pass", each.cause is not None))
     first = hit[0]
     if first.rule.margin is not None:
@@ -39,16 +46,28 @@ def answer(rulings: Sequence[Ruling], verdict: str, candidate: str, drop: str, *
     if largest is not first:
         on = f" on {measure_name(largest)}" if measure_name(largest) not in ("", measure_name(first)) else ""
         also = f" The largest loss{on} is {_size(largest)}, in {place(largest.rule)}."
-    share = f"{len(hit):,} of {required:,} rules" if required > 1 else "the one rule"
+    missed = len({each.number for each in hit})
+    share = f"{missed:,} of {required:,} rules" if required > 1 else "the one rule"
     if verdict == "fail":
         others = [other for other in dict.fromkeys(map(measure_name, hit)) if other not in ("", measure_name(first))]
         if others and not also:
             also = f" It also fails on {listing(others, 2)}."
         step = _fill_in(hit) if all(each.cause == "missing" for each in hit) else remedy(first)
         return f"Do not ship {name}: it fails {share}.{_summary(first, also)}", step
-    unsettled = f"{share} {'are' if len(hit) > 1 else 'is'} inconclusive"
+    unsettled = f"{share} {'are' if missed > 1 else 'is'} inconclusive"
+    if allowed and all(each.in_family for each in hit):
+        step = "Read the cases that got worse there before you ship." if drop else "Attach the evidence to the release."
+        places = count(len({each.rule.scope for each in hit}), "place")
+        return f"{name} may ship: no rule clearly fails, though there is too little to tell in {places}.{drop}", step
     lead = f"{name} may ship, though {unsettled}." if allowed else f"Cannot tell if {name} may ship: {unsettled}."
     return lead + (drop or _summary(first, also)), remedy(first)
+
+
+def _settle(doubts: Sequence[Finding]) -> str:
+    key = doubts[0].key
+    line = f'{key if key == doubts[0].code else json.dumps(key, ensure_ascii=False)} = "why"'
+    which = "the first warning" if len(doubts) > 1 else "the warning"
+    return f"Settle {which}. If it is harmless, say why under [release.accept] in the policy: {line}"
 
 
 def unruled_drop(drops: pl.DataFrame, measures: Mapping[str, Measure]) -> str:
@@ -194,6 +213,8 @@ def _judgement(ruling: Ruling) -> str:
     match ruling.cause:
         case "holm":
             return "which would fail if this were the only rule, but among several may be chance"
+        case "each_fails":
+            return "and every run or group misses the bar alone, but they are too few to speak for others"
         case "whole_runs":
             return "but whole runs move too much to tell"
         case "no_test" if ruling.least:
@@ -227,6 +248,8 @@ def remedy(ruling: Ruling) -> str:
             return "Give every case its input, and mend the files that could not be searched."
     if ruling.verdict == "fail":
         return _read(ruling)
+    if ruling.cause == "each_fails":
+        return f"Improve the candidate in {where}, or add runs and cases from other groups."
     if ruling.leaning == "fail" and not isclose(ruling.gate.estimate or 0.0, rule.bar):
         return f"Improve the candidate in {where}: its figure is on the wrong side of the bar."
     if ruling.cause == "whole_runs":
@@ -245,6 +268,11 @@ def remedy(ruling: Ruling) -> str:
 
 def _fill_in(rulings: Sequence[Ruling]) -> str:
     cases = count(len({case for each in rulings for case in each.at_fault}), "case")
+    for tag in ("stratum", "split"):
+        if any(getattr(each.rule, tag) and each.part["untagged"].list.contains(tag).any() for each in rulings):
+            return f"Give every case its {tag} and its results: a case with no {tag} could belong to any rule."
+    if any(each.rule.corrected and each.part["unlabelled"].any() for each in rulings):
+        return "Have people fill in the labels that were left blank."
     whose = "the candidate"
     compared = [each.part for each in rulings if each.rule.require == "no_worse"]
     if any(part.filter(pl.col("unpaired") > pl.col("missing")).height for part in compared):

@@ -1,20 +1,28 @@
 """Human labels of the candidate's outputs, for the rules that correct a judge's rate or mean."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from math import sqrt
 from typing import NamedTuple
 
 import polars as pl
 
 from goldkit._core.measure import RATE, Measure
-from goldkit._core.ratings import SAMPLINGS, Ratings, consensus, mean_labels, verdicts
+from goldkit._core.ratings import ITEM, SAMPLINGS, Ratings, consensus, mean_labels, verdicts
 from goldkit._dataset.policy import Rule
 from goldkit._files.names import names
 from goldkit._files.reading import Source
-from goldkit._findings import GoldkitError, listing, one_of, quoted
+from goldkit._findings import Finding, GoldkitError, count, flag, listing, one_of, quoted
 from goldkit._gate.eligible import Choice
+from goldkit._gate.means import score_column
 from goldkit._gate.rules import Ruling
 from goldkit._read.read_ratings import as_ratings
+
+_NEARLY_ALL = 0.9
+# In standard errors: a random draw lies so far above the rest once in 4,000.
+_UNLIKE_A_DRAW = 3.5
+# Without what a spreadsheet may change: spacing, and the quote that keeps text from being read as a formula.
+_PLAIN_OUTPUT = pl.col("output").cast(pl.String).str.replace_all(r"\s+", "").str.strip_chars_start("'")
 
 
 class Labels(NamedTuple):
@@ -47,18 +55,82 @@ def read_labels(rulings: Sequence[Ruling], ratings: "Ratings | Source | None", s
     )
 
 
-def with_labels(rulings: Sequence[Ruling], labels: Labels, chosen: Choice) -> list[Ruling]:
-    """Give the cases of corrected rules a `label`, the people's figure, and those rules the bounds of that figure."""
+def with_labels(rulings: Sequence[Ruling], labels: Labels, chosen: Choice, systems: Sequence[str]) -> list[Ruling]:
+    """Give the cases of corrected rules a `label`, the people's figure, and those rules the bounds of that figure.
+
+    A case is `unlabelled` if it was drawn and left blank. `systems` are all that the results hold.
+    """
     tables, found = {}, []
     for each in rulings:
         if each.rule.corrected:
             key = (each.eligible.sample, each.rule.require)
             if key not in tables:
                 tables[key] = _labelled(each, labels, chosen)
+                _refuse_other_outputs(each, labels.ratings, systems)
             table, measure = tables[key]
-            each = replace(each, part=table[each.part["row"]], measure=measure)
+            each = replace(each, part=_with_blanks(table[each.part["row"]], each, labels.ratings), measure=measure)
         found.append(each)
     return found
+
+
+def _with_blanks(part: pl.DataFrame, ruling: Ruling, ratings: Ratings) -> pl.DataFrame:
+    """A file that lists every case leaves blank those that were not drawn. A sheet or a sample lists only the drawn."""
+    if ratings.blank is None:
+        return part.with_columns(unlabelled=False)
+    blank = ratings.blank.filter(criterion=ruling.measure.name) if len(ratings.labels) > 1 else ratings.blank
+    blank = blank.filter(pl.col("system").is_null() | pl.col("system").is_in(_systems_of(ruling)))
+
+    def among(outputs: pl.DataFrame) -> pl.Expr:
+        return pl.col("label").is_null() & pl.col("case_id").is_in(outputs["case_id"].implode())
+
+    lists_all = part.select((pl.col("label").is_not_null() | among(blank)).mean() >= _NEARLY_ALL).item()
+    return part.with_columns(unlabelled=among(blank.filter("on_sheet") if lists_all else blank))
+
+
+def unlike_a_draw(rulings: Sequence[Ruling], labels: Labels) -> Iterator[Finding]:
+    """A warning if labels that are said to be drawn at random shun the cases that the judge scored low."""
+    for each in rulings:
+        if not each.rule.corrected or labels.sampling != "random":
+            continue
+        scored = each.part.drop_nulls(score_column(each.rule))
+        is_drawn = (scored["label"].is_not_null() | scored["unlabelled"]).to_numpy()
+        values = scored[score_column(each.rule)].to_numpy()
+        drawn = int(is_drawn.sum())
+        if not 0 < drawn < len(values) or not values.std():
+            continue
+        error = values.std(ddof=1) * sqrt(1 / drawn - 1 / len(values))
+        if values[is_drawn].mean() - values.mean() > _UNLIKE_A_DRAW * error:
+            message = "The labelled cases score clearly better than the rest, so they are no random sample."
+            yield flag("not_random", message, "Label every case that was drawn, and say how they were drawn.")
+
+
+def _systems_of(ruling: Ruling) -> list[str]:
+    sides = ruling.eligible.sides
+    return [side.system for side in (sides if ruling.rule.require == "no_worse" else sides[-1:])]
+
+
+def _refuse_other_outputs(ruling: Ruling, ratings: Ratings, systems: Sequence[str]) -> None:
+    """Labels speak only for the outputs that people saw. Where both files hold the text, it shows whose they are."""
+    rows, matched = ruling.eligible.sample.rows, 0
+    if "output" in rows.columns and "output" in ratings.cases.columns:
+        seen = ratings.cases.join(mean_labels(ratings), on=ITEM, how="semi", nulls_equal=True)
+        seen = seen.select("case_id", pl.col("system").fill_null(_systems_of(ruling)[-1]), seen=_PLAIN_OUTPUT)
+        gated = rows.select(pl.col("case_id", "system").cast(pl.String), gated=_PLAIN_OUTPUT)
+        both = seen.join(gated, on=["case_id", "system"]).filter(pl.col("system").is_in(_systems_of(ruling)))
+        # A sheet may cut a long output short.
+        is_same = pl.col("gated").str.starts_with(pl.col("seen").str.strip_chars_end("…"))
+        outputs = both.drop_nulls().group_by("case_id", "system").agg(same=is_same.any())
+        if other := names(outputs.filter(~pl.col("same"))["case_id"]):
+            raise GoldkitError(
+                f"The ratings' output is not the gated one for {count(len(other), 'case')}: {listing(other, 3)}.",
+                "Label the outputs of the run that is gated.",
+            )
+        matched = outputs.height
+    if len(systems) > 1 and not matched and not names(ratings.table["system"]):
+        raise GoldkitError(
+            f"The ratings name no system, and the results hold {listing(systems)}.",
+            "Say whose output each label is of, in a column system.",
+        )
 
 
 def labelled_cases(rulings: Sequence[Ruling]) -> int:
@@ -164,7 +236,7 @@ def _design(ratings: Ratings, sampling: str | None) -> str:
 
 
 def _joined(table: pl.DataFrame, items: pl.DataFrame, candidate: str, column: str) -> pl.DataFrame:
-    """Ratings that name no system are taken to be of the candidate."""
+    """Ratings that name no system are of the candidate, or are refused."""
     own = items.filter(system=candidate) if names(items["system"]) else items
     values = own.select(pl.col("case_id").cast(pl.String), pl.col("value").alias(column))
     return table.join(values, on="case_id", how="left", maintain_order="left")

@@ -1,13 +1,14 @@
 """The tables of a gate's evidence. Filed evidence holds no free text about a case, so redaction need not rewrite it."""
 
 import datetime as dt
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import isfinite
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from goldkit._core.accept import accepting_key
 from goldkit._core.measure import Measure, stacked
 from goldkit._core.runs import CONFIGURATION, INSTRUMENT
 from goldkit._core.sample import SIDES, calls_of
@@ -17,7 +18,7 @@ from goldkit._dataset.dataset import Dataset
 from goldkit._dataset.policy import BARS, Rule
 from goldkit._dataset.read_dataset import read_leniently
 from goldkit._files.names import names, natural
-from goldkit._findings import count
+from goldkit._findings import Finding, count
 from goldkit._gate.eligible import Choice, EligibleCases
 from goldkit._gate.measures import Measures
 from goldkit._gate.rules import VERDICTS, Ruling, requirement
@@ -39,6 +40,8 @@ RULES: dict[str, Any] = {
     **dict.fromkeys(("metric", "statistic", "unit", "scale"), pl.String),
     **dict.fromkeys(("lower_is_better", "relative_margin"), pl.Boolean),
     **dict.fromkeys(("value", "baseline_score", "candidate_score", "power"), pl.Float64),
+    "number": pl.Int64,
+    "inconclusive": pl.String,
 }
 _CASE = dict.fromkeys(("case_id", "stratum"), pl.String)
 _SCORES = dict.fromkeys(("baseline", "candidate"), pl.Float64)
@@ -61,6 +64,7 @@ TABLES: dict[str, dict[str, Any]] = {
     "systems": dict.fromkeys(("role", "setting", "value"), pl.String),
     "not_covered": {"scope": pl.String, "name": pl.String, "cases": pl.Int64, "gated": pl.Int64},
     "drops": _DROPS,
+    "accepted": dict.fromkeys(("warning", "message", "why"), pl.String),
     "leaks": LEAKS,
     "leakage": LEAKAGE,
 }
@@ -72,13 +76,16 @@ _STATES = {
 }
 
 
-def rule_table(rulings: Sequence[Ruling], measures: Measures, powers: Sequence[float | None]) -> pl.DataFrame:
+def rule_table(
+    rulings: Sequence[Ruling], measures: Measures, powers: Sequence[float | None], doubts: int
+) -> pl.DataFrame:
     """The whole decision, with the candidate's score on all cases, and then each rule in the policy's order.
 
-    `powers` has an entry for each of those rows.
+    `powers` has an entry for each of those rows. `doubts` counts the open warnings, with which nothing is a pass.
     """
     main, verdicts = measures.main, [each.verdict for each in rulings]
     tally = ", ".join(f"{verdicts.count(word):,} {word.replace('_', ' ')}" for word in VERDICTS if word in verdicts)
+    strictness = {each.rule.inconclusive for each in rulings}
     decision = {
         **reported(main.table, main)._asdict(),
         **_measure_columns(main.sample.measure, measures),
@@ -86,9 +93,10 @@ def rule_table(rulings: Sequence[Ruling], measures: Measures, powers: Sequence[f
         "name": "all",
         "rule": "decision",
         "cases": main.table["candidate"].count(),
-        "verdict": min(verdicts, key=VERDICTS.index),
-        "requirement": "no rule fails" + (" or is inconclusive" if measures.policy.inconclusive == "block" else ""),
-        "reason": f"Of {count(len(rulings), 'rule')}: {tally}.",
+        "verdict": min([*verdicts, "inconclusive"] if doubts else verdicts, key=VERDICTS.index),
+        "requirement": "no rule fails" + (" or is inconclusive" if strictness == {"block"} else ""),
+        "reason": f"Of {count(len(rulings), 'rule')}: {tally}."
+        + (f" Open: {count(doubts, 'warning')}." if doubts else ""),
         "missing": main.table["missing"].sum(),
     }
     table = pl.DataFrame([decision, *(_row(each, measures) for each in rulings)], schema=RULES)
@@ -118,6 +126,7 @@ def _row(ruling: Ruling, measures: Measures) -> dict[str, Any]:
         row["baseline_score"], row["candidate_score"] = ruling.levels
     return row | {
         "rule": rule.require,
+        "number": ruling.number,
         "cases": ruling.cases,
         "verdict": ruling.verdict,
         "requirement": requirement(ruling),
@@ -127,19 +136,26 @@ def _row(ruling: Ruling, measures: Measures) -> dict[str, Any]:
     }
 
 
-def case_tables(rulings: Sequence[Ruling], main: EligibleCases, table: pl.DataFrame) -> dict[str, pl.DataFrame]:
-    """`table` is the `rule_table`."""
+def case_tables(rulings: Sequence[Ruling], main: EligibleCases) -> dict[str, pl.DataFrame]:
     worse = main.table.filter(pl.col("gain") < 0).sort("gain", maintain_order=True)
     blocking = pl.concat([_blocking(each) for each in rulings if each.at_fault or each is rulings[0]])
     return {
         "cases": main.table.select("case_id", "stratum", "split", *_SCORES, "repeats", missing="unpaired"),
-        "blocking": with_metric(blocking, table),
+        "blocking": blocking.unique(["rule", "case_id"], keep="first", maintain_order=True),
         "regressed": worse.select("case_id", "stratum", *_SCORES, difference=main.sample.measure.sign * pl.col("gain")),
     }
 
 
 def with_metric(blocking: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
-    return blocking.with_columns(metric=table["metric"].gather(blocking["rule"]))
+    """In earlier evidence, a rule's number is its row."""
+    numbers = table.select(pl.col("number").fill_null(pl.int_range(pl.len()))).to_series()
+    metrics = dict(zip(numbers, table["metric"], strict=True))
+    return blocking.with_columns(metric=pl.col("rule").replace_strict(metrics, default=None, return_dtype=pl.String))
+
+
+def accepted_warnings(findings: Sequence[Finding], reasons: Mapping[str, str]) -> pl.DataFrame:
+    rows = [(each.key, each.text, reasons[key]) for each in findings if (key := accepting_key(each, reasons))]
+    return pl.DataFrame(list(dict.fromkeys(rows)), schema=TABLES["accepted"], orient="row")
 
 
 def _blocking(ruling: Ruling) -> pl.DataFrame:

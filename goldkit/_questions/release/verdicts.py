@@ -12,6 +12,7 @@ from goldkit._core.measure import RATE
 from goldkit._core.sample import Sample
 from goldkit._core.scopes import group_codes
 from goldkit._dataset.policy import BARS, Rule
+from goldkit._display import formats
 from goldkit._findings import GoldkitError
 from goldkit._gate import quantiles
 from goldkit._gate.eligible import EligibleCases
@@ -22,6 +23,8 @@ from goldkit._questions.release.leaks import Search
 from goldkit._stats.gates import Gate, cases_until
 from goldkit._stats.paired import holm
 from goldkit._stats.quantile_gate import grown
+
+_OTHER_UNIT = 20
 
 
 def judge(unjudged: Sequence[Ruling], search: Search | None) -> list[Ruling]:
@@ -37,9 +40,15 @@ def judge(unjudged: Sequence[Ruling], search: Search | None) -> list[Ruling]:
     ends = [_at_ends(each) for each in tested]
     at_worst, at_best = (_verdicts([end[side] for end in ends], confidence) for side in (0, 1))
     family = sum(each.gate.p_fail is not None for each in tested) - seen.count("fail")
+    as_seen = _verdicts([worst._replace(p_fail=worst.p_as_seen) for worst, _ in ends], confidence)
     decided = {}
-    for each, verdict, worst, best, (gaps, _) in zip(tested, seen, at_worst, at_best, ends, strict=True):
-        decided[each] = _with_advice(_decided(each, verdict, worst, best, gaps), family)
+    for each, verdict, worst, best, alone, (gaps, _) in zip(
+        tested, seen, at_worst, at_best, as_seen, ends, strict=True
+    ):
+        ruling = _decided(each, verdict, worst, best, gaps)
+        if ruling.verdict == "inconclusive" and alone == "fail":
+            ruling = replace(ruling, cause="each_fails")
+        decided[each] = _with_advice(ruling, family)
     return [decided.get(each, each) for each in rulings]
 
 
@@ -53,6 +62,10 @@ def _decided(ruling: Ruling, seen: str, worst: str, best: str, gaps: Gate) -> Ru
         if ruling.of_quantile:
             gate = gaps if gaps.estimate is not None and isfinite(gaps.estimate) else ruling.gate
             return replace(ruling, gate=gate, verdict=worst, cause="missing" if worst != seen else None)
+        # Where only a clear failure blocks, it is enough that none could turn up.
+        only_fails_block = ruling.in_family and ruling.rule.inconclusive == "allow"
+        if only_fails_block and worst != "fail":
+            return replace(ruling, verdict=worst)
         if not worst == seen == best:
             return replace(ruling, verdict="fail", cause="missing")
     if VERDICTS.index(worst) < VERDICTS.index(seen):
@@ -62,6 +75,8 @@ def _decided(ruling: Ruling, seen: str, worst: str, best: str, gaps: Gate) -> Ru
 
 def _with_advice(ruling: Ruling, family: int) -> Ruling:
     """How many cases it would take. This decides no verdict."""
+    if ruling.in_family and not ruling.blocks:
+        return ruling
     demands_gain = ruling.rule.margin == 0 and not ruling.of_quantile
     if ruling.verdict != "pass" and ruling.cases and not demands_gain:
         ruling = replace(ruling, least=_least(ruling))
@@ -112,6 +127,24 @@ def _refuse_unfit(ruling: Ruling, search: Search | None) -> None:
         )
     if rule.corrected:
         refuse_bar_off_scale(rule, ruling.measure)
+    elif rule.margin and not rule.relative_margin and ruling.measure.side == 1:
+        _refuse_loose_margin(ruling, rule.margin)
+
+
+def _refuse_loose_margin(ruling: Ruling, margin: float) -> None:
+    """A margin of 0.10 on a cost of $0.003 was meant as 10%."""
+    scores, q = ruling.eligible.sides[0].rows.select("score"), ruling.measure.quantile
+    whole = (scores.mean() if q is None else scores.quantile(q, "linear")).item() or 0.0
+    level = max(whole, ruling.levels[0] or 0.0)
+    # From 100 up it is no percentage, but it may be in milliseconds where the results are in seconds.
+    if not 0 < level < (margin if margin < 100 else margin / _OTHER_UNIT):
+        return
+    meant = margin * 100 if margin < 1 else margin
+    remedy = f'For a percentage of the baseline, write margin = "{meant if meant < 100 else 10:g}%".'
+    if ruling.measure.lower_is_better:
+        remedy += f' To allow all that it says, write margin = "{margin / level:.0%}".'
+    own = formats.score(level, ruling.measure)
+    raise GoldkitError(f"has a margin of {margin:g}, which is more than the baseline's own {own}.", remedy)
 
 
 def _on_leaks(ruling: Ruling, search: Search) -> Ruling:
@@ -157,7 +190,7 @@ def _at_ends(ruling: Ruling) -> tuple[Gate, Gate]:
             return Gate(p_pass=1.0, p_fail=0.0), seen
         p_pass = None if gaps.p_pass is None or seen.p_pass is None else max(gaps.p_pass, seen.p_pass)
         p_fail = min((p for p in (gaps.p_fail, seen.p_fail) if p is not None), default=None)
-        return gaps._replace(p_pass=p_pass, p_fail=p_fail), seen
+        return gaps._replace(p_pass=p_pass, p_fail=p_fail, p_each=_least_as_seen([gaps, seen])), seen
     if measure.bounds is None:
         return Gate(p_pass=1.0, p_fail=0.0), Gate(p_pass=0.0, p_fail=1.0)
     bad, best = completions(rule, ruling.part, ruling.eligible, measure)
@@ -165,8 +198,13 @@ def _at_ends(ruling: Ruling) -> tuple[Gate, Gate]:
     worst = Gate(
         p_pass=max((gate.p_pass for gate in gates if gate.p_pass is not None), default=None),
         p_fail=min((gate.p_fail for gate in gates if gate.p_fail is not None), default=None),
+        p_each=_least_as_seen(gates),
     )
     return worst, gate_of(rule, best, measure, ruling.confidence)
+
+
+def _least_as_seen(gates: Sequence[Gate]) -> float | None:
+    return min((gate.p_as_seen for gate in gates if gate.p_as_seen is not None), default=None)
 
 
 def _verdicts(gates: Sequence[Gate], confidence: float) -> list[str]:
