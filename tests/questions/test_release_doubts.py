@@ -14,6 +14,7 @@ from goldkit._govern.evidence import sealed
 from tests.questions.test_admit import CASE, NEW, NO_WORSE, SCORE, passing, table, warnings
 
 ALL_PASS = {"require": "all_pass"}
+NONE_WORSE = {"require": "no_worse", "margin": 0, "stratum": "*", "inconclusive": "allow"}
 
 
 def gate(rows, *rules, policy=None, **options):
@@ -106,7 +107,6 @@ class TestCorrectedRules:
 
 class TestFamilies:
     rows = table(old=np.ones(300), new=np.ones(300)).with_columns(stratum=pl.format("s{}", CASE % 10))
-    none_worse = {"require": "no_worse", "margin": 0, "stratum": "*", "inconclusive": "allow"}
 
     def test_a_star_is_the_rule_for_each(self):
         rows = self.rows.with_columns(score=~NEW | (CASE % 10 != 3) | (CASE > 200))
@@ -120,12 +120,12 @@ class TestFamilies:
     def test_no_stratum_clearly_worse_takes_one_rule(self):
         strict = {"inconclusive": "block"}
         one_gap = self.rows.with_columns(score=pl.when(~NEW | (CASE > 0)).then(SCORE))
-        assert gate(one_gap, NO_WORSE, self.none_worse, policy=strict).exit_code == 0
+        assert gate(one_gap, NO_WORSE, NONE_WORSE, policy=strict).exit_code == 0
         fallen = self.rows.with_columns(score=~NEW | (CASE % 10 != 3))
-        assert gate(fallen, self.none_worse, policy=strict).exit_code == 1
+        assert gate(fallen, NONE_WORSE, policy=strict).exit_code == 1
         blanked = self.rows.with_columns(score=pl.when(~NEW | (CASE % 10 != 3)).then(SCORE))
-        assert gate(blanked, self.none_worse, policy=strict).exit_code == 1
-        assert gate(self.rows, self.none_worse | strict).exit_code == 3
+        assert gate(blanked, NONE_WORSE, policy=strict).exit_code == 1
+        assert gate(self.rows, NONE_WORSE | strict).exit_code == 3
 
     def test_a_star_that_stands_for_nothing_is_refused(self):
         with pytest.raises(gk.GoldkitError, match="each slice"):
