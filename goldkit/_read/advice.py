@@ -11,9 +11,10 @@ from goldkit._core.direction import spent_on
 from goldkit._core.runs import STANDARD, TEXTS
 from goldkit._files import values
 from goldkit._files.headers import CASE_COUNT, QUESTION, loosely, names_case
+from goldkit._files.mappings import mapped_parts
 from goldkit._files.table import ROW, Table
 from goldkit._findings import GoldkitError, count, listing, percent, quoted
-from goldkit._read.columns import Columns, every_column, to_paste
+from goldkit._read.columns import Columns, every_column, joined, to_paste
 from goldkit._read.own_status import as_verdicts
 
 ROW_ID = "id|uuid|(row|run|trace|request|response|result)_id"
@@ -32,6 +33,7 @@ _OVERALL = re.compile(r"overall|final|^(is_)?(pass|passed|correct|success)$")
 _ANSWER = re.compile(r"answer|response|output|reason|note|expect|actual|predict|error")
 _NO_SCORE = re.compile(r"(^|[._])(n|id|idx|index|seed|trial|epoch|tokens|expected|answer|got|elapsed|max_score)$")
 _AVERAGE = re.compile(r"@|mean|avg|average|overall|rate|accuracy|mrr|precision|recall|f1")
+_SECTION = re.compile(r"task|dataset|subset|section|category|subject|domain|topic|stratum")
 _HINTS = {"rater": ("annotator", "judge", "reviewer"), "label": ("verdict", "rating", "score")}
 _OTHER_SHAPES = (
     "If it is a penalty or a cost, also set lower_is_better. "
@@ -162,9 +164,14 @@ def _ids(texts: Cells, picked: pl.DataFrame) -> Iterator[_Choice]:
         is_other = _OUTCOME.search(name) or _ANSWER.search(name) or own.str.contains(r"^[\[{]|^[-\d.,e]+$|\n").any()
         if not is_named and (is_other or not is_unique):
             continue
-        parts = _telling_apart(own, texts, picked)
-        fits = _is_key(picked, own, *(texts[each] for each in parts.values())) and not own.has_nulls()
-        if not fits and heading not in named:
+        key, parts, fits = heading, _telling_apart(own, texts, picked), False
+        # An id may only be unique within its task.
+        for section in (None, *(each for each in texts if _SECTION.fullmatch(loosely(each)) and each != heading)):
+            ids = own if section is None else joined([texts[section], own])
+            if _is_key(picked, ids, *(texts[each] for each in parts.values())) and not ids.has_nulls():
+                key, own, fits = f"{section}+{heading}" if section else heading, ids, True
+                break
+        if not fits and heading not in named and not (name.endswith("_id") and own.n_unique() > 1):
             continue
         # Beside a system or an id that is repeated, one that never is belongs to the row.
         is_outranked = "system" in parts or (is_repeated and re.fullmatch(ROW_ID, name))
@@ -173,16 +180,21 @@ def _ids(texts: Cells, picked: pl.DataFrame) -> Iterator[_Choice]:
         holds = count(own.n_unique(), "different question" if is_question else "different value")
         if of_row:
             holds += ", so each row would be a case"
+        if not fits:
+            holds += ", which do not tell all rows apart"
         if is_question and ("input" not in picked.columns or name == "input"):
             parts["input"] = heading
         order = (of_row, not fits, heading not in named, is_question, not is_named, name == "id", place)
-        yield _Choice(order, heading, holds, {"case_id": heading, **parts}, is_last_resort=not (fits and is_named))
+        yield _Choice(order, key, holds, {"case_id": key, **parts}, is_last_resort=not (fits and is_named))
 
 
 def _scores(table: Table, cells: Cells, picked: pl.DataFrame, chosen: Columns) -> Iterator[_Choice]:
     """The columns of numbers or verdicts, each with the figure that it would give."""
-    keys = {name: picked[name] for name in ("case_id", "system") if name in picked.columns}
-    keys |= {name: cells[str(chosen[name])] for name in ("case_id", "system") if str(chosen.get(name)) in cells}
+    keys: dict[str, pl.Series] = {name: picked[name] for name in ("case_id", "system") if name in picked.columns}
+    for name in chosen.keys() & {"case_id", "system"}:
+        parts = mapped_parts(chosen[name], cells.__contains__)
+        if all(part in cells for part in parts):
+            keys[name] = joined([cells[part] for part in parts])
     rows = pl.DataFrame({"case_id": table.frame[ROW], "system": pl.repeat("", picked.height, eager=True), **keys})
     for place, (heading, own) in enumerate(cells.items()):
         name = loosely(heading)

@@ -135,6 +135,11 @@ def test_a_column_with_one_stray_word_is_not_passed_over_in_silence(write):
     assert "row 3, score: “partly”" in refusal(write("a.csv", "id,result,length\na,pass,3\nb,partly,9")).remedy
 
 
+def test_an_id_that_restarts_in_each_task_is_widened(write):
+    path = saved(write, [{"task": place // 4, "id": place % 4, "ok": row["passed"]} for place, row in enumerate(OWN)])
+    assert figures(gk.read_runs(path, columns=advised(path)[0])) == (8, {"a": 0.75})
+
+
 def test_the_printed_command_runs(write, goldkit_command, tmp_path):
     path = write("my results.csv", pd.DataFrame(OWN).rename(columns={"passed": "Passed ($)"}).to_csv(index=False))
     program, *words = shlex.split(re.findall("command line, (.*)", refusal(path).remedy)[0])
