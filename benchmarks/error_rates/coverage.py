@@ -82,6 +82,29 @@ def same_order(rng, draws, gap, times, cases=60, systems=6):
     return pl.concat(rows)
 
 
+def on_topics(rng, topics, spaced=True):
+    """A made-up message on each topic: five of the topic's twelve words, and four of thirty that all topics use."""
+    own = 30 + 12 * topics[:, None] + rng.random((len(topics), 12)).argsort()[:, :5]
+    rows = rng.permuted(np.hstack([own, rng.integers(30, size=(len(topics), 4))]), axis=1).tolist()
+    if not spaced:
+        return ["".join(chr(0x4E00 + word) + chr(0x6000 + word) for word in row) for row in rows]
+    letters = str.maketrans("0123456789", "bdkmtaeiou")
+    return [" ".join(f"{word:04}".translate(letters) for word in row) for row in rows]
+
+
+def drawn_from_its_traffic(rng, draws, cases, repeats, messages=500):
+    """Whether a random set is told of a gap. With `repeats`, a few messages are much of the traffic."""
+    alarms = []
+    for _ in range(draws):
+        texts = np.array(on_topics(rng, rng.choice(CLASSES, cases + messages, p=shares(0.8))))
+        if repeats:
+            texts = texts[rng.zipf(1.3, len(texts)) % len(texts)]
+        known = pl.DataFrame({"id": range(cases), "input": texts[:cases]})
+        result = gk.coverage(known, traffic=pl.DataFrame({"input": texts[cases:]}), add=1)
+        alarms.append(result.headline.startswith("At least"))
+    return pl.DataFrame({"alarm": alarms})
+
+
 NAIVE = "Wald on classes seen once"
 ENDS = {"failures": (20, 200), "skew": [1.2]}
 STUDIES = [
@@ -95,5 +118,6 @@ STUDIES = [
     ),
     Study("Band of pairs in the same order", same_order, grid(gap=(0.01, 0.05), times=(1, 4)), share=0.1),
     Study("No drift in any stratum", no_drift, grid(traffic=(50, 2000), strata=[6]), share=0.15),
+    Study("No gap in a random set", drawn_from_its_traffic, grid(cases=(30, 200), repeats=(False, True)), share=0.1),
     Study("A stratum's share of traffic", traffic_share, grid(traffic=(20, 200), strata=[6]), share=0.05),
 ]

@@ -19,6 +19,8 @@ SITUATIONS, PHRASES = (
 VERSIONS = ("1.0.0", "2.0.0", "3.0.0")
 PROPOSALS = ("cancel", "damaged", "window-closed", "lost", "twice", "hazard")
 WRONG_KEYS = {"slot": 2, "total": 2}
+# The pairs of phrases that some case has.
+_USED: set[tuple[str, str]] = set()
 
 
 @dataclass(frozen=True)
@@ -60,11 +62,11 @@ def drafts() -> list[Draft]:
     """Every case that the set has ever held, numbered within its stratum in order of arrival."""
     keys = [(name, number) for name, situation in SITUATIONS.items() for number in range(situation["cases"])]
     keys = shuffled([*keys, *((name, SITUATIONS[name]["cases"]) for name in PROPOSALS)], "order")
-    used: set[tuple[str, str]] = set()
+    _USED.clear()
     found = [
         draft
         for (name, number), group in zip(keys, _customers(), strict=False)
-        for draft in _with_history(name, number, group, used)
+        for draft in _with_history(name, number, group, _USED)
     ]
     numbers: Counter[str] = Counter()
     latest: dict[str, str] = {}
@@ -79,6 +81,20 @@ def drafts() -> list[Draft]:
 
 def scoring_set(version: str) -> list[Draft]:
     return [draft for draft in drafts() if draft.counts_in(version)]
+
+
+def chat(like: Draft, key: str) -> str:
+    """A new message in a case's situation. Like the cases, it shares no two of its parts with any of them."""
+    situation = SITUATIONS[like.situation]
+    values, ask = _values(situation, key), pick(situation["asks"], "ask", key)
+    opening, closing = ("", "") if situation.get("urgent") else _small_talk(situation, ask, key, key, set(_USED))
+    return _fill(f"{opening} {ask} {closing}".strip(), values)
+
+
+def loyalty_chat(key: str) -> str:
+    """A message on the one topic that no case has."""
+    parts = [pick(PHRASES[name], name, key) for name in ("loyalty_opening", "loyalty_ask")]
+    return _fill(" ".join(parts), _values({}, key))
 
 
 def _customers() -> Iterator[str]:

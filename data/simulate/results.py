@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from data.simulate.cases import Draft, scoring_set
+from data.simulate.cases import Draft, chat, loyalty_chat, scoring_set
 from data.simulate.chance import draw, shuffled, weighted
 from data.simulate.systems import SYSTEMS, answer, cost_usd, help_page, latency_ms
 
@@ -34,6 +34,8 @@ TRAFFIC_SHARES = {
     "safety": 0.01,
 }
 UNSEEN_IN_THE_SET = {"delivery": "wrong-pickup-point", "billing": "gift-card-balance"}
+# The share of each stratum's chats that are about the loyalty scheme, which the set lacks.
+LOYALTY_SHARES = {"orders": 0.25, "billing": 0.5, "store-info": 0.6}
 LABELLED_CASES = 100
 # The share of wrong answers that the judge passes.
 LENIENCY = 0.5
@@ -95,7 +97,10 @@ def traffic() -> Iterator[Row]:
         failures = answer(like, "assistant-2", "traffic", number).failures
         if stratum in UNSEEN_IN_THE_SET and draw("unseen", number) < 0.05:
             failures = (UNSEEN_IN_THE_SET[stratum],)
-        yield {"case_id": f"chat-{number:04}", "stratum": stratum, "failure": ";".join(failures)}
+        key = f"chat-{number:04}"
+        is_loyalty = not failures and draw("loyalty", number) < LOYALTY_SHARES.get(stratum, 0)
+        message = loyalty_chat(key) if is_loyalty else chat(like, key)
+        yield {"case_id": key, "stratum": stratum, "failure": ";".join(failures), "input": message}
 
 
 def _runs(date: str, version: str, repeats: dict[str, int]) -> Iterator[Row]:

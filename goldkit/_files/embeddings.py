@@ -3,7 +3,8 @@
 import hashlib
 import os
 import sqlite3
-from collections.abc import Callable, Sequence
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from functools import cache
 from importlib.util import find_spec
@@ -26,6 +27,10 @@ VECTORS = user_cache_path("goldkit") / "vectors-1.sqlite"
 _ALIASES = {"all-MiniLM-L6-v2": MODEL, "sentence-transformers/all-MiniLM-L6-v2": MODEL}
 _MODEL_FILES = ("onnx/model.onnx", "model.onnx")
 _SAVE_EVERY = 256
+# Part of each key in the cache, to be raised whenever a text's vector would change.
+_REVISION = 2
+# A model cannot read a text if this share of its characters is unknown, or this share of its tokens is lone letters.
+_UNKNOWN, _SPELT = 0.3, 0.7
 
 Embed = Callable[[Sequence[str]], NDArray[np.float32]]
 
@@ -36,7 +41,10 @@ def model_name(model: PathName) -> str:
 
 
 def embedder(model: PathName) -> Embed:
-    """A function from texts to unit vectors. The model loads only when a text is not in the cache."""
+    """A function from texts to unit vectors, or to zeros for a text that the model cannot read.
+
+    The model loads only when a text is not in the cache.
+    """
     if find_spec("fastembed") is None:
         raise GoldkitError(
             "Semantic matching needs the extra goldkit[semantic], which is not installed.",
@@ -57,9 +65,9 @@ def embedder(model: PathName) -> Embed:
         raise GoldkitError(f"No model folder is at {quoted(model)}.", f"Give a folder, or a name such as {MODEL}.")
 
     def embed(texts: Sequence[str]) -> NDArray[np.float32]:
-        keys = {text: hashlib.sha256(f"{name}\0{text}".encode()).digest() for text in texts}
+        keys = {text: hashlib.sha256(f"{name}\0{_REVISION}\0{text}".encode()).digest() for text in texts}
         try:
-            vectors = _cached(keys, lambda batch: _load(name, file, folder).embed(batch, batch_size=16))
+            vectors = _cached(keys, lambda batch: _vectors(_load(name, file, folder), batch))
         except (sqlite3.Error, OSError) as error:
             raise GoldkitError(
                 f"Cannot use the cache of vectors at {VECTORS}: {error}.", "Delete it, or make its folder writable."
@@ -67,6 +75,23 @@ def embedder(model: PathName) -> Embed:
         return np.array([np.frombuffer(vectors[text], np.float32) for text in texts], np.float32)
 
     return embed
+
+
+def _vectors(model: Any, texts: list[str]) -> Iterator[NDArray[np.float32]]:
+    for text, vector in zip(texts, model.embed(texts, batch_size=16), strict=True):
+        yield vector / np.linalg.norm(vector) * _is_readable(model.model.tokenizer, text)
+
+
+def _is_readable(tokenizer: Any, text: str) -> bool:
+    """To an English model any two Thai texts are the same unknown word, and any two Russian ones the same alphabet."""
+    found = tokenizer.encode(text, add_special_tokens=False)
+    unknown = {tokenizer.token_to_id(token) for token in ("[UNK]", "<unk>")}
+    sizes = np.array([end - start for start, end in found.offsets], int)
+    lost = sizes[[number in unknown for number in found.ids]].sum()
+    pieces = [piece for token in found.tokens if (piece := token.lstrip("#▁")).isalpha()]
+    # A Chinese character is a word, and a token of its own to every model.
+    spelt = [piece for piece in pieces if len(piece) == 1 and "CJK" not in unicodedata.name(piece, "")]
+    return bool(lost <= _UNKNOWN * sizes.sum() and len(spelt) <= _SPELT * len(pieces))
 
 
 def _cached(keys: dict[str, bytes], compute: Callable[[list[str]], Any]) -> dict[str, bytes]:
@@ -80,7 +105,7 @@ def _cached(keys: dict[str, bytes], compute: Callable[[list[str]], Any]) -> dict
         waiting = iter(progress(missing, "Embedding", len(missing)))
         while batch := list(islice(waiting, _SAVE_EVERY)):
             for text, vector in zip(batch, compute(batch), strict=True):
-                found[text] = (vector / np.linalg.norm(vector)).astype(np.float32).tobytes()
+                found[text] = vector.astype(np.float32).tobytes()
             with store:
                 store.executemany("REPLACE INTO vectors VALUES (?, ?)", [(keys[text], found[text]) for text in batch])
     return found

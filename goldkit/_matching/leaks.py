@@ -11,14 +11,14 @@ from goldkit._dataset.folder import CASES, CONTRACT, LOG, PENDING, VERSIONS
 from goldkit._dataset.lifecycle import LIVE
 from goldkit._dataset.read_dataset import as_dataset
 from goldkit._files.corpus import FRAME, Corpus, open_corpus
-from goldkit._files.embeddings import MODEL, embedder, model_name
+from goldkit._files.embeddings import embedder, model_name
 from goldkit._files.reading import PathName, Source
 from goldkit._findings import Finding, count, flag, one_of, quoted
 from goldkit._matching import cleared, search
 from goldkit._matching.copies import Copies
 from goldkit._matching.passages import VERBATIM, Passages, passages
 from goldkit._matching.search import KINDS, PLACES, Match
-from goldkit._matching.similar import Near, Semantic, Similar
+from goldkit._matching.similar import Near, Semantic
 
 _COLUMNS = {
     **dict.fromkeys(("case_id", "other", "kind"), pl.String),
@@ -36,6 +36,7 @@ class Leaks:
         matches: Every match, worst first.
         reasons: Why each is set aside: `allowed`, `false_alarm`, or None where it stands.
         model: The name of the embedding model, if meaning was compared.
+        unread: The cases that it cannot read.
     """
 
     dataset: Dataset
@@ -45,6 +46,7 @@ class Leaks:
     matches: list[Match]
     reasons: list[str | None]
     model: str | None
+    unread: set[str]
 
     @property
     def standing(self) -> list[Match]:
@@ -82,9 +84,10 @@ def find_leaks(
     known = passages(case for case in dataset.cases.values() if case.status in LIVE)
     corpus = None if against is None else _material(dataset, known, against, use)
     copies = Copies(known)
-    matches = []
+    matches, unread = [], set()
     if known.cases and thorough:
-        meaning: list[Similar] = [Semantic(known, embed, english=name == MODEL)] if embed else []
+        meaning = [Semantic(known, embed)] if embed else []
+        unread = {name for matcher in meaning for name in matcher.unread}
         matches = search.inside(known, copies, [Near(known), *meaning])
         if corpus:
             matches += search.outside(known, copies, corpus, [search.near_to(known, corpus), *meaning])
@@ -92,7 +95,7 @@ def find_leaks(
         matches = search.outside(known, copies, corpus)
     matches = _worst_first(dataset, matches, use)
     reasons = cleared.reasons(dataset, matches, corpus.files if corpus else {})
-    return Leaks(dataset, known, copies, corpus, matches, reasons, name)
+    return Leaks(dataset, known, copies, corpus, matches, reasons, name, unread)
 
 
 def leak_findings(dataset: Dataset | PathName, against: "Source", use: str | None = None) -> list[Finding]:
@@ -158,12 +161,8 @@ def _unsearched(leaks: Leaks) -> Iterator[Finding]:
     wordless = cases.keys() - retired - searched.keys()
     short = {name for name, index in searched.items() if sizes[index] < VERBATIM}
     template = {name for name, index in searched.items() if own[index] < VERBATIM <= sizes[index]}
-    foreign = set()
-    if leaks.model == MODEL:
-        latin = known.words.mostly_latin(known.own)
-        foreign = {name for name, index in searched.items() if not latin[index]}
     for code, ids, what, remedy in (
-        ("not_english", foreign, "a script that the default model cannot read", "Name a multilingual model."),
+        ("not_english", leaks.unread, "a script that the model cannot read", "Name a multilingual model."),
         ("no_input_text", wordless, "no words to search for", "Give each case an input."),
         ("hard_to_match", short, f"under {VERBATIM} words, so only a whole line or field can match", ""),
         ("hard_to_match", template, "little but wording that other cases share, so edited copies are missed", ""),

@@ -48,18 +48,20 @@ class Passages:
 def passages(cases: Iterable[Case]) -> Passages:
     """The passages of the cases that have any words, in an order that does not depend on theirs."""
     ordered = sorted(cases, key=lambda case: case.id)
-    parts = {case.id: list(fields(case.input)) for case in ordered}
+    parts = [list(fields(case.input)) for case in ordered]
     copies: dict[str, list[Case]] = {}
-    for case, key in zip(ordered, Words([_joined(parts[case.id]) for case in ordered]).keys(), strict=True):
+    inputs = []
+    for case, own_parts, key in zip(ordered, parts, Words(list(map(_joined, parts))).keys(), strict=True):
+        if key and key not in copies:
+            inputs.append(own_parts)
         if key:
             copies.setdefault(key, []).append(case)
-    inputs = [parts[group[0].id] for group in copies.values()]
     flat = [part for each in inputs for part in each]
     owners = np.repeat(np.arange(len(inputs)), [len(each) for each in inputs]).astype(np.int64)
     words = Words([part.text for part in flat])
     fewest = min(SHARED, max(len(inputs), 3))
     widely = max(fewest, len(inputs) // 5)
-    template = {size: _shared_runs(words, owners, size, least) for size, least in ((5, widely), (13, fewest))}
+    template = {size: shared_runs(words, owners, size, least) for size, least in ((5, widely), (13, fewest))}
     uses = Counter(text for each in inputs for text in {part.text for part in each})
     stock = np.array([part.instruction or uses[part.text] >= widely for part in flat], bool)
     own = unshared(words, template) & ~stock[words.owners]
@@ -95,7 +97,7 @@ def _joined(parts: Sequence[Field]) -> str:
     return "\n".join(part.text for part in parts)
 
 
-def _shared_runs(words: Words, owners: Places, size: int, least: int) -> Hashes:
+def shared_runs(words: Words, owners: Places, size: int, least: int) -> Hashes:
     """The runs of `size` words that at least `least` inputs hold."""
     starts, hashes = words.grams(size)
     counts = np.zeros(len(words.owners), np.int32)

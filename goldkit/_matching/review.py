@@ -6,7 +6,7 @@ from itertools import chain
 import numpy as np
 import polars as pl
 
-from goldkit._dataset.dataset import Dataset
+from goldkit._dataset.case import Case
 from goldkit._matching.copies import Copies
 from goldkit._matching.leaks import Leaks
 from goldkit._matching.passages import EDITED, VERBATIM, Passages, passages
@@ -14,7 +14,7 @@ from goldkit._matching.search import KINDS, Match
 from goldkit._matching.tokens import Words
 
 MOST_PAIRS = 500
-_MOST_CHARACTERS = 600
+_MOST_CHARACTERS, _MOST_PARTS = 600, 6
 _COLUMNS = {
     **dict.fromkeys(("case_id", "other", "kind"), pl.String),
     "similarity": pl.Float64,
@@ -49,14 +49,16 @@ def _side_by_side(leaks: Leaks, pairs: Sequence[Match]) -> pl.DataFrame:
         else (known.wording(inputs[match.case_id]), known.wording(inputs[match.other]))
         for match in pairs
     ]
-    hidden = {(None, name) for name in dataset.protected}
+    hidden_ids = set(dataset.protected)
+    hidden = {(None, name) for name in hidden_ids}
     telling = hidden | {end for match in every if hidden & _ends(match) for end in _ends(match)}
-    holding = {index // 2 for index in _holding_hidden(dataset, known, copies, list(chain.from_iterable(texts)))}
+    flat = list(chain.from_iterable(texts))
+    holding = {place // 2 for place in holding_hidden([*dataset.cases.values()], hidden_ids, flat, (known, copies))}
     # What stands around a copy in a plain file could be the answer to a hidden case in that file.
     files = {match.file for match in every if match.file and not match.is_record and (None, match.case_id) in hidden}
     holding.update(index for index, match in enumerate(pairs) if match.file in files and match.kind in KINDS[:2])
     rows = [
-        (*match[:6], *((None, None) if index in holding or telling & _ends(match) else map(_cut, both)))
+        (*match[:6], *((None, None) if index in holding or telling & _ends(match) else map(shortened, both)))
         for index, (match, both) in enumerate(zip(pairs, texts, strict=True))
     ]
     return pl.DataFrame(rows, schema=_COLUMNS, orient="row")
@@ -66,18 +68,21 @@ def _ends(match: Match) -> set[tuple[str | None, str]]:
     return {(None, match.case_id), (match.file, match.other)}
 
 
-def _holding_hidden(dataset: Dataset, known: Passages, copies: Copies, texts: Sequence[str]) -> set[int]:
-    """The texts with a copy of a hidden case in them, whatever its status and length, or a stretch that is only its."""
-    hidden_ids = dataset.protected & dataset.cases.keys()
+def holding_hidden(
+    cases: Sequence[Case], hidden_ids: set[str], texts: Sequence[str], index: tuple[Passages, Copies] | None = None
+) -> set[int]:
+    """The texts with a copy of a hidden case in them, whatever its status and length, or a stretch that is only its.
+
+    `index` is one that is at hand, and serves if it has the hidden cases.
+    """
     if not texts or not hidden_ids:
         return set()
-    every = known
-    indexed = {case.id: case.input for cases in known.cases for case in cases}
-    if any(indexed.get(name) != dataset.cases[name].input for name in hidden_ids):
-        # The search left out cases that are no longer in use.
-        every = passages(dataset.cases.values())
-        copies = Copies(every)
-    hidden = np.array([any(case.id in hidden_ids for case in cases) for cases in every.cases])[every.owners]
+    indexed = {case.id: case.input for same in index[0].cases for case in same} if index else {}
+    if not index or any(indexed.get(case.id) != case.input for case in cases if case.id in hidden_ids):
+        every = passages(cases)
+        index = every, Copies(every)
+    every, copies = index
+    hidden = np.array([any(case.id in hidden_ids for case in same) for same in every.cases], bool)[every.owners]
     words = Words(texts)
     found = {hit.text for hit in chain(copies.equal(words), copies.within(words)) if hidden[hit.passage]}
 
@@ -93,6 +98,15 @@ def _holding_hidden(dataset: Dataset, known: Passages, copies: Copies, texts: Se
     return found.union(words.keys().str.contains_any(short.to_list()).arg_true() if len(short) else ())
 
 
-def _cut(text: str) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= _MOST_CHARACTERS else text[: _MOST_CHARACTERS - 1] + "…"
+def shortened(text: str, most: int = _MOST_CHARACTERS) -> str:
+    """A text on one line. One of a few fields or lines keeps the start of each."""
+    parts = [" ".join(line.split()) for line in text.split("\n") if line.strip()]
+    if sum(map(len, parts)) > most and len(parts) <= _MOST_PARTS:
+        short = [part for part in parts if len(part) <= most // len(parts)]
+        room = (most - sum(map(len, short))) // (len(parts) - len(short)) - 1
+        parts = [part if part in short else _cut(part, room) for part in parts]
+    return _cut(" ".join(parts), most)
+
+
+def _cut(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"

@@ -1,6 +1,7 @@
 """Near and semantic matches: a passage said in other words."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -33,9 +34,6 @@ class Similar:
     def vectors(self, words: Words, own: Flags, texts: Sequence[str], rows: Places) -> Vectors:
         raise NotImplementedError
 
-    def suits(self, words: Words, own: Flags) -> Flags:
-        return words.sizes(own) >= _FEWEST_WORDS
-
     def beyond_chance(self, vector: Vectors, known: Vectors) -> bool:
         return True
 
@@ -60,50 +58,62 @@ class Similar:
                     yield Hit(int(rows[one]), int(rows[other]), self.kind, cosine)
 
     def _measured(self, words: Words, own: Flags, texts: Sequence[str]) -> tuple[Places, Vectors]:
-        rows = np.flatnonzero(self.suits(words, own))
+        rows = np.flatnonzero(words.sizes(own) >= _FEWEST_WORDS)
         return rows, self.vectors(words, own, texts, rows) if len(rows) else None
 
 
-class Near(Similar):
-    """TF-IDF of word stems. Rarity is counted over the passages and all of `outside`, whatever its order."""
+class Stems:
+    """TF-IDF of word stems. Rarity is counted over all the texts given, whatever their order."""
 
-    kind = "near"
-
-    def __init__(self, known: Passages, outside: Iterable[tuple[Words, Flags]] = ()) -> None:
-        counts, texts = _term_counts(known.words, known.own), len(known.texts)
-        for words, own in outside:
+    def __init__(self, batches: Iterable[tuple[Words, Flags]]) -> None:
+        counts, self.texts = pl.DataFrame(schema={"term": pl.UInt64, "len": pl.get_index_type()}), 0
+        for words, own in batches:
             counts = pl.concat([counts, _term_counts(words, own)]).group_by("term").sum()
-            texts += len(words.bounds) - 1
+            self.texts += len(words.bounds) - 1
         counts = counts.sort("term")
         self._terms = counts["term"].to_numpy()
-        self._rarity = (1 + np.log((1 + texts) / (1 + counts["len"].to_numpy()))).astype(np.float32)
-        self._evidence = _EVIDENCE * np.log(1 + texts)
-        super().__init__(known)
+        self.rarity = (1 + np.log((1 + self.texts) / (1 + counts["len"].to_numpy()))).astype(np.float32)
 
-    def beyond_chance(self, vector: Vectors, known: Vectors) -> bool:
-        return bool(self._rarity[np.intersect1d(vector.indices, known.indices)].sum() >= self._evidence)
-
-    def vectors(self, words: Words, own: Flags, texts: Sequence[str], rows: Places) -> Vectors:
+    def vectors(self, words: Words, own: Flags) -> Vectors:
         parts = []
         for height, owners, terms in words.terms(own):
             # A file that changed since it was counted may hold a term beyond the last.
             columns = np.searchsorted(self._terms, terms).clip(max=len(self._terms) - 1)
-            parts.append(tf_idf(owners, columns.astype(np.int32), height, self._rarity))
-        return sparse.vstack(parts, format="csr")[rows]
+            parts.append(tf_idf(owners, columns.astype(np.int32), height, self.rarity))
+        return sparse.vstack(parts, format="csr")
+
+
+class Near(Similar):
+    """The same rare words, among the passages and all of `outside`."""
+
+    kind = "near"
+
+    def __init__(self, known: Passages, outside: Iterable[tuple[Words, Flags]] = ()) -> None:
+        self._stems = Stems(chain([(known.words, known.own)], outside))
+        super().__init__(known)
+
+    def beyond_chance(self, vector: Vectors, known: Vectors) -> bool:
+        shared = self._stems.rarity[np.intersect1d(vector.indices, known.indices)]
+        return bool(shared.sum() >= _EVIDENCE * np.log(1 + self._stems.texts))
+
+    def vectors(self, words: Words, own: Flags, texts: Sequence[str], rows: Places) -> Vectors:
+        return self._stems.vectors(words, own)[rows]
 
 
 class Semantic(Similar):
-    """A model's embeddings."""
+    """A model's embeddings. A text that it cannot read has a vector of zeros, which matches nothing."""
 
     kind = "semantic"
 
-    def __init__(self, known: Passages, embed: Embed, *, english: bool) -> None:
-        self._embed, self._english = embed, english
+    def __init__(self, known: Passages, embed: Embed) -> None:
+        self._embed = embed
         super().__init__(known)
 
-    def suits(self, words: Words, own: Flags) -> Flags:
-        # To an English model, any two Thai texts are the same.
-        return super().suits(words, own) & (words.mostly_latin(own) | (not self._english))
+    @property
+    def unread(self) -> set[str]:
+        """The ids of the cases that the model cannot read."""
+        rows = self._rows[~self._vectors.any(axis=1)] if len(self._rows) else ()
+        return {case.id for row in rows if row < len(self._known.cases) for case in self._known.cases[row]}
 
     def vectors(self, words: Words, own: Flags, texts: Sequence[str], rows: Places) -> Vectors:
         return self._embed([words.wording(row, texts[row], own) for row in rows])

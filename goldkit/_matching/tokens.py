@@ -80,6 +80,11 @@ class Words:
         return self._holding(f"[{_UNSPACED}]")
 
     @cached_property
+    def lettered(self) -> Flags:
+        """Which words are neither numbers nor symbols."""
+        return self._holding(r"\p{L}")
+
+    @cached_property
     def span(self) -> Callable[[Places, Places | int], Hashes]:
         return span_hasher(self._unaccented.hash().to_numpy()[self._codes])
 
@@ -112,10 +117,6 @@ class Words:
     def letters(self) -> str:
         """Each letter that the words use, once."""
         return "".join(filter(str.isalpha, set(self._vocabulary.str.join("").item())))
-
-    def mostly_latin(self, kept: Flags) -> Flags:
-        """Whether at least half of each text is in the Latin alphabet or in figures."""
-        return 2 * self.sizes(kept & self._holding(r"^[\p{Latin}\d]")) >= self.sizes(kept)
 
     def terms(self, kept: Flags) -> Iterator[tuple[int, Places, Hashes]]:
         """What near matching counts: stems, whole numbers and pairs of unspaced characters.

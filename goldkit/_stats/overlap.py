@@ -110,16 +110,16 @@ def matches(queries: Vectors, known: Vectors, owners: Places, rule: Rule) -> Ite
     The nearest row need not lead another row of its own owner, nor a twin of itself; a twin matches along with it.
     """
     most = min(_CONSIDERED, known.shape[0])
-    for start, block in _cosines(queries, known) if most else ():
+    for start, block in cosines(queries, known) if most else ():
         if queries is known:
             np.fill_diagonal(block[:, start:], 0)
         for row in np.flatnonzero(block.max(axis=1) >= rule.floor):
-            cosines = block[row]
-            close = np.flatnonzero(cosines > cosines.max() - rule.lead)
-            close = close[np.argsort(-cosines[close], kind="stable")][:most]
+            found = block[row]
+            close = np.flatnonzero(found > found.max() - rule.lead)
+            close = close[np.argsort(-found[close], kind="stable")][:most]
             leads = len(close) == 1 or (len(close) < _CONSIDERED and _one_candidate(known, owners, close))
-            for column in close[cosines[close] >= (rule.floor if leads else rule.sure)]:
-                yield start + int(row), int(column), min(float(cosines[column]), 1.0)
+            for column in close[found[close] >= (rule.floor if leads else rule.sure)]:
+                yield start + int(row), int(column), min(float(found[column]), 1.0)
 
 
 def _one_candidate(known: Vectors, owners: Places, rows: Places) -> bool:
@@ -127,7 +127,7 @@ def _one_candidate(known: Vectors, owners: Places, rows: Places) -> bool:
     return not len(rivals) or bool((known[rivals] @ known[rows[:1]].T).min() >= _TWIN)
 
 
-def _cosines(queries: Vectors, known: Vectors) -> Iterator[tuple[int, NDArray[np.float32]]]:
+def cosines(queries: Vectors, known: Vectors) -> Iterator[tuple[int, NDArray[np.float32]]]:
     """Every cosine, a block of queries at a time."""
     step = max(_BLOCK // known.shape[0], 1)
     starts = range(0, queries.shape[0], step)

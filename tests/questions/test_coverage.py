@@ -204,7 +204,7 @@ def test_an_untidy_traffic_file_reads_as_a_clean_one(write):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("topic\nrefunds\n", "has no stratum or failure column"),
+        ("topic\nrefunds\n", "has no input, stratum or failure column"),
         ("stratum,count\nrefunds,3\norders,many\n", "row 3, count: “many”"),
         ("stratum,count\nrefunds,0.4\n", "Write a whole number"),
         ("stratum,count\nrefunds,0\n", "counts no case"),

@@ -1,50 +1,67 @@
-"""Would more cases find new kinds of failure?"""
+"""What does the set lack: which traffic, and which kinds of failure?"""
 
+import os
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
 from typing import Any, cast
 
 import polars as pl
 
 from goldkit._core.case_scores import one_version
+from goldkit._core.case_text import check_show_text
 from goldkit._core.runs import Runs
 from goldkit._core.sample import Sample
 from goldkit._core.scopes import Row
+from goldkit._dataset.dataset import Dataset
+from goldkit._dataset.folder import CONTRACT
+from goldkit._dataset.read_dataset import Cases, read_dataset
 from goldkit._display import formats
 from goldkit._display.result import Result, Tables
 from goldkit._display.tables import show
 from goldkit._display.views import View
-from goldkit._files.options import check_seed
-from goldkit._files.reading import Source
+from goldkit._files.embeddings import MODEL, model_name
+from goldkit._files.headers import loosely
+from goldkit._files.options import check_number, check_seed
+from goldkit._files.reading import PathName, Source
+from goldkit._files.table import ROW, Table, read_tables
 from goldkit._findings import Finding, GoldkitError, count, flag, listing, percent, quoted
-from goldkit._questions.coverage import classes, drift, learning
+from goldkit._questions.coverage import classes, drift, learning, messages
 from goldkit._questions.coverage.next_cases import WORTH_A_LOOK, next_cases
 from goldkit._read.columns import Columns
-from goldkit._read.read_runs import as_runs
+from goldkit._read.read_runs import as_runs, read_runs
 from goldkit._read.traffic import read_traffic
 
 _CANNOT_TELL = "Cannot tell whether more cases would find new kinds of failure"
 
 
 def coverage(
-    runs: "Runs | Source",
+    runs: "Runs | Dataset | Source",
     *,
     system: str | None = None,
     version: str | None = None,
     taxonomy: Sequence[str] | None = None,
     traffic: "Source | None" = None,
     traffic_columns: Columns | None = None,
+    add: int = 50,
+    semantic: bool = False,
+    model: PathName | None = None,
+    show_text: bool | None = None,
     confidence: float = 0.95,
     seed: int = 0,
 ) -> Result:
-    """Would more cases find new kinds of failure?
+    """What does the set lack: which traffic, and which kinds of failure?
 
-    The chance that the next failure is of a class not seen yet: overall, per stratum and per slice.
+    From production's messages, how much of the traffic has a like case, and the messages to add. From classified
+    failures, the chance that the next is of a class not seen yet: overall, per stratum and per slice.
 
     Parameters
     ----------
-    runs : Runs, path or frame
+    runs : Runs, Dataset, path or frame
         Results with a `failure` column, or a log of failures with no scores. A failure is one system's result on one
         case, whatever its repeats, or one row of a log. It may have several classes, with `;` between them.
+        With `traffic`, a dataset or a file or frame of cases will do: messages are compared with inputs, not scores.
     system : str, optional
         The one system to analyse. Otherwise the failures of all are pooled.
     version : str, optional
@@ -52,26 +69,35 @@ def coverage(
     taxonomy : list of str, optional
         The classes that the set should show. The default is the `[failures]` of the dataset's contract.
     traffic : path or frame, optional
-        Production cases or failures, with `stratum`, `failure` or both. A `count` lets one row stand for many.
+        Production cases, with any of `input`, `stratum` and `failure`. A `count` lets one row stand for many.
     traffic_columns : mapping, optional
-        From `stratum`, `failure` or `count` to the traffic's own heading. By default the results' mapping applies.
+        From any of those names to the traffic's own heading. By default the results' mapping applies.
+    add : int
+        How many messages to pick.
+    semantic : bool
+        Whether to compare messages by meaning, and not by words. It needs the extra `goldkit[semantic]`.
+    model : str or path, optional
+        An embedding model, by name or as a folder. Naming one turns `semantic` on.
+    show_text : bool or None
+        Only True shows production text. Card numbers are masked, and a protected case's text is never shown.
     confidence : float
         The confidence level of intervals.
     seed : int
-        The seed of the resamples behind the `ranking` table.
+        The seed of the sample of messages, the random picks and the resamples behind `ranking`.
 
     Returns
     -------
     Result
         `table` has a row per scope, with the chance of a new class as `estimate`, from `low` to `high`.
         `tables["next"]` says where new cases should go. `drift`, `population` and `unseen` are empty without `traffic`.
+        With messages, `tables["gaps"]` has those to add, and `tables["reach"]` the traffic covered as they are added.
 
     Notes
     -----
     `estimate` is the Good-Turing estimate (Good, 1953): the share of failures with a class that no other case shows,
     or no other group where there are groups. Its interval uses Esty's (1983) variance. The curve is rarefaction up to
     today's size, and Chao's extrapolation beyond it. All assume that the failures are a random sample, which curated
-    ones are not. docs/methods/coverage.md has the formulas.
+    ones are not. Messages are picked by greedy facility location. docs/methods/coverage.md has the formulas.
 
     Examples
     --------
@@ -81,11 +107,15 @@ def coverage(
     >>> gk.coverage(log).table.select("failures", "classes_seen", "estimate").row(0)
     (10, 3, 0.1)
     """
-    runs = as_runs(runs, failure_log=True)
     check_seed(seed)
+    check_show_text(show_text)
+    check_number("add", add, "be a whole number from 1", "Give how many messages to pick.", ge=1, multiple_of=1)
+    runs, is_unrun = _as_results(runs, version, traffic is not None)
     if traffic_columns and traffic is None:
         raise GoldkitError("traffic_columns is given, but no traffic.", "Name the traffic file too.")
-    sample = one_version(runs, confidence, [] if system is None else [system], version)
+    sample = one_version(
+        runs, confidence, [] if system is None else [system], None if is_unrun and runs.dataset else version
+    )
     version, is_log = sample.version, runs.failure_log
     if taxonomy is None:
         taxonomy = list(runs.dataset.at(version).contract.failures) if runs.dataset else []
@@ -105,35 +135,92 @@ def coverage(
         *learning.learning_findings(sample, tables),
     ]
     inputs = list(runs.inputs)
-    compared = drift.Drift()
+    if is_unrun:
+        findings = list(runs.dataset.findings if runs.dataset else ())
+    model = model or (MODEL if semantic else None)
+    compared, gaps = drift.Drift(), messages.Gaps()
     if traffic is not None:
         shared = cast("Columns | None", runs.parameters.get("columns"))
         production, read, untidy = read_traffic(traffic, shared, columns=traffic_columns)
         compared = drift.compare_traffic(sample, failures, production.filter(pl.col("count") > 0), is_log)
+        if "input" in production.columns:
+            cases = messages.case_inputs(runs, version)
+            gaps = messages.compare_messages(production, cases, int(add), model, bool(show_text), confidence, seed)
         inputs += read
-        findings += [*untidy, *compared.findings]
-    tables |= compared.tables
+        findings += [*untidy, *compared.findings, *gaps.findings, *_not_compared(compared, gaps)]
+    if model and gaps.tables["unlike"].is_empty():
+        findings.append(flag("option_unused", "No messages were compared, so the embedding model had no effect."))
+    tables |= {**compared.tables, **gaps.tables}
     tables["next"] = next_cases(tables, failures, scored)
 
     parameters: dict[str, object] = {"system": system, "version": version, "taxonomy": stated or None}
     parameters |= {"confidence": confidence, "seed": seed}
     if traffic_columns:
         parameters["traffic_columns"] = dict(traffic_columns)
+    if tables["unlike"].height:
+        parameters |= {"add": add, "model": model and model_name(model), "input_field": gaps.field}
+    has_scores = not is_log and not is_unrun
     parameters |= {
-        name: value for name, value in runs.parameters.items() if name in ("columns", "metric") or not is_log
+        name: value for name, value in runs.parameters.items() if name in ("columns", "metric") or has_scores
     }
     chance = _chance(whole, confidence) if scored.height else f"{_CANNOT_TELL}: no case has a score."
     return Result(
         "coverage",
         _headline(sample, whole, tables, chance),
-        _next_step(sample, whole, tables["next"], unscored),
+        _next_step(sample, whole, tables, unscored),
         table,
         tables,
         findings,
         parameters,
         inputs,
         _main=_main_view,
-        _unpublished=["strata", "curves", "class_drift"],
+        _unpublished=["strata", "curves", "class_drift", "gap_texts"],
+    )
+
+
+def _as_results(given: "Runs | Dataset | Source", version: str | None, has_traffic: bool) -> tuple[Runs, bool]:
+    """Results, and whether they only stand for cases that were never scored."""
+    if isinstance(given, str | os.PathLike) and Path(given, CONTRACT).expanduser().is_file():
+        given = read_dataset(given)
+    if not isinstance(given, Dataset):
+        try:
+            return as_runs(given, failure_log=True), False
+        except GoldkitError:
+            table = _unscored_inputs(given) if has_traffic else None
+            if table is None:
+                raise
+        if "system" in map(loosely, table.headings):
+            return replace(read_runs(table.frame.drop(ROW).with_columns(score=None)), inputs=(table.input,)), True
+        given = read_dataset(cast("Cases", given))
+    if not has_traffic:
+        raise GoldkitError("Cases alone cannot show what they lack.", "Name the traffic too, or give results.")
+    dataset = given.at(version)
+    if not dataset.accepted:
+        remedy = "Review its cases first. To start a set from traffic, use goldkit sample."
+        raise GoldkitError("The dataset has no accepted case.", remedy)
+    unrun = read_runs(pl.DataFrame({"case_id": list(dataset.accepted), "score": None}), dataset=dataset)
+    return replace(unrun, inputs=dataset.inputs), True
+
+
+def _unscored_inputs(source: Any) -> Table | None:
+    """The one table of a source, if it has inputs and no scores."""
+    with suppress(GoldkitError):
+        table, *others = read_tables(source, ("id", "input"))
+        headings = set(map(loosely, table.headings))
+        if "input" in headings and "score" not in headings and not others:
+            return table
+    return None
+
+
+def _not_compared(compared: drift.Drift, gaps: messages.Gaps) -> list[Finding]:
+    """Why the messages were not compared. Traffic with which nothing could be is refused."""
+    if compared.shares.height or gaps.tables["unlike"].height:
+        return [flag("not_given", *gaps.lacking)] if gaps.lacking else []
+    if gaps.lacking:
+        raise GoldkitError(*gaps.lacking)
+    raise GoldkitError(
+        "The traffic and the results have neither strata nor failure classes in common.",
+        "Fill in a stratum column in both, or a failure column in both, or give the traffic's messages as input.",
     )
 
 
@@ -164,8 +251,13 @@ def _headline(sample: Sample, whole: Row, tables: Tables, chance: str) -> str:
     if (share := float(lacking["traffic_share"].sum())) >= WORTH_A_LOOK:
         strata = listing(lacking["name"]) if lacking.height <= 2 else count(lacking.height, "stratum", "strata")
         sentences.append(f"{percent(share)} of labelled traffic is in {strata}, where the set has no case.")
+    counted = len(sentences)
     for unseen in tables["unseen"].filter(pl.col("unseen") > 0)["estimate"]:
         sentences.append(f"In production, {percent(unseen)} of failures are of a kind that the set lacks.")
+    if tables["unlike"].height:
+        place = counted if messages.has_gap(tables) else len(sentences)
+        sentences.insert(place, messages.gap_sentence(tables, sample.confidence))
+        sentences.append(messages.reach_sentence(tables))
     sentences.append(chance)
     if whole["estimate"] is None:
         for now in learning.widest(tables["learning"]).filter("current").iter_rows(named=True):
@@ -189,11 +281,17 @@ def _chance(whole: Row, confidence: float) -> str:
     return f"After {seen}, the chance that the next is of a new kind is {figure}."
 
 
-def _next_step(sample: Sample, whole: Row, places: pl.DataFrame, unscored: int) -> str:
+def _next_step(sample: Sample, whole: Row, tables: Tables, unscored: int) -> str:
     """A gap that production shows, or else what could change the answer, or else the best place for new cases."""
+    places = tables["next"]
+    lacks_stratum = tables["drift"].filter(kind="stratum", verdict="lacking").height
+    if messages.has_gap(tables) and not lacks_stratum:
+        return f"Draft the picked messages as cases, with goldkit sample --gaps {tables['gaps'].height}."
     steps = [f"{action}: {evidence}." for action, evidence in places.select("action", "evidence").rows()]
     if steps and places["reason"][0] in ("lacking", "too_few"):
         return steps[0]
+    if tables["unlike"].height and whole["estimate"] is None:
+        return "Read the first picks for a topic that the set lacks." if tables["gaps"].height else "Try newer traffic."
     if _is_decisive(whole["unclassified"], whole):
         return f"Give a class to the {count(whole['unclassified'], 'failure')} with none."
     if _is_decisive(unscored, whole):
@@ -208,10 +306,12 @@ def _next_step(sample: Sample, whole: Row, places: pl.DataFrame, unscored: int) 
 
 
 def _main_view(result: Result) -> View:
-    """The curve of classes. Without one, the set beside production, or else the learning curve."""
+    """The messages to add; or else the curve of classes, the set beside production, or the learning curve."""
     from goldkit._display.marks import bars, lines
     from goldkit._display.plot import rule
 
+    if result.tables["reach"].height:
+        return messages.gap_view(result)
     curve, strata = result.tables["curves"].filter(scope="overall"), result.tables["strata"]
     if curve.height:
         columns = ["where", "chance", "interval", "failures", "classes_seen", "if_doubled", "classes_at_least"]

@@ -66,9 +66,10 @@ def compare_traffic(sample: Sample, failures: pl.DataFrame, traffic: pl.DataFram
             findings.append(flag("no_figure", message, "Include the cases that did not fail."))
         else:
             rows += _shares("stratum", strata, mix, confidence)
-            weighted, uncovered = population(sample, dict.fromkeys(strata, 0) | mix)
-            found = found._replace(population=weighted)
-            findings += uncovered
+            if sample.cases["score"].count():
+                weighted, uncovered = population(sample, dict.fromkeys(strata, 0) | mix)
+                found = found._replace(population=weighted)
+                findings += uncovered
     findings += misspelt([*strata, *mix])
     if theirs.height and ours.height:
         known, met, total = _tally(ours, "failure"), _tally(theirs, "failure"), int(theirs["count"].sum())
@@ -77,11 +78,6 @@ def compare_traffic(sample: Sample, failures: pl.DataFrame, traffic: pl.DataFram
         unseen = (total, new, *wilson(new / total, total, confidence))
         found = found._replace(unseen=pl.DataFrame([unseen], _UNSEEN, orient="row"))
         findings += misspelt([*known, *met])
-    if not rows:
-        raise GoldkitError(
-            "The traffic and the results have neither strata nor failure classes in common.",
-            "Fill in a stratum column in both, or a failure column in both.",
-        )
     return found._replace(shares=_judged(rows, confidence), findings=tuple(findings))
 
 
