@@ -1,4 +1,4 @@
-"""The commands that keep a dataset folder: init, sample, check, tag, diff, merge, repair and schema."""
+"""The commands that keep a dataset folder: init, sample, check, tag, diff, merge, repair, false-alarm and schema."""
 
 import json
 from pathlib import Path
@@ -185,6 +185,9 @@ def repair(ctx: click.Context, dataset: Path, by: str) -> None:
 )
 @click.option("--per-stratum", type=click.IntRange(1), metavar="N", help="Draw this many from each stratum.")
 @click.option("--plan", type=click.Path(path_type=Path), metavar="FILE", help="Sizing's JSON, or its allocation table.")
+@click.option("--gaps", type=click.IntRange(1), metavar="N", help="Pick this many to fill the gaps of --dataset.")
+@click.option("--semantic", is_flag=True, help="With --gaps, compare by meaning. Needs the extra goldkit[semantic].")
+@click.option("--model", metavar="NAME|FOLDER", help="The embedding model for that.")
 @click.option("--dataset", type=click.Path(path_type=Path), metavar="DIR", help="Skip what this dataset holds.")
 @click.option(
     "--not-in", multiple=True, metavar="PATH", help="Skip what these files hold. Repeat the flag for several."
@@ -204,6 +207,9 @@ def sample(source: str, out: Path, **options: Any) -> None:
     rewording, and tells apart messages that share a template and differ in the rest, such as an order number. Use
     --not-in for your training data, and --plan reports/sizing.json to draw what sizing advises.
 
+    With --gaps nothing is drawn at random. The drafts are the messages that the coverage report picks, the best first,
+    and provenance.selection says so. Proposed cases count as held, so a second run moves on to other gaps.
+
     A draft's id is t-, or --id-prefix, and ten digits of its input's hash. So two branches never give one id to
     different cases, and a case that was masked or redacted is not drawn again.
 
@@ -217,6 +223,28 @@ def sample(source: str, out: Path, **options: Any) -> None:
     tell(findings)
 
 
+@click.command("false-alarm")
+@dataset_argument
+@click.option("--case", "case_id", required=True, metavar="ID", help="The case that matched.")
+@click.option("--other", required=True, metavar="PLACE", help="The other case, outside id, or file and line.")
+@click.option("--kind", required=True, type=click.Choice(["exact", "contained", "near", "semantic"]), help="The match.")
+@click.option("--text-hash", metavar="HASH", help="The hash of the outside text. Without it, the place is cleared.")
+@click.option("--reason", required=True, help="Why it is harmless, for the record.")
+def false_alarm(dataset: Path, case_id: str, **entry: Any) -> None:
+    """Record in goldkit.toml that a leakage match is harmless.
+
+    The leakage report gives this command for each pair.
+    """
+    from goldkit._govern.false_alarm import record_false_alarm
+    from goldkit._govern.store import transaction
+
+    with transaction(dataset) as change:
+        is_new = record_false_alarm(change, case_id, **entry)
+    click.echo(
+        "Recorded. A gate on a tagged version sees it after goldkit tag." if is_new else "It is recorded already."
+    )
+
+
 @click.command()
 def schema() -> None:
     """Print the JSON Schema of a case."""
@@ -225,4 +253,4 @@ def schema() -> None:
     click.echo(json.dumps(json_schema(), indent=2))
 
 
-COMMANDS: list[click.Command] = [init, sample, check, tag, diff, merge, repair, schema, case]
+COMMANDS: list[click.Command] = [init, sample, check, tag, diff, merge, repair, false_alarm, schema, case]

@@ -45,13 +45,17 @@ Names = tuple[str, ...]
 
 @dataclass(frozen=True, slots=True)
 class Provenance:
-    """Where a case came from. `source` is incident, traffic, authored, synthetic or adversarial."""
+    """Where a case came from. `source` is incident, traffic, authored, synthetic or adversarial.
+
+    `selection` says how it was chosen, where that was not at random.
+    """
 
     source: str | None = None
     ref: str | None = None
     captured: Day = None
     captured_by: str | None = None
     rights: Any = None
+    selection: Any = None
 
 
 @dataclass(frozen=True, slots=True)

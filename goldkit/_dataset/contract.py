@@ -41,12 +41,13 @@ class Slice(_Part):
 
 
 class FalseAlarm(_Part):
-    """A leakage match that someone read and found harmless."""
+    """A leakage match that someone read and found harmless. With `text_hash`, it covers only the text that was read."""
 
     case: _Text
     other: _Text
     kind: Literal["exact", "contained", "near", "semantic"]
     reason: _Text
+    text_hash: Annotated[str, Field(pattern="^[0-9a-f]{12}$")] | None = None
 
 
 class Contract(_Part):

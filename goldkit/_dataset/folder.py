@@ -23,7 +23,7 @@ from goldkit._files.reading import decode
 from goldkit._findings import GoldkitError, known_format
 
 CONTRACT, CASES, LOG, VERSIONS = "goldkit.toml", "cases.jsonl", "log.jsonl", "versions"
-GUIDES, ERASURES = "guides", "erasures"
+GUIDES, ERASURES, EVIDENCE = "guides", "erasures", "evidence"
 # A change that is committed but not yet in place. Its files stand in for the folder's own.
 PENDING = ".pending"
 _NOT_CONTENT = {PENDING, ".staging", ".git", ".hg", ".svn", ".venv", "node_modules"}
@@ -65,6 +65,13 @@ def dataset_folder(path: Path) -> Path:
             "Check the path, name a file of cases, or make a dataset with goldkit init.",
         )
     return folder
+
+
+def own_files(dataset: Path) -> list[Path]:
+    """What holds a dataset's cases and records. Prompts may be kept beside them, so it is not the whole folder."""
+    if not dataset.is_dir():
+        return [dataset]
+    return [dataset / name for name in (CASES, CONTRACT, LOG, PENDING, VERSIONS, EVIDENCE)]
 
 
 def stored(folder: Path, name: str) -> bytes | None:

@@ -42,13 +42,17 @@ class Panel(NamedTuple):
 
 
 class Card(NamedTuple):
-    """`fields` are texts by their label, and `note` says what is not shown."""
+    """`fields` are texts by their label, and `note` says what is not shown.
+
+    With `ignore_case`, words that differ only in their capitals are not marked.
+    """
 
     title: str
     tags: str
     fields: Mapping[str, str | None]
     panels: Sequence[Panel] = ()
     note: str = ""
+    ignore_case: bool = False
 
 
 def room_for(cards: Sequence[Card]) -> int:
@@ -72,7 +76,8 @@ def drawn_cards(cards: Sequence[Card]) -> list[dict[str, Any]]:
             for label, text in card.fields.items()
             if text is not None
         }
-        marked = iter(differences([panel.text for panel in card.panels if panel.text is not None]))
+        texts = [panel.text for panel in card.panels if panel.text is not None]
+        marked = iter(differences(texts, card.ignore_case))
         panels = [
             panel._asdict() | {"text": None if panel.text is None else _folded(next(marked))} for panel in card.panels
         ]
@@ -92,16 +97,17 @@ def laid_out(text: str) -> str:
     return text
 
 
-def differences(texts: Sequence[str]) -> list[list[Stretch]]:
+def differences(texts: Sequence[str], ignore_case: bool = False) -> list[list[Stretch]]:
     """Each text with the words that the first lacks marked, and the first with those that the second lacks."""
     if len(texts) < 2:
         return [[(text, False)] for text in texts]
     first, *others = (_WORD.findall(text) for text in texts)
-    pairs = [_compared(first, other) for other in others]
+    pairs = [_compared(first, other, ignore_case) for other in others]
     return [pairs[0][0], *(own for _, own in pairs)]
 
 
-def _compared(old: list[str], new: list[str]) -> tuple[list[Stretch], list[Stretch]]:
+def _compared(first: list[str], second: list[str], ignore_case: bool) -> tuple[list[Stretch], list[Stretch]]:
+    old, new = ([word.casefold() for word in words] if ignore_case else words for words in (first, second))
     start = _shared_start(old, new)
     end = _shared_start(old[start:][::-1], new[start:][::-1])
     middles = old[start : len(old) - end], new[start : len(new) - end]
@@ -117,7 +123,7 @@ def _compared(old: list[str], new: list[str]) -> tuple[list[Stretch], list[Stret
         runs = groupby(enumerate(words), lambda word: start <= word[0] < len(words) - end and word[0] not in kept)
         return [("".join(word for _, word in run), differs) for differs, run in runs]
 
-    return stretches(old, same[0]), stretches(new, same[1])
+    return stretches(first, same[0]), stretches(second, same[1])
 
 
 def _shared_start(old: list[str], new: list[str]) -> int:

@@ -11,11 +11,10 @@ from typing import Any, NamedTuple
 from goldkit import __version__
 from goldkit._dataset.case import digest
 from goldkit._dataset.contract import FORMAT
+from goldkit._dataset.folder import EVIDENCE
 from goldkit._findings import GoldkitError
 from goldkit._govern.evidence_page import markdown, printable
 from goldkit._govern.store import Transaction, transaction
-
-EVIDENCE = "evidence"
 
 
 class Evidence(NamedTuple):

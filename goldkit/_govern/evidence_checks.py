@@ -12,14 +12,13 @@ from pydantic import TypeAdapter
 from goldkit._dataset.case import digest
 from goldkit._dataset.contract import FORMAT
 from goldkit._dataset.folder import (
-    CASES,
     CONTRACT,
+    EVIDENCE,
     LOG,
-    PENDING,
     RESTORE,
-    VERSIONS,
     dataset_folder,
     folder_of,
+    own_files,
     parse_log,
     stored,
 )
@@ -29,7 +28,7 @@ from goldkit._files.corpus import open_corpus
 from goldkit._files.inputs import Input
 from goldkit._files.reading import decode, find_files, read_bytes
 from goldkit._findings import GoldkitError, known_format, listing, quoted
-from goldkit._govern.evidence import EVIDENCE, seal
+from goldkit._govern.evidence import seal
 
 SIGNATURES = f"{EVIDENCE}/signatures"
 # The files that are filed beside the JSON, with the key of their hash in the log, and their name in a message.
@@ -99,9 +98,7 @@ def verify(path: Path, files: Sequence[Path] = (), dataset: Path | None = None) 
 def _origins(path: Path, used: Collection[str | None], dataset: Path | None) -> list[Input]:
     """Material that was searched for leaks is one input, however many files it has. Results are one for each file."""
     # As in the search, the dataset's own files are no part of the material.
-    own = [] if dataset is None else [dataset]
-    if dataset and dataset.is_dir():
-        own = [dataset / name for name in (CASES, CONTRACT, LOG, PENDING, VERSIONS, EVIDENCE)]
+    own = own_files(dataset) if dataset else []
     whole: list[Input] = []
     with suppress(GoldkitError):
         whole = open_corpus(path, without=own).inputs

@@ -5,9 +5,9 @@ from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 from goldkit._dataset.contract import FORMAT
-from goldkit._dataset.folder import RESTORE, dataset_folder, folder_of
+from goldkit._dataset.folder import EVIDENCE, RESTORE, dataset_folder, folder_of
 from goldkit._findings import GoldkitError, listing
-from goldkit._govern.evidence import EVIDENCE, as_file, seal, unique
+from goldkit._govern.evidence import as_file, seal, unique
 from goldkit._govern.evidence_checks import SIGNATURES, home_of, located, logged, verify
 from goldkit._govern.store import transaction
 

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from shlex import quote
 
 from goldkit._dataset.contract import FalseAlarm
 from goldkit._dataset.dataset import Dataset
@@ -15,7 +16,8 @@ _NAMED = {
     "few_shot": re.compile("prompt|shot|fixture", re.IGNORECASE),
     "training": re.compile("(?<![a-z])(pre)?train|fine.?tun|(?<![a-z])sft", re.IGNORECASE),
 }
-_PLACE = re.compile(r"(.*?)(:\d+)?", re.DOTALL)
+_LINE = re.compile(r":\d+$")
+_FILE = re.compile(r"\.[A-Za-z]\w*(:\d+)?$|/")
 
 
 def use_of(match: Match, stated: str | None) -> str | None:
@@ -39,20 +41,61 @@ def reasons(dataset: Dataset, matches: Sequence[Match], files: Mapping[str, Path
         # Material of unknown use could be either, and no control lets a holdout case out.
         if match.file and case.split != "holdout" and all(map(case.allows, [match.use] if match.use else _NAMED)):
             return "allowed"
-        ends = [match] if match.file else [match, match._replace(case_id=match.other, other=match.case_id)]
-        recorded = any(_covers(alarm, end, files) for end in ends for alarm in alarms[end.case_id])
+        recorded = any(_covers(alarm, end, files) for end in _ends(match) for alarm in alarms[end.case_id])
         return "false_alarm" if recorded else None
 
     return list(map(reason, matches))
 
 
+def idle_alarms(
+    dataset: Dataset, matches: Sequence[Match], files: Mapping[str, Path] | None, kinds: Sequence[str]
+) -> list[FalseAlarm]:
+    """The entries that cover no match, among those whose match a search for `kinds` in `files` would have met."""
+    ends = defaultdict(list)
+    for end in (end for match in matches for end in _ends(match)):
+        ends[end.case_id].append(end)
+
+    def was_sought(alarm: FalseAlarm) -> bool:
+        if alarm.other in dataset.cases:
+            return "near" in kinds
+        if _FILE.search(alarm.other):
+            return any(_names(alarm, name, path) for name, path in (files or {}).items())
+        return files is not None
+
+    return [
+        alarm
+        for alarm in dataset.contract.false_alarms
+        if alarm.kind in kinds and was_sought(alarm)
+        if not any(_covers(alarm, end, files or {}) for end in ends[alarm.case])
+    ]
+
+
+def command(match: Match) -> str:
+    """What records a match as a false alarm, in the dataset's folder. The reason is for a person to give."""
+    text = f" --text-hash {match.text_hash}" if match.text_hash else ""
+    names = f"--case {quote(match.case_id)} --other {quote(match.other)}"
+    return f'goldkit false-alarm . {names} --kind {match.kind}{text} --reason "$WHY"'
+
+
+def _ends(match: Match) -> list[Match]:
+    """A match between two cases may be recorded either way round."""
+    return [match] if match.file else [match, match._replace(case_id=match.other, other=match.case_id)]
+
+
 def _covers(alarm: FalseAlarm, match: Match, files: Mapping[str, Path]) -> bool:
-    """An alarm covers no closer match than the one that was read. In a plain file it outlasts a change of line."""
+    """An alarm covers no closer match than the one that was read. One with no hash goes by the place that it names."""
     if KINDS.index(match.kind) < KINDS.index(alarm.kind):
         return False
+    if alarm.text_hash:
+        return alarm.text_hash == match.text_hash
     if alarm.other == match.other:
         return True
-    if not match.file or match.file not in files or not (place := _PLACE.fullmatch(alarm.other.replace("\\", "/"))):
+    if not match.file or match.file not in files or not _names(alarm, match.file, files[match.file]):
         return False
-    same_file = place[1] == match.file or files[match.file].as_posix().endswith(f"/{place[1]}")
-    return same_file and (not place[2] or not match.is_record or match.other == match.file + place[2])
+    line = _LINE.search(alarm.other)
+    return not line or not match.is_record or match.other == match.file + line[0]
+
+
+def _names(alarm: FalseAlarm, file: str, path: Path) -> bool:
+    named = _LINE.sub("", alarm.other.replace("\\", "/"))
+    return named == file or path.as_posix().endswith(f"/{named}")

@@ -31,6 +31,7 @@ class Copies:
 
     def __init__(self, known: Passages) -> None:
         words, own = known.words, known.own
+        self._words = words
         starts, hashes = words.grams(_GRAM)
         inputs = holders(hashes, known.owners[words.owners[starts]])
         telling = words.sizes(own) >= _TELLING
@@ -112,7 +113,20 @@ class Copies:
             sole = np.isin(wanted[inputs <= 1 + itself], hashes[stretch][there])
             fewest = self._fewest[passage]
             if held >= max(len(wanted) / 2, fewest) and (len(sole) < fewest or 4 * sole.sum() >= len(sole)):
-                yield Hit(index, passage, "contained", held / len(wanted), int(places[first] - words.bounds[index]))
+                begins = int(places[first])
+                kind = "near" if self._has_other_symbol(passage, words, index, begins) else "contained"
+                yield Hit(index, passage, kind, held / len(wanted), begins - int(words.bounds[index]))
+
+    def _has_other_symbol(self, passage: int, words: Words, text: int, begins: int) -> bool:
+        """Whether a copy has one symbol in place of another, which can turn its meaning round."""
+        start, end = self._words.bounds[passage : passage + 2]
+        ours = self._words.symbols(start, end)
+        if not ours:
+            return False
+        theirs = words.symbols(
+            max(begins - _GRAM, words.bounds[text]), min(begins + end - start, words.bounds[text + 1])
+        )
+        return bool(ours - theirs and theirs - ours)
 
 
 def _anchors(words: Words, own: Flags, starts: Places, hashes: Hashes, inputs: Places) -> pl.DataFrame:

@@ -6,14 +6,15 @@ from pathlib import Path
 
 import polars as pl
 
+from goldkit._dataset.contract import FalseAlarm
 from goldkit._dataset.dataset import Dataset
-from goldkit._dataset.folder import CASES, CONTRACT, LOG, PENDING, VERSIONS
+from goldkit._dataset.folder import own_files
 from goldkit._dataset.lifecycle import LIVE
 from goldkit._dataset.read_dataset import as_dataset
 from goldkit._files.corpus import FRAME, Corpus, open_corpus
 from goldkit._files.embeddings import embedder, model_name
 from goldkit._files.reading import PathName, Source
-from goldkit._findings import Finding, count, flag, one_of, quoted
+from goldkit._findings import Finding, count, flag, listing, one_of, quoted
 from goldkit._matching import cleared, search
 from goldkit._matching.copies import Copies
 from goldkit._matching.passages import VERBATIM, Passages, passages
@@ -37,6 +38,7 @@ class Leaks:
         reasons: Why each is set aside: `allowed`, `false_alarm`, or None where it stands.
         model: The name of the embedding model, if meaning was compared.
         unread: The cases that it cannot read.
+        idle: The recorded false alarms that cover nothing in what was searched.
     """
 
     dataset: Dataset
@@ -47,6 +49,7 @@ class Leaks:
     reasons: list[str | None]
     model: str | None
     unread: set[str]
+    idle: list[FalseAlarm]
 
     @property
     def standing(self) -> list[Match]:
@@ -64,7 +67,7 @@ class Leaks:
     @property
     def findings(self) -> list[Finding]:
         """What the search could not settle or cover. The matches themselves are for the caller to word."""
-        return [*_unknown_use(self), *(self.corpus.findings if self.corpus else []), *_unsearched(self)]
+        return [*_unknown_use(self), *(self.corpus.findings if self.corpus else []), *_unsearched(self), *_idle(self)]
 
 
 def find_leaks(
@@ -95,7 +98,9 @@ def find_leaks(
         matches = search.outside(known, copies, corpus)
     matches = _worst_first(dataset, matches, use)
     reasons = cleared.reasons(dataset, matches, corpus.files if corpus else {})
-    return Leaks(dataset, known, copies, corpus, matches, reasons, name, unread)
+    kinds = KINDS[: 2 + thorough + bool(embed)]
+    idle = cleared.idle_alarms(dataset, matches, corpus.files if corpus else None, kinds)
+    return Leaks(dataset, known, copies, corpus, matches, reasons, name, unread, idle)
 
 
 def leak_findings(dataset: Dataset | PathName, against: "Source", use: str | None = None) -> list[Finding]:
@@ -103,7 +108,7 @@ def leak_findings(dataset: Dataset | PathName, against: "Source", use: str | Non
     leaks = find_leaks(as_dataset(dataset), against, use)
     remedy = (
         "Take it out of there, and replace the case if a system was tuned on it. "
-        "If the match is harmless, record it under [[false_alarms]] in goldkit.toml."
+        "If the match is harmless, record a false alarm with the command that the leakage report gives."
     )
     errors = []
     for match in leaks.standing:
@@ -127,9 +132,8 @@ def have(number: int, noun: str) -> str:
 def _material(dataset: Dataset, known: Passages, against: "Source", use: str | None) -> Corpus:
     if use is not None:
         one_of("use", use, cleared.USES)
-    # Prompts may be kept in the dataset's folder, so only its own files are left out.
-    own = [dataset.path / name for name in (CASES, CONTRACT, LOG, PENDING, VERSIONS, "evidence")]
-    corpus = open_corpus(against, without=own if dataset.is_folder else {dataset.path} - {Path()})
+    is_frame = not dataset.is_folder and dataset.path == Path()
+    corpus = open_corpus(against, without=[] if is_frame else own_files(dataset.path))
     return replace(corpus, sought=known.words.letters())
 
 
@@ -150,6 +154,14 @@ def _unknown_use(leaks: Leaks) -> Iterator[Finding]:
         message = f"{have(len(ids), 'matched case')} an allowed use, but nothing says what the material is for."
         remedy = "Set use to few_shot, training or prompt_debugging, and check each kind of material by itself."
         yield flag("unknown_use", message, remedy, ids)
+
+
+def _idle(leaks: Leaks) -> Iterator[Finding]:
+    if leaks.idle:
+        places = listing(f"{alarm.case} in {alarm.other}" for alarm in leaks.idle)
+        message = f"{have(len(leaks.idle), 'recorded false alarm')} no match in what was searched: {places}."
+        remedy = "If the text has gone or changed, delete the entry under [[false_alarms]] in goldkit.toml."
+        yield flag("option_unused", message, remedy, sorted({alarm.case for alarm in leaks.idle}))
 
 
 def _unsearched(leaks: Leaks) -> Iterator[Finding]:

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from goldkit._dataset.case import Case
+from goldkit._matching.cleared import command
 from goldkit._matching.copies import Copies
 from goldkit._matching.leaks import Leaks
 from goldkit._matching.passages import EDITED, VERBATIM, Passages, passages
@@ -28,7 +29,7 @@ def _needs_reading(kind: str, file: str | None) -> bool:
 
 
 def text_tables(leaks: Leaks, show_text: bool) -> dict[str, pl.DataFrame]:
-    """The texts of the first matches that need reading, and of the first plain copies."""
+    """The texts of the first matches that need reading, and of the first plain copies, and how to clear each."""
     to_read = [match for match in leaks.standing if _needs_reading(match.kind, match.file)][:MOST_PAIRS]
     copied = [match for match in leaks.standing if not _needs_reading(match.kind, match.file)][:MOST_PAIRS]
     pairs = [*to_read, *copied]
@@ -36,7 +37,15 @@ def text_tables(leaks: Leaks, show_text: bool) -> dict[str, pl.DataFrame]:
         table = _side_by_side(leaks, pairs)
     else:
         table = pl.DataFrame([(*match[:6], None, None) for match in pairs], schema=_COLUMNS, orient="row")
-    return {"review": table.head(len(to_read)), "copies": table.tail(len(copied))}
+    # A bare file of cases has no contract to record them in.
+    commands = [(*match[:2], match.file, command(match)) for match in pairs if leaks.dataset.is_folder]
+    return {
+        "review": table.head(len(to_read)),
+        "copies": table.tail(len(copied)),
+        "commands": pl.DataFrame(
+            commands, dict.fromkeys(("case_id", "other", "file", "command"), pl.String), orient="row"
+        ),
+    }
 
 
 def _side_by_side(leaks: Leaks, pairs: Sequence[Match]) -> pl.DataFrame:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from goldkit._dataset.case import Case
+from goldkit._dataset.case import Case, digest
 from goldkit._files.corpus import Corpus, Text
 from goldkit._files.progress import progress
 from goldkit._matching.copies import Copies, Hit
@@ -24,6 +24,9 @@ OUTSIDE = pl.col("where") == "outside"
 PAIRED_COPIES = 5
 
 _BATCH_CHARACTERS = 1_500_000
+_HASH_DIGITS = 12
+# A line of a plain file is part of a copy if it has a run of this many of the case's words.
+_COPIED_RUN = 4
 # Of a long text that holds a copy, this many characters are kept, from this many words before the copy.
 _EXCERPT, _LEAD_IN = 1_200, 5
 # In bytes of UTF-8, which evens out scripts that write a word with one or two characters.
@@ -31,7 +34,10 @@ _SHORTEST_PIECE, _LONGEST_SHORT_LINE = 10, 80
 
 
 class Match(NamedTuple):
-    """`other` is a case's id, an outside id, or a file and line. `text` is the outside text that matched."""
+    """`other` is a case's id, an outside id, or a file and line. `text` is the outside text that matched.
+
+    `text_hash` stands for all that matched there, wherever in the file it may move.
+    """
 
     case_id: str
     other: str
@@ -43,24 +49,51 @@ class Match(NamedTuple):
     is_record: bool = False
     passage: int = 0
     text: str | None = None
+    text_hash: str | None = None
 
 
 class _Piece(NamedTuple):
     source: Text
     text: str
     line: int
+    # In a plain file, all the lines that the case's wording is on.
+    copied: str = ""
 
 
 def outside(known: Passages, copies: Copies, corpus: Corpus, loose: Sequence[Similar] = ()) -> list[Match]:
     """Each case's best match in each record or plain file."""
     best: dict[tuple[object, ...], Match] = {}
+    copied: dict[tuple[object, ...], dict[int, str]] = defaultdict(dict)
+    hashes = defaultdict(set)
     for batch in _batches(corpus, "Searching"):
-        for hit, (source, text, line) in chain(_copied(copies, batch), _reworded(known, loose, batch)):
+        for hit, (source, text, line, lines) in chain(_copied(known, copies, batch), _reworded(known, loose, batch)):
+            if hit.kind == "near" and not loose:
+                continue
             other = source.id or f"{source.file}:{line}"
+            matched = _hashed(source.fields if source.is_record else [lines or text])
             for case in known.cases[known.owners[hit.passage]]:
+                key = case.id, source.file, source.is_record and other
                 found = (hit.kind, hit.similarity, "outside", source.file, None, source.is_record, hit.passage, text)
-                _keep(best, (case.id, source.file, source.is_record and other), Match(case.id, other, *found))
+                _keep(best, key, Match(case.id, other, *found, matched))
+                if hit.kind in KINDS[:2]:
+                    copied[key].setdefault(hit.passage, text)
+                    hashes[key].add(matched)
+    for key, parts in copied.items():
+        best[key] = _whole(known, best[key], parts)._replace(text_hash=_hashed(sorted(hashes[key])))
     return list(best.values())
+
+
+def _hashed(texts: Sequence[str]) -> str:
+    return digest(" ".join(" ".join(texts).split()).encode(errors="replace").decode())[:_HASH_DIGITS]
+
+
+def _whole(known: Passages, match: Match, parts: dict[int, str]) -> Match:
+    """A match with the text of every field that was copied, and not only that of the closest."""
+    if len(parts) == 1:
+        return match
+    whole = int(known.owners[match.passage])
+    text = parts.get(whole) or "\n".join(dict.fromkeys(parts[passage] for passage in sorted(parts)))
+    return match._replace(passage=whole, text=text)
 
 
 def near_to(known: Passages, corpus: Corpus) -> Near:
@@ -134,16 +167,35 @@ def _batches(corpus: Corpus, doing: str) -> Iterator[list[Text]]:
         yield batch
 
 
-def _copied(copies: Copies, batch: Sequence[Text]) -> Iterator[tuple[Hit, _Piece]]:
+class _Lines:
+    """A stretch of a plain file, with its runs of words, which may pass from one line to the next."""
+
+    def __init__(self, text: str) -> None:
+        self._lines = text.split("\n")
+        self._words = Words(self._lines)
+        starts = np.arange(max(len(self._words.owners) - _COPIED_RUN + 1, 0))
+        self._runs = pl.Series(self._words.span(starts, _COPIED_RUN))
+
+    def holding(self, passage: str, word: int) -> tuple[int, str]:
+        """The number of a word's line, and the text of that line and of every other that repeats some of a passage."""
+        owners = self._words.owners
+        starts = self._runs.is_in(pl.Series(Words([passage]).grams(_COPIED_RUN)[1]).implode()).arg_true().to_numpy()
+        first = int(np.searchsorted(self._words.bounds[1:], word, "right"))
+        numbers = sorted({first, *owners[starts].tolist(), *owners[starts + _COPIED_RUN - 1].tolist()})
+        return first, "\n".join(self._lines[number] for number in numbers if number < len(self._lines))
+
+
+def _copied(known: Passages, copies: Copies, batch: Sequence[Text]) -> Iterator[tuple[Hit, _Piece]]:
     wholes = [_Piece(text, "\n".join(text.fields), text.line) for text in batch]
     words = Words([piece.text for piece in wholes])
-    line_ends, written = {}, {}
+    by_line, written = {}, {}
     for hit in chain(copies.equal(words), copies.within(words)):
         piece = wholes[hit.text]
         if not piece.source.is_record:
-            if hit.text not in line_ends:
-                line_ends[hit.text] = Words(piece.text.split("\n")).bounds[1:]
-            piece = piece._replace(line=piece.line + int(np.searchsorted(line_ends[hit.text], hit.word, "right")))
+            if hit.text not in by_line:
+                by_line[hit.text] = _Lines(piece.text)
+            number, copied = by_line[hit.text].holding(known.texts[hit.passage], hit.word)
+            piece = piece._replace(line=piece.line + number, copied=copied)
         if len(piece.text) > _EXCERPT:
             if hit.text not in written:
                 written[hit.text] = written_words(piece.text)

@@ -1,4 +1,4 @@
-"""Texts as hashed words, with letter case, punctuation, spacing and optional marks gone."""
+"""Texts as hashed words, with letter case, punctuation, spacing and optional marks gone. A symbol is a word."""
 
 import re
 import unicodedata
@@ -17,8 +17,15 @@ _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}
 _NUMBER = r"\d+(?:[.,]\d+| ?[-+*/×÷^] ?\d+)*"
 # Where a script has no spaces, a word is one character with the vowels and marks that are written around it.
 _CHARACTER = rf"[เ-ไເ-ໄ]?[\p{{L}}&&[{_UNSPACED}]][\p{{M}}ะาๅະາー]*"
-_WORD = rf"{_NUMBER}|{_CHARACTER}|[\p{{L}}\p{{M}}--[{_UNSPACED}]]+"
+# Signs of sums and money, and emoji. Those that only draw a table or mark up text are punctuation.
+_SIGN = r"[[\p{Sm}\p{Sc}\p{So}%]--[|~\u2190-\u21ff\u2500-\u25ff\ufffd]]"
+_SYMBOL = rf"[<>=!]=|{_SIGN}"
+_WORD = rf"{_NUMBER}|{_SYMBOL}|{_CHARACTER}|[\p{{L}}\p{{M}}--[{_UNSPACED}]]+"
 _ESCAPE = re.compile(r"\\+(?:[nrt]|u([0-9a-fA-F]{4}))")
+# Symbols that belong to the file around a text: a quotation's margin, an arrow, and the joint of two string literals.
+_MARKUP = re.compile(r"""^[ \t]*>[> \t]*(?![=\d])|[-=]+>|(?<=["'])[ \t]*\+|\+(?=[ \t]+["'])""", re.MULTILINE)
+_TAG = re.compile(r"<(/?[A-Za-z][\w-]*(?: [^<>\n]*=[^<>\n]*| ?/)?)>")
+_SPELT = str.maketrans({"≤": "<=", "≥": ">=", "≠": "!="})
 _INVISIBLE = re.compile(
     "[\u00ad\u034f\u061c\u180b-\u180f\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe00-\ufe0f\ufeff\ud800-\udfff"
     "\U000e0100-\U000e01ef]"
@@ -83,6 +90,14 @@ class Words:
     def lettered(self) -> Flags:
         """Which words are neither numbers nor symbols."""
         return self._holding(r"\p{L}")
+
+    def symbols(self, start: int, end: int) -> set[str]:
+        """The symbols among a stretch of the words."""
+        return set(self._vocabulary.gather(self._codes[start:end][self._is_symbol[start:end]]))
+
+    @cached_property
+    def _is_symbol(self) -> Flags:
+        return self._holding(r"^[^\p{L}\p{M}\d]")
 
     @cached_property
     def span(self) -> Callable[[Places, Places | int], Hashes]:
@@ -152,15 +167,23 @@ def batches(bounds: Places, size: int) -> list[slice]:
 
 def written_words(text: str) -> pl.Series:
     """Each word of a text with its letter case, and the spaces and punctuation after it."""
-    return pl.Series([_clean(text)]).str.extract_all(rf"(?:{_WORD})[^\p{{L}}\d]*").explode().drop_nulls()
+    return pl.Series([_clean(text)]).str.extract_all(rf"(?:{_WORD})[^\p{{L}}\d{_SIGN}]*").explode().drop_nulls()
+
+
+def are_opposed(one: str, other: str) -> bool:
+    """Whether each text has a symbol that the other lacks, as with `<=` and `>=`, or `$` and `€`."""
+    ours, theirs = map(set, pl.Series([_clean(one), _clean(other)]).str.extract_all(_SYMBOL).to_list())
+    return bool(ours - theirs and theirs - ours)
 
 
 def _clean(text: str) -> str:
     """NFKC without optional marks. Escapes are undone, so that a case is found in a string literal of source code."""
     if "\\" in text:
         text = _ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else " ", text)
+    if ">" in text or "+" in text:
+        text = _MARKUP.sub(" ", _TAG.sub(r"[\1]", text))
     if text.isascii():
         return text
     text = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text))
     # Fully vowelled Arabic marks a silent alef with a letter of its own.
-    return _OPTIONAL.sub("", text).replace("\u0671", "\u0627")
+    return _OPTIONAL.sub("", text).replace("\u0671", "\u0627").translate(_SPELT)

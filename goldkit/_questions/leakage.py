@@ -71,7 +71,8 @@ def leakage(
     -------
     Result
         `table` has a row per pair that stands, worst first. `tables["cleared"]` has those that were set aside, and
-        `tables["review"]` and `tables["copies"]` their texts.
+        `tables["review"]` and `tables["copies"]` their texts. `tables["commands"]` has the command that
+        records each pair as a false alarm.
 
     Notes
     -----
@@ -114,7 +115,7 @@ def leakage(
         {**parameters, "cases_searched": len(cases), "outside_texts": searched},
         [*dataset.inputs, *(leaks.corpus.inputs if leaks.corpus else [])],
         _main=_main_view,
-        _unpublished=["copies"],
+        _unpublished=["copies", "commands"],
     )
 
 
@@ -249,4 +250,4 @@ def _in_turn(pairs: pl.DataFrame) -> pl.DataFrame:
 def _card(row: Row) -> Card:
     how = "partly copied" if row["kind"] == "contained" and row["similarity"] < 1 else _HOW[row["kind"]]
     panels = [Panel(row["case_id"], text=row["text"]), Panel(place(row["other"], row["file"]), text=row["other_text"])]
-    return Card(row["case_id"], f"{how}, similarity {fixed(row['similarity'])}", {}, panels)
+    return Card(row["case_id"], f"{how}, similarity {fixed(row['similarity'])}", {}, panels, ignore_case=True)

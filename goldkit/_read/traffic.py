@@ -13,8 +13,7 @@ from goldkit._read.columns import Columns, find_heading, pick, wanted_headings
 
 _TAGS = ("stratum", "failure")
 _STANDARD = (*_TAGS, "input", "count")
-# A file with no header has a message in its place, which no error may quote.
-_HEADING = re.compile(r"(?a)[A-Za-z_][A-Za-z_.-]{0,29}\d{0,2}( [A-Za-z]{1,12})?")
+_HEADING = re.compile(r"[A-Za-z_][A-Za-z_.-]{0,29}\d{0,2}( [A-Za-z]{1,12})?|[^\W\d]{0,6}")
 # A count is whole, so a mark before three digits can only be grouping them.
 _GROUPED = r"^[1-9]\d{0,2}([,.'\s]\d{3})+$"
 
@@ -49,15 +48,20 @@ def _typed(table: Table, shared: Columns, own: Columns) -> pl.DataFrame:
     cells = pick(table, _STANDARD, {**mapped, **own})
     readers = {"stratum": values.as_text, "failure": values.as_list, "input": values.as_text}
     if not readers.keys() & set(cells.columns):
-        named = all(map(_HEADING.fullmatch, table.headings))
-        found = f"Its columns are {listing(table.headings, 40)}." if named else "Its first row may not be a header."
         raise GoldkitError(
-            f"{table.name} has no input, stratum or failure column. {found}",
+            f"{table.name} has no input, stratum or failure column. {its_columns(table)}",
             'Head a column so, or say which holds one: traffic_columns={"input": "COLUMN"} or, on the command line, '
             "--traffic-column input=COLUMN. For a topic, write stratum in place of input.",
         )
     typed = pl.DataFrame({name: read(cells[name]) for name, read in readers.items() if name in cells.columns})
     return typed.with_columns(count=row_counts(table, cells))
+
+
+def its_columns(table: Table) -> str:
+    """The headings for an error to list. A file with no header has a message in their place, which none may quote."""
+    if all(map(_HEADING.fullmatch, table.headings)):
+        return f"Its columns are {listing(table.headings, 40)}."
+    return "Its first row may not be a header."
 
 
 def row_counts(table: Table, cells: pl.DataFrame) -> pl.Series:

@@ -22,12 +22,15 @@ from goldkit._dataset.folder import CONTRACT, stored
 from goldkit._dataset.personal_data import PAYMENT, masked, personal_data
 from goldkit._dataset.read_dataset import read_dataset
 from goldkit._files.corpus import open_corpus
+from goldkit._files.embeddings import MODEL, embedder
 from goldkit._files.names import natural
+from goldkit._files.options import check_seed
 from goldkit._files.publish import FOR_PEOPLE, Output, check_targets, publish
 from goldkit._files.records import as_cell
 from goldkit._files.spreadsheet_escape import safe_cells, safe_csv
 from goldkit._findings import Finding, GoldkitError, count, flag, listing, quoted
 from goldkit._govern.sample.draw import Selection, draw
+from goldkit._govern.sample.gaps import fill_gaps
 from goldkit._govern.sample.traffic import Draft, read_drafts, read_plan
 
 _ID_DIGITS = 10
@@ -48,6 +51,9 @@ def sample(
     *,
     per_stratum: int | None = None,
     plan: Path | None = None,
+    gaps: int | None = None,
+    semantic: bool = False,
+    model: str | None = None,
     dataset: Path | None = None,
     not_in: Sequence[str] = (),
     columns: Mapping[str, str] | None = None,
@@ -55,8 +61,12 @@ def sample(
     seed: int = 0,
 ) -> tuple[str, list[Finding]]:
     """Write the sheet, and say what was drawn and what was skipped."""
-    if (per_stratum is None) == (plan is None):
-        raise GoldkitError("Say how many to draw.", "Give --per-stratum N or --plan FILE, and not both.")
+    if [per_stratum, plan, gaps].count(None) != 2:
+        raise GoldkitError("Say how many to draw.", "Give one of --per-stratum N, --plan FILE and --gaps N.")
+    if gaps and not dataset:
+        raise GoldkitError("--gaps needs the dataset whose gaps to fill.", "Add --dataset DIR.")
+    if (semantic or model) and not gaps:
+        raise GoldkitError("--semantic and --model apply only with --gaps.", "Leave them out.")
     if out.suffix.lower() not in (".csv", ".jsonl"):
         raise GoldkitError(f"Cannot write a sheet named {quoted(out.name)}.", "End it in .csv or .jsonl.")
     check_targets({out: FOR_PEOPLE})
@@ -66,8 +76,11 @@ def sample(
     datasets = [read_dataset(path) for path in filter(None, [dataset, *folders])]
     held = [case for each in datasets for case in each.cases.values()]
     others = open_corpus(files) if files else None
-    rows, blank, findings = read_drafts(source, columns or {})
-    if plan:
+    rows, blank, findings = read_drafts(source, columns or {}, counted=bool(gaps))
+    wanted: dict[str | None, int]
+    if gaps:
+        wanted = {None: gaps}
+    elif plan:
         wanted, slices = read_plan(plan)
         findings += _plan_findings(wanted, slices, rows)
     else:
@@ -76,7 +89,12 @@ def sample(
     placed = [replace(row, stratum=None) for row in rows] if None in wanted else [row for row in rows if row.stratum]
     prefix = id_prefix or "t-"
     new = _not_held(placed, datasets, prefix)
-    done = draw(new, wanted, held, others, seed)
+    if gaps:
+        check_seed(seed)
+        embed = embedder(model or MODEL) if semantic or model else None
+        done = fill_gaps(placed, new, gaps, held, others, seed, embed)
+    else:
+        done = draw(new, wanted, held, others, seed)
     done.skipped.update(blank=blank, unplaced=len(rows) - len(placed), held=len(placed) - len(new))
     if others and others.unread:
         unread = next(finding for finding in others.findings if finding.code == "files_unread")
@@ -84,14 +102,22 @@ def sample(
     if not done.drafts:
         remedy = "Check the file's strata against those wanted, or draw from newer data."
         raise GoldkitError(f"There is nothing to draw from {source}. {_skips(done)}".strip(), remedy)
-    drawn = _records(done.drafts, prefix)
+    drawn = _records(done.drafts, prefix, picked=bool(gaps))
     records = [record | {"input": masked(record["input"], PAYMENT)} for record in drawn]
     if hidden := [old["id"] for old, new in zip(drawn, records, strict=True) if old != new]:
         message = f"A card or bank account number was masked in {count(len(hidden), 'draft')}: {listing(hidden)}."
         findings.append(flag("recorded", message, "", hidden))
     publish({out: Output(FOR_PEOPLE, _sheet(records, out))})
     findings += _sheet_findings(records, done, wanted)
-    return _summary(done, wanted, len(rows) + blank, out, dataset), findings
+    made = f"{count(len(records), 'draft')} from {count(len(rows) + blank, 'row')}, into {out}."
+    lines = [f"Picked {made}" if gaps else f"Drew {made}"]
+    lines += ["They fill gaps, so they are no random sample of the traffic."] if gaps else _by_stratum(done, wanted)
+    lines += [
+        _skips(done),
+        "Next: fill in expected, why_this_exists, provenance.rights and privacy.review, then run "
+        f"goldkit case propose {dataset if dataset and dataset.is_dir() else 'DIR'} --from {out} --by NAME.",
+    ]
+    return "\n".join(filter(None, lines)), findings
 
 
 def _not_held(rows: list[Draft], datasets: Sequence[Dataset], prefix: str) -> list[Draft]:
@@ -109,9 +135,11 @@ def _case_id(draft: Draft, prefix: str) -> str:
     return prefix + draft.key[:_ID_DIGITS]
 
 
-def _records(drafts: list[Draft], prefix: str) -> list[dict[str, Any]]:
-    ordered = sorted(drafts, key=lambda draft: draft.fields.get("stratum") or "")
+def _records(drafts: list[Draft], prefix: str, picked: bool) -> list[dict[str, Any]]:
+    ordered = drafts if picked else sorted(drafts, key=lambda draft: draft.fields.get("stratum") or "")
     known = {"provenance.source": "traffic", "status": "proposed"}
+    if picked:
+        known["provenance.selection"] = "picked to fill a gap, not drawn at random"
     return [dict.fromkeys(_COLUMNS) | known | draft.fields | {"id": _case_id(draft, prefix)} for draft in ordered]
 
 
@@ -159,16 +187,10 @@ def _skips(done: Selection) -> str:
     return f"Skipped {'; '.join(parts)}." if parts else ""
 
 
-def _summary(done: Selection, wanted: Mapping[str | None, int], rows: int, out: Path, dataset: Path | None) -> str:
-    lines = [f"Drew {count(len(done.drafts), 'draft')} from {count(rows, 'row')}, into {out}."]
-    lines.append(f"{'wanted':>8}{'drawn':>8}{'groups':>8}  stratum")
+def _by_stratum(done: Selection, wanted: Mapping[str | None, int]) -> list[str]:
+    lines = [f"{'wanted':>8}{'drawn':>8}{'groups':>8}  stratum"]
     for name, number in wanted.items():
         own = [draft for draft in done.drafts if draft.stratum == name]
         groups = len({draft.group for draft in own if draft.group}) or "-"
         lines.append(f"{number:>8,}{len(own):>8,}{groups:>8}  {printable(name or '(all)')}")
-    lines += [
-        _skips(done),
-        "Next: fill in expected, why_this_exists, provenance.rights and privacy.review, then run "
-        f"goldkit case propose {dataset if dataset and dataset.is_dir() else 'DIR'} --from {out} --by NAME.",
-    ]
-    return "\n".join(filter(None, lines))
+    return lines

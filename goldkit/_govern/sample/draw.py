@@ -34,9 +34,9 @@ def draw(
     short = {name: number for name, number in wanted.items() if number}
     spare = _SPARE
     while pool := _heads(queues, short, spare):
-        pool = _unheld(pool, held, done.skipped)
+        pool = unheld(pool, held, done.skipped)
         pool = _distinct(pool, done.drafts, done.skipped)
-        pool = _unseen(pool, others, done.skipped)
+        pool = unseen(pool, others, done.skipped)
         for draft in pool:
             if short[draft.stratum]:
                 short[draft.stratum] -= 1
@@ -92,7 +92,7 @@ def _without(pool: list[Draft], keys: set[str], reason: str, skipped: Counter[st
     return kept
 
 
-def _unheld(pool: list[Draft], held: Sequence[Case], skipped: Counter[str]) -> list[Draft]:
+def unheld(pool: list[Draft], held: Sequence[Case], skipped: Counter[str]) -> list[Draft]:
     texts = ["\n".join(part.text for part in fields(draft.fields["input"])) or "-" for draft in pool]
     if not held or not pool:
         return pool
@@ -104,14 +104,14 @@ def _distinct(pool: list[Draft], drawn: Sequence[Draft], skipped: Counter[str]) 
     """The pool less each row that is nearly one before it. Leaving some out can bring another likeness to light."""
     while True:
         places = {draft.key: place for place, draft in enumerate([*drawn, *pool])}
-        later = {max(pair, key=places.__getitem__) for pair in twins(_as_cases([*drawn, *pool]))}
+        later = {max(pair, key=places.__getitem__) for pair in twins(_as_cases([*drawn, *pool]), opposed=False)}
         kept = _without(pool, later, "alike", skipped)
         if len(kept) == len(pool):
             return kept
         pool = kept
 
 
-def _unseen(pool: list[Draft], others: Corpus | None, skipped: Counter[str]) -> list[Draft]:
+def unseen(pool: list[Draft], others: Corpus | None, skipped: Counter[str]) -> list[Draft]:
     if others is None:
         return pool
     return _without(pool, {match.case_id for match in found_in(_as_cases(pool), others)}, "seen", skipped)

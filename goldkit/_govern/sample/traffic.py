@@ -16,7 +16,9 @@ from goldkit._files.reading import read_json, suffix
 from goldkit._files.spreadsheet_escape import unescaped
 from goldkit._files.table import ROW, Table, read_tables
 from goldkit._files.values import as_text
-from goldkit._findings import Finding, GoldkitError, listing, quoted
+from goldkit._findings import Finding, GoldkitError, quoted
+from goldkit._read.columns import pick
+from goldkit._read.traffic import its_columns, row_counts
 
 # The headings that are taken for a field unless `--column` names another. No other column reaches the sheet.
 _HEADINGS = ("input", "stratum", "group", "id", "date", "task")
@@ -31,16 +33,21 @@ class Draft:
     stratum: str | None
     group: str | None
     fields: dict[str, Any]
+    count: int = 1
 
 
-def read_drafts(source: str, columns: Mapping[str, str]) -> tuple[list[Draft], int, list[Finding]]:
-    """The rows that have an input, how many have none, and what reading turned up."""
+def read_drafts(
+    source: str, columns: Mapping[str, str], counted: bool = False
+) -> tuple[list[Draft], int, list[Finding]]:
+    """The rows that have an input, how many have none, and what reading turned up. `counted` reads `count` too."""
+    tally = {name: heading for name, heading in columns.items() if counted and name == "count"}
     wanted = {*_HEADINGS, *possible_headings(columns.values())}
     drafts, blank, findings = [], 0, list[Finding]()
     for table in read_tables(source, wanted):
-        cells = _cells(table, columns)
+        cells = _cells(table, {name: heading for name, heading in columns.items() if name not in tally})
+        counts = row_counts(table, pick(table, ["count"] if counted else [], tally))
         findings += table.findings
-        for number, *row in zip(table.frame[ROW], *cells.values(), strict=True):
+        for number, times, *row in zip(table.frame[ROW], counts, *cells.values(), strict=True):
             fields = dict(zip(cells, row, strict=True))
             if not fields["input"]:
                 blank += 1
@@ -50,7 +57,7 @@ def read_drafts(source: str, columns: Mapping[str, str]) -> tuple[list[Draft], i
             key = digest(input_key(fields["input"]))
             if "group" in fields:
                 fields["group"] = pseudonym(composed(fields["group"]))
-            drafts.append(Draft(key, fields.get("stratum"), fields.get("group"), fields))
+            drafts.append(Draft(key, fields.get("stratum"), fields.get("group"), fields, times))
     return drafts, blank, findings
 
 
@@ -60,7 +67,7 @@ def _cells(table: Table, columns: Mapping[str, str]) -> dict[str, list[Any]]:
     layout = Layout({_STORED_AS.get(field, field): heading for field, heading in mapped.items()})
     cells = mapped_columns(table, layout, keep_others=False)
     if "input" not in cells:
-        message = f"{table.name} has no column input. Its columns are {listing(table.headings, 40)}."
+        message = f"{table.name} has no column input. {its_columns(table)}"
         raise GoldkitError(message, "Name the one that holds the message: --column input=HEADING.")
     return cells
 

@@ -3,6 +3,7 @@
 import shutil
 from importlib.util import find_spec
 
+import polars as pl
 import pytest
 
 import goldkit as gk
@@ -74,6 +75,27 @@ class TestWithTheModel:
         assert result.table.equals(gk.leakage(cases(**INPUTS), texts(**OUTSIDE), semantic=True).table)
         assert result.parameters["model"] == "minilm"
         assert "assumed" in [finding.code for finding in result.findings]
+
+    def test_a_model_in_a_folder_compares_no_script_that_it_cannot_read(self, cases, texts):
+        folder = next(embeddings.MODELS.glob("*Xenova--all-MiniLM-L6-v2/snapshots/*/onnx/model.onnx")).parent.parent
+        dataset = cases(
+            **INPUTS,
+            thai="ร้านเปิดกี่โมงในวันหยุด และมีที่จอดรถฟรีหรือเปล่า",
+            russian="Во сколько открывается магазин в выходные дни",
+            chinese="请问周末商店几点开门，有没有免费停车场",
+        )
+        outside = texts(t="บัตรของฉันถูกเรียกเก็บเงินสองครั้ง กรุณาคืนเงิน", r="С моей карты дважды списали деньги")
+        result = gk.leakage(dataset, outside, model=folder)
+        assert result.table.is_empty()
+        assert (result.findings[0].code, result.findings[0].case_ids) == ("not_english", ("chinese", "russian", "thai"))
+
+    def test_coverage_finds_by_meaning_what_is_covered(self, cases):
+        log = pl.DataFrame({"input": [OUTSIDE["reworded"], "Are dogs allowed inside your shops?", ""]})
+        gaps = gk.coverage(cases(**INPUTS), traffic=log, semantic=True).tables["gaps"]
+        assert gaps["row"].to_list() == [1, 0]
+        assert gaps["nearest_case"][1] == "refund"
+        with pytest.raises(gk.GoldkitError, match="cannot read"):
+            gk.coverage(cases(**INPUTS), traffic=pl.DataFrame({"input": ["ร้านเปิดกี่โมง"]}), semantic=True)
 
     def test_a_bad_folder_or_cache_is_named(self, cases, write, tmp_path):
         for folder, cause in [
