@@ -38,7 +38,8 @@ def text_tables(leaks: Leaks, show_text: bool) -> dict[str, pl.DataFrame]:
     else:
         table = pl.DataFrame([(*match[:6], None, None) for match in pairs], schema=_COLUMNS, orient="row")
     # A bare file of cases has no contract to record them in.
-    commands = [(*match[:2], match.file, command(match)) for match in pairs if leaks.dataset.is_folder]
+    clearable = leaks.standing[: 2 * MOST_PAIRS] if leaks.dataset.is_folder else []
+    commands = [(*match[:2], match.file, command(match)) for match in clearable]
     return {
         "review": table.head(len(to_read)),
         "copies": table.tail(len(copied)),

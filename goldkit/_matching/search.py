@@ -72,7 +72,7 @@ def outside(known: Passages, copies: Copies, corpus: Corpus, loose: Sequence[Sim
             other = source.id or f"{source.file}:{line}"
             matched = _hashed(source.fields if source.is_record else [lines or text])
             for case in known.cases[known.owners[hit.passage]]:
-                key = case.id, source.file, source.is_record and other
+                key: tuple[object, ...] = case.id, source.file, source.is_record and other
                 found = (hit.kind, hit.similarity, "outside", source.file, None, source.is_record, hit.passage, text)
                 _keep(best, key, Match(case.id, other, *found, matched))
                 if hit.kind in KINDS[:2]:
@@ -92,7 +92,9 @@ def _whole(known: Passages, match: Match, parts: dict[int, str]) -> Match:
     if len(parts) == 1:
         return match
     whole = int(known.owners[match.passage])
-    text = parts.get(whole) or "\n".join(dict.fromkeys(parts[passage] for passage in sorted(parts)))
+    text = parts.pop(whole, "")
+    if not text or len(text) >= _EXCERPT:
+        text = "\n".join(dict.fromkeys(" ".join(parts[passage].split()) for passage in sorted(parts)))
     return match._replace(passage=whole, text=text)
 
 

@@ -9,11 +9,11 @@ from click.testing import CliRunner
 
 import goldkit as gk
 from benchmarks.error_rates.coverage import on_topics
-from goldkit._cli import main
+from goldkit._cli import cli
 
 
 def run(*words, code=0):
-    done = CliRunner().invoke(main, list(map(str, words)))
+    done = CliRunner().invoke(cli, list(map(str, words)))
     assert done.exit_code == code, done.output
     return done.output
 

@@ -197,7 +197,7 @@ def gap_sentence(tables: Tables, confidence: float) -> str:
         return f"At least {share} of traffic is unlike the set's cases ({percent(confidence, 0)} confidence)."
     if row["high"] > 0.5:
         return "Cannot tell what traffic the set lacks: too few texts resemble each other."
-    return f"No gap shows between the set and {count(row['messages'], 'message')}; a small one could hide."
+    return f"No clear gap shows in {count(row['messages'], 'message')}, which does not rule one out."
 
 
 def reach_sentence(tables: Tables) -> str:

@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 import goldkit as gk
-from goldkit._cli import main
+from goldkit._cli import cli
 
 GIFT = "Can I return a birthday gift to the Harbour Road branch without the receipt or the original box?"
 FACTS = "The customer bought a copper kettle and two mugs on the ninth of March."
@@ -23,7 +23,7 @@ def clear(dataset, against, monkeypatch):
     """Run the first command that the report gives."""
     command = gk.leakage(dataset, against).tables["commands"]["command"][0]
     monkeypatch.chdir(dataset)
-    done = CliRunner().invoke(main, shlex.split(command.replace("$WHY", "It quotes the help page."))[1:])
+    done = CliRunner().invoke(cli, shlex.split(command.replace("$WHY", "It quotes the help page."))[1:])
     assert done.exit_code == 0, done.output
 
 
