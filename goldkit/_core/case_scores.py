@@ -19,6 +19,7 @@ def sample_of(
     systems: Sequence[str] | None = None,
     version: str | None = None,
     by_date: bool = False,
+    only_ran: bool = False,
     quantiles: bool = False,
 ) -> Sample:
     """Average each case's repeats, for some systems and one version or for all. `by_date` keeps dates apart.
@@ -37,7 +38,7 @@ def sample_of(
         one_of("version", version, runs.versions)
         rows = rows.filter(pl.col("version") == version)
     dates = [] if by_date or runs.failure_log else _pooled_dates(rows)
-    table = average_repeats(rows, runs.roster, runs.measure, by_date=by_date)
+    table = average_repeats(rows, runs.roster, runs.measure, by_date=by_date, only_ran=only_ran)
     missing = [] if runs.failure_log else missing_findings(table, errors_fail=runs.parameters.get("errors") == "fail")
     findings = (*runs.findings, *missing, *_pooled_splits(table), *dates)
     if not quantiles:

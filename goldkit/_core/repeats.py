@@ -7,12 +7,19 @@ from goldkit._core.measure import Measure
 LEFT_OUT = ("errored", "unscored", "absent")
 
 
-def average_repeats(rows: pl.DataFrame, roster: pl.DataFrame, measure: Measure, *, by_date: bool) -> pl.DataFrame:
-    """`Sample.cases` for some rows of `Runs.table`."""
+def average_repeats(
+    rows: pl.DataFrame, roster: pl.DataFrame, measure: Measure, *, by_date: bool, only_ran: bool = False
+) -> pl.DataFrame:
+    """`Sample.cases` for some rows of `Runs.table`. `only_ran` lists no case where it has no row."""
     sets = ["system", "version", *(["date"] if by_date else [])]
     table = distinct_rows(rows, sets).sort(sets)
     key = [*(name for name in sets if table[name].n_unique() > 1), "case_id"]
-    table = table.join(roster, on="version", nulls_equal=True, maintain_order="left_right")
+    if only_ran:
+        ran = rows.select(*sets, "case_id").unique()
+        table = roster.join(ran, on=["version", "case_id"], nulls_equal=True, maintain_order="left")
+        table = table.sort(sets, maintain_order=True)
+    else:
+        table = table.join(roster, on="version", nulls_equal=True, maintain_order="left_right")
     means = _totals(rows, key, measure)
     # Status is only tallied for the few rows that need it.
     others = rows.select(*key, "status", "score").filter(pl.col("status") != "scored").group_by(key)

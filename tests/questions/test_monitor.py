@@ -35,6 +35,12 @@ def since(number):
     return pl.col("date") >= night(number)
 
 
+def alarm(runs, **options):
+    """As on the history's last night."""
+    runs = runs if isinstance(runs, gk.Runs) else gk.read_runs(runs)
+    return gk.trend(runs, alarm=True, as_of=runs.table["date"].max(), **options)
+
+
 def overall(result):
     return result.tables["changes"].filter(scope="overall")
 
@@ -71,7 +77,7 @@ def test_a_drop_is_remembered_with_its_place_its_cause_and_its_cases():
         stratum=pl.when(NUMBER < 60).then(pl.lit("refunds")).otherwise("stratum"),
         prompt_version=pl.when(since(20)).then(2).otherwise(1),
     )
-    result = gk.trend(frame, alarm=True)
+    result = alarm(frame)
     (row,) = overall(result).to_dicts()
     assert (row["since"], row["raised"], row["ongoing"], result.exit_code) == (night(20), night(20), True, 1)
     assert (row["before"], row["after"]) == pytest.approx((0.8, 0.62), abs=0.02)
@@ -85,7 +91,7 @@ def test_a_drop_is_remembered_with_its_place_its_cause_and_its_cases():
     "spans", [[(20, 0), (1, 0.15), (1, 0)], [(20, 0), (9, 0.18), (2, 0)], [(2, 0), (1, 0.2), (1, 0)]]
 )
 def test_a_recovery_ends_the_alarm_in_every_stratum(spans):
-    result = gk.trend(history(*spans), alarm=True)
+    result = alarm(history(*spans))
     assert overall(result)["ongoing"].to_list() == [False, False]
     assert (result.tables["changes"]["ongoing"].any(), result.exit_code) == (False, 0)
 
@@ -100,7 +106,7 @@ def test_a_recovery_ends_the_alarm_in_every_stratum(spans):
     ids=["half mended", "broken again", "a gain is lost"],
 )
 def test_what_is_not_made_up_stays_ongoing(spans, size):
-    result = gk.trend(history(*spans), alarm=True)
+    result = alarm(history(*spans))
     state = result.tables["state"].row(0, named=True)
     assert (result.exit_code, state["before"] - state["after"]) == (1, pytest.approx(size, abs=0.02))
 
@@ -114,7 +120,7 @@ def test_a_slide_is_told_as_a_whole():
 
 def test_one_stratum_is_enough():
     frame = history((24, 0), run_sd=0.03).with_columns(where(since(20) & (pl.col("stratum") == "stratum-3"), score=0))
-    result = gk.trend(frame, alarm=True)
+    result = alarm(frame)
     assert ("“stratum-3”" in result.headline, result.exit_code) == (True, 1)
 
 
@@ -138,9 +144,9 @@ def test_a_quiet_history_says_so_and_warns_of_nothing():
 
 def test_a_few_errors_a_retired_stratum_and_a_one_off_experiment_warn_of_nothing():
     frame = history((30, 0)).with_columns(where((NUMBER + pl.col("date").dt.day()) % 50 == 0, score=None))
-    frame = frame.filter(~since(12) | (pl.col("stratum") != "stratum-3"))
+    frame = frame.filter(~since(12) | (pl.col("stratum") != "stratum-3")).with_columns(version=since(12).cast(int))
     experiment = frame.filter(date=night(8)).with_columns(where(NUMBER < 200, score=None), system=pl.lit("b"))
-    result = gk.trend(pl.concat([frame, experiment]), alarm=True)
+    result = alarm(pl.concat([frame, experiment]))
     assert (result.tables["state"]["state"].to_list(), result.exit_code) == (["steady", "stopped"], 0)
     assert not warnings(result)
 
@@ -152,21 +158,21 @@ def edited(frame, at):
 
 
 def test_an_edit_is_no_change_and_ends_none():
-    quiet = gk.trend(edited(history((40, 0)), 20), alarm=True)
+    quiet = alarm(edited(history((40, 0)), 20))
     assert (quiet.tables["changes"].height, "came with version 2" in quiet.headline) == (0, True)
-    fallen = gk.trend(edited(history((12, 0), (28, 0.1)), 20), alarm=True)
+    fallen = alarm(edited(history((12, 0), (28, 0.1)), 20))
     assert (overall(fallen).select("since", "ongoing").rows(), fallen.exit_code) == ([(night(12), True)], 1)
 
 
 def test_a_fall_that_comes_with_an_edit_is_the_system_s_if_anything_says_so():
     frame = edited(history((20, 0), (5, 0.15)), 20)
-    doubtful = gk.trend(frame, alarm=True)
-    assert (doubtful.exit_code, warnings(doubtful)) == (0, {"edit_or_system"})
-    assert gk.trend(frame.with_columns(model_version="version"), alarm=True).exit_code == 1
+    doubtful = alarm(frame)
+    assert (doubtful.exit_code, warnings(doubtful)) == (3, {"edit_or_system"})
+    assert alarm(frame.with_columns(model_version="version")).exit_code == 1
 
 
 def test_a_mending_that_comes_with_an_edit_ends_the_alarm():
-    assert gk.trend(edited(history((12, 0), (8, 0.15), (3, 0)), 20), alarm=True).exit_code == 0
+    assert alarm(edited(history((12, 0), (8, 0.15), (3, 0)), 20)).exit_code == 0
 
 
 def test_a_new_grader_is_no_change():
@@ -190,10 +196,10 @@ def test_an_outage_leads_and_is_never_a_rise_or_a_level(fault, errors):
     lost = (pl.col("date") == night(14)) & (NUMBER >= 120)
     frame = history((16, 0)).with_columns(status=pl.lit("scored")).with_columns(where(lost, status=pl.lit(fault)))
     frame = frame.filter(pl.col("status") != "cut short")
-    tonight = gk.trend(gk.read_runs(frame.filter(~since(15)), errors=errors), alarm=True)
+    tonight = alarm(gk.read_runs(frame.filter(~since(15)), errors=errors))
     assert (tonight.tables["state"]["state"][0], warnings(tonight), tonight.exit_code) == ("outage", {"outage"}, 1)
     assert sum(tonight.tables["outages"]["errored", "unscored", "not_run"].row(0)) == 180
-    after = gk.trend(gk.read_runs(frame, errors=errors), alarm=True)
+    after = alarm(gk.read_runs(frame, errors=errors))
     assert (after.tables["changes"].height, after.tables["outages"].height, after.exit_code) == (0, 1, 0)
     assert after.tables["latest"]["verdict"].count() == 0
     assert [found.code for found in after.findings if found.severity != "note"] == []
@@ -209,7 +215,7 @@ def test_a_new_version_s_first_run_is_an_outage_if_it_stops_early(example):
 def test_a_measure_that_stops_coming_is_an_outage():
     frame = history((14, 0)).with_columns(metric=pl.lit("right"))
     frame = pl.concat([frame, frame.filter(~since(8)).with_columns(metric=pl.lit("safe"))])
-    result = gk.trend(gk.read_runs(frame, metrics={"right": {}, "safe": {}}), alarm=True)
+    result = alarm(gk.read_runs(frame, metrics={"right": {}, "safe": {}}))
     assert ("“a”, “safe” has no results after 2026-01-08" in result.headline, result.exit_code) == (True, 1)
 
 
@@ -218,20 +224,20 @@ def test_an_outage_does_not_hide_a_fall():
     assert all(words in gk.trend(frame).headline for words in ("outage", "Also worse: “a”"))
 
 
-@pytest.mark.parametrize(("as_of", "late"), [(None, False), (night(21), False), ("2026-02-15", True), ("today", True)])
-def test_age_is_judged_only_as_of_a_day_and_allows_for_weekends(as_of, late):
+@pytest.mark.parametrize(("as_of", "late"), [(None, True), (night(21), False), ("2026-02-15", True), ("today", True)])
+def test_age_is_judged_as_of_today_or_a_given_day_and_allows_for_weekends(as_of, late):
     frame = history((19, 0)).filter(pl.col("date").dt.weekday() <= 5)
-    frame = frame.with_columns(pl.col("date").dt.offset_by("-1y")) if as_of == "today" else frame
+    frame = frame.with_columns(pl.col("date").dt.offset_by("-1y")) if as_of in (None, "today") else frame
     result = gk.trend(frame, as_of=as_of, alarm=True)
     assert (result.headline.startswith("The latest results are of"), result.exit_code) == (late, late)
 
 
-def test_every_running_system_can_alarm_and_a_retired_one_cannot():
+def test_every_running_system_can_alarm_and_so_can_one_that_stopped():
     fine, fallen = history((30, 0)), history((12, 0), (18, 0.2)).with_columns(system=pl.lit("b"))
-    result = gk.trend(pl.concat([fine, fallen]), alarm=True)
+    result = alarm(pl.concat([fine, fallen]))
     assert (result.headline.startswith("“b” is down"), result.exit_code) == (True, 1)
-    result = gk.trend(pl.concat([fine, fallen.filter(~since(16))]), alarm=True)
-    assert (result.tables["state"]["state"].to_list(), result.exit_code) == (["steady", "stopped"], 0)
+    result = alarm(pl.concat([fine, fallen.filter(~since(16))]))
+    assert (result.tables["state"]["state"].to_list(), result.exit_code) == (["worse", "steady"], 1)
 
 
 def with_latency(frame, slow):
@@ -244,7 +250,7 @@ def with_latency(frame, slow):
 @pytest.mark.parametrize(("last", "code"), [(30, 1), (24, 0)])
 def test_a_rise_in_the_tail_is_told_with_its_name_and_unit(last, code):
     frame = with_latency(history((30, 0)), pl.when(since(18) & ~since(last)).then(2).otherwise(1))
-    result = pickle.loads(pickle.dumps(gk.trend(gk.read_runs(frame, metrics=MEASURES), alarm=True)))
+    result = pickle.loads(pickle.dumps(alarm(gk.read_runs(frame, metrics=MEASURES))))
     assert result.table["metric", "statistic"].unique().sort("metric").rows() == [("latency", "p95"), ("score", "mean")]
     assert (overall(result).select("metric", "since").row(0), result.exit_code) == (("latency", night(18)), code)
     assert ("p95 “latency” is up" in result.headline and " ms (+" in result.headline) == code

@@ -171,7 +171,7 @@ def test_a_move_is_read_as_compare_reads_it(seed):
     ("later", "state", "warned", "advice"),
     [
         ([[1] * 50 + [None] * 10], "too early", {"missing_could_reverse"}, "errored or are missing"),
-        ([[0] * 20 + [1] * 40] * 2, "worse", set(), "or just before 2026-02-01"),
+        ([[0] * 20 + [1] * 40] * 2, "worse", {"drop"}, "or just before 2026-02-01"),
         ([[0] * 6 + [1] * 54], "too early", set(), "cases that got worse"),
         ([[0] * 20 + [1] * 40, [1] * 60, [1] * 60], "too early", set(), "Keep running it"),
     ],
@@ -197,7 +197,7 @@ def test_the_linked_score_is_that_of_bridge_also_near_the_end_of_the_scale():
     link = gk.bridge(pl.concat(parts)).tables["link"]["estimate"][0]
     result = followed(*parts)
     assert column(result, "linked")[0] == pytest.approx(link) == 2 / 44
-    assert warnings(result) == {"edit_or_system"}
+    assert "rough" in codes(result)
 
 
 def test_a_move_out_of_an_outage_has_no_verdict():

@@ -2,28 +2,27 @@
 
 import datetime as dt
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from statistics import median
 
 import polars as pl
 
-from goldkit._core.case_scores import pick_version, sample_of
+from goldkit._core.accept import accepted, stated_reasons
+from goldkit._core.direction import doubtful_direction, no_direction
 from goldkit._core.measure import Measure, of_measures, stacked
 from goldkit._core.runs import Runs
 from goldkit._core.sample import Sample
 from goldkit._core.scopes import Row
-from goldkit._core.sides import without_dates_in_names
 from goldkit._display.result import Result
 from goldkit._display.tables import show
 from goldkit._display.views import View
 from goldkit._files.dates import day_option
 from goldkit._files.names import with_text_keys
 from goldkit._files.reading import Source
-from goldkit._findings import Finding, GoldkitError, count, flag, quoted
+from goldkit._findings import Finding
 from goldkit._questions.caveats import interval_findings
-from goldkit._questions.trend.answer import answer, history_findings
-from goldkit._questions.trend.history import STATE, History, follow, latest_cases, state_of
-from goldkit._questions.trend.outages import overdue, recent_gaps
-from goldkit._questions.trend.troubles import trouble_table, troubles_of
+from goldkit._questions.trend.admit import admitted_history
+from goldkit._questions.trend.answer import STATE, answer, history_findings, pressing, state_of
+from goldkit._questions.trend.history import History, follow, latest_cases
+from goldkit._questions.trend.troubles import is_past_experiment, system_dates, trouble_table, troubles_of, with_key
 from goldkit._read.read_runs import as_runs
 
 # Each measure's histories, by system.
@@ -48,6 +47,8 @@ def trend(
     confidence: float = 0.95,
     as_of: dt.date | str | None = None,
     alarm: bool = False,
+    since: dt.date | str | None = None,
+    accept: Mapping[str, object] | None = None,
 ) -> Result:
     """The state of each system over time: its lasting changes and outages, overall, per stratum and per slice.
 
@@ -60,17 +61,22 @@ def trend(
     confidence : float
         The confidence level of the intervals, and of the test of the latest move. It has no bearing on lasting changes.
     as_of : date or str, optional
-        The day on which the history is read, or `"today"`. If the latest results are then far older than their usual
-        spacing allows, the answer starts with that. Without it, their age is not judged.
+        The day on which the history is read, or `"today"`. A system whose results are then far older than their usual
+        spacing allows has stopped. The default is today with `alarm`, and otherwise the history's last date.
     alarm : bool
-        Whether to ask for exit code 1 while a change for the worse is ongoing, the latest run is an outage, or the
-        history is overdue at `as_of`.
+        Whether to exit with 1 while a drop, an outage or a stop is open, and with 3 while any other warning is.
+    since : date or str, optional
+        The date on which the whole history starts. Earlier results are left out.
+    accept : mapping, optional
+        The warnings that raise no alarm, each by its key, with the reason. A warning's remedy gives its key, which
+        names one system, measure, place and date.
 
     Returns
     -------
     Result
-        `table` has a row per measure, date, system and place. `tables["state"]` has each system's state, the most
-        pressing first, `tables["changes"]` the lasting changes, and `tables["latest"]` the verdict on each latest move.
+        `table` has a row per measure, date, system and place. `tables["troubles"]` has what is wrong now,
+        `tables["state"]` each system's state, `tables["changes"]` the lasting changes, and `tables["latest"]` the
+        verdict on each latest move.
 
     Notes
     -----
@@ -95,99 +101,64 @@ def trend(
     1
     """
     runs = as_runs(runs)
+    if as_of is None and alarm:
+        as_of = "today"
     day = None if as_of is None else day_option("as_of", as_of)
-    samples = _samples(runs, system, confidence)
-    histories = {
-        sample.measure: follow(runs.measures[name], sample, len(runs.measures)) for name, sample in samples.items()
-    }
-    dates = sorted({date for sample in samples.values() for date in sample.cases["date"].unique()})
-    state = _ranked(histories, dates[-1])
-    ranked = [(histories[samples[row["metric"]].measure][row["system"]], row) for row in state.to_dicts()]
-    findings = of_measures({each.measure: _findings(each, ranked) for each in samples.values()})
+    start = None if since is None else day_option("since", since)
+    reasons = stated_reasons({} if accept is None else accept)
+    samples: dict[Measure, Sample] = {}
+    histories = {}
+    for own in runs.measures.values():
+        # A later measure may lack the system, where the main one has it.
+        if samples and system is not None and system not in own.systems:
+            continue
+        if alarm and (name := doubtful_direction(own)):
+            raise no_direction(name)
+        kept, sample = admitted_history(own, system, start, confidence)
+        samples[sample.measure] = sample
+        histories[sample.measure] = {each.system: each for each in follow(kept, sample, len(runs.measures))}
 
-    headline, next_step = answer(*ranked[0])
-    worse = state.filter("worse", pl.col("state") != "stopped")
-    is_late = day is not None and overdue(dates, day)
-    if day is not None and is_late:
-        headline = f"The latest results are of {dates[-1]}, {count((day - dates[-1]).days, 'day')} before {day}."
-        next_step = "Find out why the job has stopped, or where its results go."
-        usual = count(median(recent_gaps(dates)), "day")
-        findings.append(flag("stale_history", f"Results usually come {usual} apart, and are overdue."))
-    elif state["state"][0] == "worse":
-        worse = worse[1:]
-    headline += _also_worse(worse, name_measure=len(samples) > 1)
+    every = [each for own in histories.values() for each in own.values()]
+    dates = system_dates(every)
+    troubles = troubles_of(every, day or max(own[-1] for own in dates.values()))
+    unaccepted = [each for each in troubles if each.key not in reasons]
+    stopped = {each.history.system for each in troubles if each.kind == "stopped"}
+    ended = {name for name in dates if is_past_experiment(name, dates)}
+    states = {
+        each: state_of(each, [own for own in troubles if own.history is each], has_ended=each.system in ended | stopped)
+        for each in every
+    }
+    ranked = sorted(states.items(), key=lambda each: pressing(each[0], each[1], unaccepted))
+    others = of_measures({measure: _findings(sample, ranked, ended) for measure, sample in samples.items()})
+    others = [with_key(each) if alarm and each.severity != "note" else each for each in others]
 
     table = _gathered(histories, lambda each: each.table.select(_MAIN), "date", "segment")
     tables = _tables(histories, *ranked[0])
     tables["dates"] = table.filter(scope="overall").sort("date", "segment", descending=True, maintain_order=True)
-    tables["state"] = state.select(*_STATE, "worse")
-    tables["troubles"] = trouble_table((each for history, _ in ranked for each in troubles_of(history)), ())
-    is_alarming = is_late or state["state"].is_in(["outage", "worse"]).any()
-    options = {"system": system, "confidence": confidence, "as_of": day and str(day), "alarm": alarm}
+    tables["state"] = pl.DataFrame([state for _, state in ranked], STATE).select(*_STATE, "worse")
+    tables["troubles"] = trouble_table(troubles, reasons)
+    options: dict[str, object] = {"system": system, "confidence": confidence, "as_of": day and str(day), "alarm": alarm}
+    options |= {"since": start and str(start), "accept": reasons or None}
     return Result(
         "trend",
-        headline,
-        next_step,
+        *answer(*ranked[0], troubles, unaccepted),
         table,
         tables,
-        findings,
+        accepted([*(each.finding for each in troubles), *others], reasons, by_code=False),
         {**options, **runs.parameters},
         runs.inputs,
-        exit_code=int(alarm and is_alarming),
+        exit_code=int(alarm and any(each.kind != "break" for each in unaccepted)),
+        gate=alarm,
         _main=_main_view,
         _unpublished=["dates", "strata"],
     )
 
 
-def _samples(runs: Runs, system: str | None, confidence: float) -> dict[str, Sample]:
-    """Each measure's results by date. A later measure may lack the system, where the main one has it."""
-    samples: dict[str, Sample] = {}
-    for name, own in runs.measures.items():
-        if samples and system is not None and system not in own.systems:
-            continue
-        undated = own.rows["date"].null_count() if "date" in own.rows.columns else own.rows.height
-        if undated:
-            raise GoldkitError(
-                f"trend needs the date of every result, and it is missing from {count(undated, 'row')}.",
-                'Add a date column, written as 2026-03-31, or name yours: columns={"date": "COLUMN"}.',
-            )
-        # This refuses results of which only some name their version.
-        pick_version(own, None)
-        named, systems = (without_dates_in_names(own), None) if system is None else (own, [system])
-        samples[name] = sample_of(named, confidence, systems=systems, by_date=True, quantiles=True)
-    return samples
-
-
-def _ranked(histories: _Histories, last: dt.date) -> pl.DataFrame:
-    """The state of every system and measure, the most pressing first."""
-    state = pl.DataFrame([state_of(each, last) for own in histories.values() for each in own.values()], STATE)
-    # A system may be retired, but a measure of one that still runs is not.
-    is_stopped = pl.col("state") == "stopped"
-    is_lost = is_stopped & ~is_stopped.all().over("system")
-    state = state.with_columns(
-        pl.when(is_lost).then(pl.lit("outage", STATE[name])).otherwise(name).alias(name)
-        for name in ("state", "urgency")
-    )
-    is_part = pl.col("scope") != "overall"
-    return state.sort("urgency", is_part, "date", "dates", descending=[False, False, True, True], maintain_order=True)
-
-
-def _also_worse(states: pl.DataFrame, *, name_measure: bool) -> str:
-    """The ongoing changes for the worse that the headline is not about, to follow it."""
-    if states.is_empty():
-        return ""
-    first = quoted(states["system"][0])
-    if name_measure:
-        first += f" in {quoted(states['metric'][0])}"
-    more = f" and {states.height - 1:,} more" if states.height > 1 else ""
-    return f" Also worse: {first}{more}."
-
-
-def _findings(sample: Sample, ranked: Sequence[tuple[History, Row]]) -> Iterator[Finding]:
-    own = [(history, state) for history, state in ranked if state["metric"] == sample.measure.name]
+def _findings(sample: Sample, ranked: Sequence[tuple[History, Row]], ended: set[str]) -> Iterator[Finding]:
+    own = [(history, state) for history, state in ranked if history.measure == sample.measure]
     yield from sample.findings
     for history, state in own:
-        yield from history_findings(history, state)
+        yield from history_findings(history, state, has_ended=history.system in ended)
     yield from interval_findings(pl.concat(history.latest for history, _ in own), sample)
 
 
@@ -199,7 +170,7 @@ def _gathered(histories: _Histories, part: Callable[[History], pl.DataFrame], *o
 
 def _tables(histories: _Histories, lead: History, state: Row) -> dict[str, pl.DataFrame]:
     """`lead` is the history that the answer is about."""
-    system, measure = lead.now.system, lead.now.results.measure
+    system, measure = lead.system, lead.measure
     broken = lead.watched.broken
     if state["urgency"] == "fell":
         fell = latest_cases(lead).filter(measure.sign * pl.col("difference") < 0).rename({"now": "after"})
@@ -213,7 +184,7 @@ def _tables(histories: _Histories, lead: History, state: Row) -> dict[str, pl.Da
         ),
         "broken": stacked({measure: broken}),
         "levels": _gathered(histories, lambda each: each.watched.levels),
-        "outages": _gathered(histories, lambda each: each.outages.drop("row"), "date"),
+        "outages": _gathered(histories, lambda each: each.losses.outages.drop("row"), "date"),
         "bridges": _gathered(histories, _bridge_table, "date").unique(maintain_order=True),
         "latest": _gathered(histories, lambda each: each.latest.select(_LATEST)),
         "strata": stacked({measure: places.sort(*by, nulls_last=True, maintain_order=True)}),

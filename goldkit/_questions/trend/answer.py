@@ -1,19 +1,30 @@
 """A trend's answer, which is the state of the history that presses most, and each history's findings."""
 
-from collections.abc import Iterator
+import datetime as dt
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import polars as pl
 
-from goldkit._core.measure import Measure
 from goldkit._core.scopes import SMALL, Row
 from goldkit._display import formats
-from goldkit._findings import Finding, count, flag, percent, quoted
+from goldkit._findings import Finding, count, flag, quoted
+from goldkit._questions.trend.changes import NET_CHANGE
 from goldkit._questions.trend.history import FEW_DATES, History
 from goldkit._questions.trend.links import Bridge
+from goldkit._questions.trend.points import WHOLE
+from goldkit._questions.trend.troubles import Trouble, inside, levels, move, setting_names, standing_losses, subject
 
-# The share of a run's results that may error or lack a score before the rest may not be like them.
-_MANY_FAILED = 0.1
-_RUN_AGAIN = "Find out why results errored or are missing."
+# The states, the most pressing first. `fell` and `rose` are the latest move of a history that is `too early`.
+_URGENCY = ["outage", "worse", "in doubt", "fell", "better", "rose", "steady", "too early", "stopped"]
+STATE: dict[str, Any] = {
+    **dict.fromkeys(("metric", "state", "urgency"), pl.String),
+    "date": pl.Date,
+    "estimate": pl.Float64,
+    **NET_CHANGE,
+}
+_STATES = {"errors": "outage", "missing": "outage", "score": "worse", "stopped": "stopped", "break": "in doubt"}
+_MOST_WORDS = 40
 _VERDICTS = {
     "worse": ", which is clearly worse",
     "better": ", which is clearly better",
@@ -26,71 +37,109 @@ _NO_LINK = {
 }
 
 
-def _subject(history: History) -> str:
-    """`“a”`, or `For “a”, p95 “latency”`."""
-    measure, system = formats.measure_phrase(history.now.results.measure), quoted(history.now.system)
-    return f"For {system}, {measure}" if measure else system
+def state_of(history: History, troubles: Sequence[Trouble], *, has_ended: bool) -> dict[str, Any]:
+    """A row of `STATE`, with the ongoing change that matters most. `troubles` are the history's own."""
+    ongoing = history.watched.ongoing
+    row = {"system": history.system, "metric": history.measure.name, "date": history.now.date}
+    row |= {"estimate": history.latest["estimate"][0], "worse": False, **(ongoing[0] if ongoing else {})}
+    if troubles:
+        state = _STATES[troubles[0].kind]
+    elif has_ended:
+        state = "stopped"
+    elif ongoing:
+        state = "worse" if row["worse"] else "better"
+    else:
+        state = "too early" if history.dates < FEW_DATES else "steady"
+    urgency, verdicts = state, history.clear_moves["verdict"]
+    if history.dates < FEW_DATES and state in ("better", "too early") and "worse" in verdicts:
+        urgency = "fell"
+    elif state == "too early" and len(verdicts):
+        urgency = "rose"
+    return dict.fromkeys(STATE) | row | {"state": state, "urgency": urgency}
 
 
-def answer(history: History, state: Row) -> tuple[str, str]:
-    """The headline and the next step."""
-    if state["state"] == "outage" and history.is_down:
-        headline, step = (
-            f"{_subject(history)} had an outage on {state['date']}, so that run does not count.",
-            _RUN_AGAIN,
-        )
-    elif state["state"] == "outage":
-        headline, step = f"{_subject(history)} has no results after {state['date']}.", "Find out why they stopped."
+def pressing(history: History, state: Row, unaccepted: Sequence[Trouble]) -> tuple[object, ...]:
+    """What states are sorted by: any trouble that is not accepted, and then the state."""
+    ranks = [each.rank for each in unaccepted if each.history is history]
+    age = dt.date.max - state["date"]
+    return not ranks, ranks[:1], _URGENCY.index(state["urgency"]), state["scope"] != "overall", age, -history.dates
+
+
+def answer(history: History, state: Row, troubles: Sequence[Trouble], unaccepted: Sequence[Trouble]) -> tuple[str, str]:
+    """The headline and the next step, for the history that presses most."""
+    own = [each for each in unaccepted if each.history is history]
+    has_accepted = sum(each.history is history for each in troubles) > len(own)
+    if own and (own[0].kind != "score" or has_accepted or not state["worse"]):
+        return _with_others(own[0].text, [each for each in unaccepted if each is not own[0]], history), own[0].step
+    if own:
+        headline, step = _ongoing(history, state)
+        return _with_others(headline, [each for each in unaccepted if not _is_told(each, state)], history), step
+    if has_accepted:
+        score = formats.score(state["estimate"], history.measure)
+        headline = f"Nothing is wrong but what was accepted. {subject(history)} scored {score} on {state['date']}."
+        step = "Nothing calls for action."
     elif state["since"] is not None and state["urgency"] != "fell":
         headline, step = _ongoing(history, state)
     elif history.dates < FEW_DATES:
         headline, step = _latest_move(history)
     else:
         headline, step = _steady(history, state)
-    if state["urgency"] not in ("outage", "worse", "fell"):
-        if falls := _falls_at_edits(history):
-            step = f"Find out whether the system got worse on {max(each.after.date for each in falls)}."
-        elif _failed_share(history) >= _MANY_FAILED:
-            step = _RUN_AGAIN
+    if history.losses.standing and state["urgency"] != "fell":
+        step = "Find out why results errored or are missing."
     return headline, step
+
+
+def _is_told(trouble: Trouble, state: Row) -> bool:
+    """Whether a headline on this state covers a drop: it names the place, or the whole set, which fell about as far."""
+    if (trouble.history.system, trouble.history.measure.name) != (state["system"], state["metric"]):
+        return False
+    if trouble.place in (WHOLE, (state["scope"], state["name"])):
+        return True
+    if state["scope"] != "overall":
+        return False
+    size = abs((trouble.after or 0) - (trouble.before or 0))
+    return bool(trouble.place[1] == state["mostly"] or size < 2 * abs(state["after"] - state["before"]))
+
+
+def _with_others(headline: str, others: Sequence[Trouble], lead: History) -> str:
+    """A headline, followed by the drops that it is not about, as far as there is room."""
+    drops = [each for each in others if each.kind == "score"]
+    if not drops:
+        return headline
+    first = drops[0]
+    named = quoted(first.history.system) + inside(first.place)
+    if first.history.measure != lead.measure:
+        named += f" by {quoted(first.history.measure.name)}"
+    more = len({(each.history, each.place if each.history is lead else None) for each in drops}) - 1
+    longer = f"{headline} Also worse: {named}{f' and {more:,} more' * bool(more)}."
+    return longer if len(longer.split()) <= _MOST_WORDS else headline
 
 
 def _ongoing(history: History, state: Row) -> tuple[str, str]:
     """`“a” is down 17.0 points since 2026-09-21, from 80.0% to 63.0%, mostly in “refunds”, and has not recovered.`"""
-    measure, since = history.now.results.measure, state["since"]
-    is_whole = state["scope"] == "overall"
-    place = "" if is_whole else f" in {formats.scope_phrase(state)}"
-    before, after = (formats.score(state[side], measure) for side in ("before", "after"))
-    headline = f"{_subject(history)} is {_move(state, measure)}{place} since {since}, from {before} to {after}"
+    since, place, ends = state["since"], (state["scope"], state["name"]), (state["before"], state["after"])
+    headline = f"{subject(history)} is {move(*ends, history.measure)}{inside(place)} since {since}"
+    headline += f", {levels(*ends, history.measure)}"
     step = f"Find out what changed on or just before {since}."
     if state["steps"] > 1:
         headline += f" in {state['steps']} steps"
         step = f"Look for something that has been drifting since about {since}."
-    if is_whole and state["mostly"]:
+    if place == WHOLE and state["mostly"]:
         headline += f", mostly in {quoted(state['mostly'])}"
     if state["worse"]:
         headline += ", and has not recovered"
     if state["settings"]:
-        settings = " and ".join(name.removesuffix("_version") for name in state["settings"])
+        settings = setting_names(state["settings"])
         when = "that day" if state["settings_date"] == since else f"on {state['settings_date']}"
         headline += f"; the {settings if len(state['settings']) == 1 else 'configuration'} changed {when}"
         step = f"Look at the change of {settings} on {state['settings_date']}."
     return f"{headline}.", step if state["worse"] else "Check what made it better before you report it."
 
 
-def _move(state: Row, measure: Measure) -> str:
-    """`down 4.2 points`, or `up 1,400 ms (+69%)`."""
-    size = state["after"] - state["before"]
-    move = f"{'up' if size > 0 else 'down'} {formats.amount(abs(size), measure)}"
-    if measure.bounds or state["before"] <= 0:
-        return move
-    return f"{move} ({formats.relative(size / state['before'])})"
-
-
 def _latest_move(history: History) -> tuple[str, str]:
     """All that a short history can show."""
-    whole, measure, clear = history.latest.row(0, named=True), history.now.results.measure, history.clear_moves
-    headline = f"{_subject(history)} scored {formats.score(whole['estimate'], measure)} on {whole['date']}"
+    whole, measure, clear = history.latest.row(0, named=True), history.measure, history.clear_moves
+    headline = f"{subject(history)} scored {formats.score(whole['estimate'], measure)} on {whole['date']}"
     if len(history.series) == 1:
         return f"{headline}, its only run so far.", "Run it again on a later date."
     if whole["change"] is None:
@@ -112,12 +161,12 @@ def _latest_move(history: History) -> tuple[str, str]:
 
 
 def _steady(history: History, state: Row) -> tuple[str, str]:
-    measure, changes = history.now.results.measure, history.watched.changes.filter(scope="overall")
+    measure, changes = history.measure, history.watched.changes.filter(scope="overall")
     level = history.watched.levels.filter(scope="overall").row(-1, named=True)
     about = f" at about {formats.score(level['level'], measure)}" if level["dates"] > 2 else ""
     kind = "lasting" if changes["by_edit"].all() else "ongoing"
     headline = (
-        f"{_subject(history)} is steady{about}, with no {kind} change in {count(history.dates, 'date')}. "
+        f"{subject(history)} is steady{about}, with no {kind} change in {count(history.dates, 'date')}. "
         f"It scored {formats.score(state['estimate'], measure)} on {state['date']}"
     )
     reach = 0.0 if level["low"] is None else (level["high"] - level["low"]) / 2
@@ -137,39 +186,21 @@ def _largest_edit(history: History, least: float) -> str:
     if not moves:
         return ""
     largest = max(moves, key=lambda each: abs(moves[each]))
-    size = formats.change(moves[largest], history.now.results.measure)
+    size = formats.change(moves[largest], history.measure)
     return f" A move of {size} came with {largest.cause}."
 
 
-def _failed_share(history: History) -> float:
-    """Of the latest run's results. Cases with no row are not counted, since they may be retired or drawn afresh."""
-    failed = (pl.col("missing") - pl.col("absent")).sum()
-    return float(history.now.results.cases.select((failed / (failed + pl.col("repeats").sum())).fill_nan(0)).item())
-
-
-def _falls_at_edits(history: History) -> list[Bridge]:
-    """The system's own bridges across which its score fell, where nothing shows whether the edit did that."""
-    sign, changes = history.now.results.measure.sign, history.watched.changes
-    excused = changes.filter("by_edit", sign * (pl.col("after") - pl.col("before")) < 0, scope="overall")["since"]
-    falls = []
-    for each in history.own_bridges:
-        is_blind = each.whole["bridge"] in ("missing", "small") or each.matched.shared["new_grader"].all()
-        if each.after.date in excused or (is_blind and each.whole["fell"]):
-            falls.append(each)
-    return falls
-
-
-def history_findings(history: History, state: Row) -> Iterator[Finding]:
-    """A system that has stopped has no warning, since it is not what the answer is about."""
-    system = quoted(history.now.system)
-    if state["state"] == "stopped":
-        yield flag("stopped_system", f"{system} has no results after {state['date']}, so it raises no alarm.")
+def history_findings(history: History, state: Row, *, has_ended: bool) -> Iterator[Finding]:
+    """All but its troubles. An experiment that `has_ended` has no warning, since nothing rests on it."""
+    system = quoted(history.system)
+    if has_ended:
+        yield flag("stopped_system", f"{system} had no schedule and has no results after {state['date']}.")
     else:
-        yield from _warnings(history, state)
-    past = history.outages.filter(pl.col("date") < state["date"])["date"]
+        yield from history.findings
+        yield from standing_losses(history)
+    past = history.losses.outages.filter(pl.col("date") < state["date"])["date"]
     if len(past):
-        message = f"{count(len(past), 'earlier run')} of {system} lost too many results to count, last on {past[-1]}."
-        yield flag("left_out", message)
+        yield flag("left_out", f"{count(len(past), 'earlier run')} of {system} had an outage, last on {past[-1]}.")
     if history.dates < FEW_DATES and len(history.series) > 1 and not history.now.results.repeated:
         message = "With few dates and one run on each, a shift that hits a whole run would look like a real change."
         yield flag("not_given", message, "Repeat each run three times or more.")
@@ -178,38 +209,6 @@ def history_findings(history: History, state: Row) -> Iterator[Finding]:
         yield flag("assumed", message, "Run it on the latest version.")
     for each in history.bridges:
         yield from _link_notes(each)
-
-
-def _warnings(history: History, state: Row) -> Iterator[Finding]:
-    system, measure = quoted(history.now.system), history.now.results.measure
-    if history.is_down:
-        lost = history.outages.row(-1, named=True)
-        message = (
-            f"Of {count(lost['results'], 'result')} of {system} on {lost['date']}, {lost['errored']:,} errored and "
-            f"{lost['unscored']:,} have no score. {count(lost['not_run'], 'usual case')} did not run."
-        )
-        yield flag("outage", message, "Run it again. If cases were retired on purpose, give the results a new version.")
-    elif state["state"] == "outage":
-        yield flag("outage", f"{system} still runs, but has no results in this measure after {state['date']}.")
-    elif (share := _failed_share(history)) >= _MANY_FAILED:
-        message = (
-            f"{percent(share, 0)} of the results of {system} on {state['date']} errored or have no score, "
-            "and the rest may not be like them."
-        )
-        yield flag("missing_could_reverse", message, "Fill in the missing results.")
-
-    # The moves that the answer holds against the system, or to its credit.
-    dates = {net["since"] for net in history.watched.ongoing}
-    if state["urgency"] in ("fell", "rose"):
-        dates.add(state["date"])
-    confounded = [each for each in history.own_bridges if each.matched.labels_assumed and each.after.date in dates]
-    for each in dict.fromkeys([*_falls_at_edits(history), *confounded]):
-        before, after = (end.results.estimate(end.results.cases)["estimate"] for end in (each.before, each.after))
-        message = (
-            f"{system} went from {formats.score(before, measure)} to {formats.score(after, measure)} with {each.cause} "
-            f"on {each.after.date}. What the edit did cannot be told from a change in the system."
-        )
-        yield flag("edit_or_system", message, "Give the dataset, or score the old outputs under the new labels.")
 
 
 def _link_notes(bridge: Bridge) -> Iterator[Finding]:

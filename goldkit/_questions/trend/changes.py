@@ -1,5 +1,6 @@
 """One system's lasting changes in one measure: when each began, whether it still holds, and the cases behind it."""
 
+import re
 from itertools import pairwise
 from math import sqrt
 from typing import Any, NamedTuple
@@ -9,10 +10,9 @@ import polars as pl
 
 from goldkit._core.measure import Measure
 from goldkit._core.runs import CONFIGURATION
-from goldkit._core.versions import changed_settings
 from goldkit._questions.trend.links import Bridge
 from goldkit._questions.trend.panels import CasePanel, panels
-from goldkit._questions.trend.points import Point, mean_of
+from goldkit._questions.trend.points import WHOLE, Nights, Point, mean_of
 from goldkit._stats.change_points import Step, Watch, lasting_steps
 from goldkit._stats.run_effect import run_scores
 from goldkit._stats.spread import Floats
@@ -29,7 +29,10 @@ _LARGE, _LARGE_MEASURED, _LARGE_QUANTILE, _LARGE_PART = 0.08, 0.4, 2.0, 4
 _BAND = 3
 # A rise that held for fewer dates was no level to fall from.
 _HELD = 5
-_WHOLE = ("overall", "all")
+# A part leads the answer where it fell so many times as far as the whole set, whose own fall is not large.
+_FAR_WORSE = 3
+# A column whose name says that it differs for every run, and so is no setting.
+_STAMP = re.compile(r"(^|[\W_])(id|uuid|at|time|timestamp|date|day|night|file|path|url)$", re.IGNORECASE)
 _WHERE = {"scope": pl.String, "name": pl.String, "system": pl.String}
 _CHANGES = {
     **_WHERE,
@@ -61,10 +64,14 @@ _BROKEN = {
 
 
 class Watched(NamedTuple):
-    """`ongoing` has the `NET_CHANGE` of each scope with one, the most pressing first, and `broken` that one's cases."""
+    """`ongoing` has the `NET_CHANGE` of each scope with one, the most pressing first, and `broken` that one's cases.
+
+    `drops` has each step for the worse that still holds, with the settings that changed at it.
+    """
 
     changes: pl.DataFrame
     ongoing: list[dict[str, Any]]
+    drops: list[dict[str, Any]]
     levels: pl.DataFrame
     broken: pl.DataFrame
 
@@ -80,18 +87,21 @@ class _Change(NamedTuple):
     by_edit: bool
 
 
-def watch(series: list[Point], bridges: list[Bridge], table: pl.DataFrame, measures: int) -> Watched:
-    """`series` has no outage, and `table` has its rows of the history. `measures` share the false alarms."""
-    every = panels(series, bridges) if series else {}
-    if _WHOLE not in every:
-        return Watched(pl.DataFrame(schema=_CHANGES), [], pl.DataFrame(schema=_LEVELS), pl.DataFrame(schema=_BROKEN))
-    measure, is_fresh = series[0].results.measure, every[_WHOLE].cases is None
+def watch(nights: Nights, bridges: list[Bridge], table: pl.DataFrame, measures: int) -> Watched:
+    """`nights` has only the dates that count, and `table` their rows. `measures` share the false alarms."""
+    series = nights.points
+    every = panels(nights, bridges) if series else {}
+    if WHOLE not in every:
+        return Watched(
+            pl.DataFrame(schema=_CHANGES), [], [], pl.DataFrame(schema=_LEVELS), pl.DataFrame(schema=_BROKEN)
+        )
+    measure, is_fresh = nights.measure, nights.is_fresh
     edited = {each.after.edition for each in bridges if each.matched.edit_only or is_fresh}
     editions = pairwise(point.edition for point in series)
     edits = [row for row, (old, new) in enumerate(editions, 1) if old != new and max(old, new) in edited]
     estimates = table.partition_by("scope", "name", as_dict=True)
-    change_rows, level_rows, ongoing = [], [], []
-    for scope, steps in scope_steps(every, measures, _run_variance(series), edits).items():
+    change_rows, level_rows, drops, ongoing = [], [], [], []
+    for scope, steps in scope_steps(every, measures, _run_variance(nights), edits).items():
         where = {"scope": scope[0], "name": scope[1], "system": series[0].system}
         levels, deviation = _levels(estimates[scope], [step.since for step in steps], measure)
         level_rows += [where | level for level in levels]
@@ -101,32 +111,42 @@ def watch(series: list[Point], bridges: list[Bridge], table: pl.DataFrame, measu
         for index, change in enumerate(changes):
             dates = {"since": series[change.step.since].date, "raised": series[change.step.raised].date}
             change_rows.append(where | dates | change._asdict() | {"ongoing": index in held})
+            if index in held and change.gain < 0:
+                drops.append(change_rows[-1] | _settings_at(series, change.step))
         if held:
             first = next((index for index in held if changes[index].gain < 0), held[0])
             gain = sum(_counted(each) for each in changes[first:])
             net, cases = _net_change(series, every[scope], changes, first, gain)
-            ongoing.append(((gain >= 0, scope != _WHOLE, -abs(gain)), where | net, cases))
+            ongoing.append(((gain >= 0, -_weighed(abs(gain), scope, every[scope])), where | net, cases))
     ongoing.sort(key=lambda each: each[0])
     return Watched(
         pl.DataFrame(change_rows, _CHANGES),
         [net for _, net, _ in ongoing],
+        drops,
         pl.DataFrame(level_rows, _LEVELS),
         pl.DataFrame(ongoing[0][2] if ongoing else [], _BROKEN),
     )
+
+
+def _weighed(size: float, scope: tuple[str, str], panel: CasePanel) -> float:
+    """How much a change presses. The whole set's comes first, unless it is only the shadow of a part's."""
+    if scope != WHOLE:
+        return size
+    return _FAR_WORSE * size if panel.measure.quantile is None and size < _large(panel) else np.inf
 
 
 def scope_steps(
     every: dict[tuple[str, str], CasePanel], measures: int, run_variance: Floats, edits: list[int]
 ) -> dict[tuple[str, str], list[Step]]:
     """The steps of the whole set and of its parts, each with its share of the false alarms."""
-    budget = (1 if every[_WHOLE].measure.quantile is None else _QUANTILE_SHARE) / measures
-    rules = Watch(budget, 1.0, _large(every[_WHOLE]), run_variance, edits)
-    steps = {_WHOLE: lasting_steps(every[_WHOLE].scores_from, rules)}
-    entered = {scope: panel.scored.argmax() for scope, panel in every.items() if scope != _WHOLE}
+    budget = (1 if every[WHOLE].measure.quantile is None else _QUANTILE_SHARE) / measures
+    rules = Watch(budget, 1.0, _large(every[WHOLE]), run_variance, edits)
+    steps = {WHOLE: lasting_steps(every[WHOLE].scores_from, rules)}
+    entered = {scope: panel.scored.argmax() for scope, panel in every.items() if scope != WHOLE}
     for scope, first in entered.items():
         # Scopes that come later take nothing from this one, or they would move the dates of its alarms.
         share = rules.share * _PARTS_SHARE / sum(row <= first for row in entered.values())
-        own = rules._replace(share=share, large=_LARGE_PART * _large(every[scope]), whole=steps[_WHOLE])
+        own = rules._replace(share=share, large=_LARGE_PART * _large(every[scope]), whole=steps[WHOLE])
         steps[scope] = lasting_steps(every[scope].scores_from, own)
     return steps
 
@@ -139,11 +159,12 @@ def _large(panel: CasePanel) -> float:
     return _LARGE_MEASURED * abs(float(np.nanmean(panel.calls[panel.scored.argmax()])))
 
 
-def _run_variance(series: list[Point]) -> Floats:
+def _run_variance(nights: Nights) -> Floats:
     """On each date, the variance of a date's mean that the runs within the first few dates imply."""
-    squares, df = np.zeros(len(series)), np.zeros(len(series))
-    for row, point in enumerate(series[:_HELD]):
-        if point.results.measure.quantile is None and point.results.repeated:
+    squares, df = np.zeros((2, len(nights.points)))
+    repeated = nights.totals(WHOLE, nights.cases["repeats"].to_numpy() > 1)
+    for row, point in enumerate(nights.points[:_HELD]):
+        if nights.measure.quantile is None and repeated[row]:
             runs = run_scores(point.results.run_matrix())
             squares[row], df[row] = runs.var(), len(runs) - 1
     return np.asarray(squares.cumsum() / np.maximum(df.cumsum(), 1))
@@ -232,14 +253,7 @@ def _net_change(
         "worse": panel.measure.sign * (after - before) < 0,
         "steps": sum(each.gain * gain > 0 and not each.by_edit for each in changes[first:]),
     }
-    # A small step is dated only to within a date or two.
-    lags = (0, -1, 1, -2, 2) if step.raised > step.since else (0,)
-    nearby = [step.since + lag for lag in lags if 0 < step.since + lag <= step.raised]
-    for at in nearby:
-        settings = changed_settings(series[at - 1].results, series[at].results, CONFIGURATION)
-        if settings:
-            row |= {"settings": settings, "settings_date": series[at].date}
-            break
+    row |= _settings_at(series, step)
     if panel.cases is None:
         return row, []
     scores = panel.measure.sign * mean_of(panel.calls, axis=2)
@@ -253,6 +267,20 @@ def _net_change(
     cases = cases.with_columns(gain=panel.measure.sign * (pl.col("after") - pl.col("before")))
     broken = cases.filter("broken", gain < 0).sort("gain", "case_id").select(*_BROKEN)
     return row | {"mostly": _mostly(cases)}, broken.to_dicts()
+
+
+def _settings_at(series: list[Point], step: Step) -> dict[str, Any]:
+    """The recorded settings that changed at a step. A small one is dated only to within a date or two."""
+    lags = (0, -1, 1, -2, 2) if step.raised > step.since else (0,)
+    for at in (step.since + lag for lag in lags if 0 < step.since + lag <= step.raised):
+        old, new = series[at - 1].settings, series[at].settings
+        changed = [name for name in old if new.get(name, old[name]) != old[name]]
+        # A source's own column that had also changed on the date before, such as a build's number, is no setting.
+        earlier = series[at - 2].settings if at > 1 else old
+        own = [name for name in changed if earlier.get(name) == old[name] and not _STAMP.search(name)]
+        if settings := [name for name in changed if name in CONFIGURATION or name in own]:
+            return {"settings": settings, "settings_date": series[at].date}
+    return {"settings": None, "settings_date": None}
 
 
 def _ranked(scores: Floats, q: float, rounded: np.ufunc) -> Floats:

@@ -9,7 +9,7 @@ from goldkit._core.runs import Runs
 from goldkit._core.scopes import Row, by_scope
 from goldkit._core.version_steps import split_move
 from goldkit._core.versions import MatchedVersions, common_systems, match_versions, ran, score_of
-from goldkit._questions.trend.points import Point, by_edition, scope_members
+from goldkit._questions.trend.points import Nights, Point, by_edition
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,8 +28,8 @@ class Bridge:
     @property
     def cause(self) -> str:
         """What changed, for a sentence."""
-        version = self.after.results.version
-        return "a change of grader" if version == self.before.results.version else f"version {version}"
+        version = self.after.version
+        return "a change of grader" if version == self.before.version else f"version {version}"
 
 
 def bridges_of(runs: Runs, points: list[Point]) -> dict[str, list[Bridge]]:
@@ -108,20 +108,22 @@ def _blank(table: pl.DataFrame, *columns: str) -> pl.DataFrame:
     return table.with_columns(pl.lit(None, pl.Float64).alias(name) for name in columns)
 
 
-def shifts(series: list[Point], bridges: list[Bridge], points: list[Point]) -> dict[int, pl.DataFrame]:
+def shifts(nights: Nights, bridges: list[Bridge], points: list[Point]) -> dict[int, pl.DataFrame]:
     """For each of a system's editions, the `shift` per scope that puts its scores on the latest edition's scale.
 
     It is null in a scope that has no sound bridge at some step. Past the system's last edition, the whole set's mean
     goes through the systems that ran on both sides, where `points` has enough of them.
     """
+    series = [point for point in points if point.system == nights.points[0].system]
     last = max(series, key=lambda point: (point.edition, point.date))
     score = score_of(last.results) if last.results.measure.quantile is None and ran(last.results) else None
     steps = []
     for each in bridges:
         step = each.table.select("scope", "name", shift=pl.when(bridge="sound").then("shift"))
         if each.before.edition >= last.edition and score is not None:
-            before = {point.system: point.results for point in points if point.edition == each.before.edition}
-            after = {point.system: point.results for point in reversed(points) if point.edition == each.after.edition}
+            lasts = {point.system: point for point in points if point.edition == each.before.edition}
+            firsts = {point.system: point for point in reversed(points) if point.edition == each.after.edition}
+            before, after = ({system: point.results for system, point in ends.items()} for ends in (lasts, firsts))
             link = common_systems(before, after).link(score, last.results)
             if link is not None and link.estimate is not None:
                 step[0, "shift"] = link.estimate - score
@@ -129,7 +131,9 @@ def shifts(series: list[Point], bridges: list[Bridge], points: list[Point]) -> d
         steps.append((each.before.edition, step))
     found = {}
     for edition, rows in by_edition(series).items():
-        total = pl.DataFrame([*scope_members(series[rows[0]])], ["scope", "name"], orient="row").with_columns(shift=0.0)
+        total = pl.DataFrame([*nights.members[series[rows[0]].version]], ["scope", "name"], orient="row").with_columns(
+            shift=0.0
+        )
         for step in (step for start, step in steps if start >= edition):
             total = total.join(step, on=["scope", "name"], how="left", suffix="_more", maintain_order="left")
             total = total.select("scope", "name", pl.col("shift") + pl.col("shift_more"))

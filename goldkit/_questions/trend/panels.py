@@ -8,17 +8,15 @@ import polars as pl
 from goldkit._core.measure import Measure
 from goldkit._core.scopes import FEWEST_CASES
 from goldkit._questions.trend.links import Bridge
-from goldkit._questions.trend.points import Point, by_edition, call_matrix, mean_of, scope_members
+from goldkit._questions.trend.points import WHOLE, Nights, Place, by_edition, mean_of, of_version
 from goldkit._stats.spread import Codes, Floats
 
-# Dates that share fewer of their cases than this are fresh samples, and are compared unpaired.
-_FRESH = 0.1
 # Calls count by their distance from a quantile, up to so many units toward the median and, for an extreme one, away.
 _INWARD, _OUTWARD = 2, 6
 
 
 class CasePanel(NamedTuple):
-    """A scope's `calls`, laid out as in `call_matrix`.
+    """A scope's `calls`, as dates × cases × repeats with NaN for gaps.
 
     `cases` has each column's `case_id` and `stratum`. It is None where every date has fresh cases.
     """
@@ -71,56 +69,50 @@ class CasePanel(NamedTuple):
         return float(first), float(second)
 
 
-def panels(series: list[Point], bridges: list[Bridge]) -> dict[tuple[str, str], CasePanel]:
+def panels(nights: Nights, bridges: list[Bridge]) -> dict[Place, CasePanel]:
     """The whole set, and each stratum and slice on the dates when it has enough cases to act on."""
-    editions = by_edition(series)
-    columns, cases = _columns({edition: series[rows[0]] for edition, rows in editions.items()}, bridges)
-    calls = {edition: call_matrix([series[row] for row in rows]) for edition, rows in editions.items()}
-    members: dict[tuple[str, str], dict[int, Codes]] = {}
-    for edition, rows in editions.items():
-        for scope, inside in scope_members(series[rows[0]]).items():
-            members.setdefault(scope, {})[edition] = inside
-    if sum(scope == "stratum" for scope, _ in members) == 1:
-        members = {key: inside for key, inside in members.items() if key[0] != "stratum"}
-    fresh = _fresh(calls[series[0].edition])
+    columns, cases = _columns(nights, bridges)
+    places = nights.places
+    if sum(scope == "stratum" for scope, _ in places) == 1:
+        places = {place: inside for place, inside in places.items() if place[0] != "stratum"}
+    is_scored = nights.is_scored
+    # A case with one score shows no change, and a year of such cases would fill the memory.
+    is_paired = np.bincount(columns, is_scored)[columns] > (len(nights.points) > 1)
     found = {}
-    for scope, by_version in members.items():
-        used = np.unique(np.concatenate([columns[edition][inside] for edition, inside in by_version.items()]))
-        values = np.full((len(series), len(used), max(each.shape[2] for each in calls.values())), np.nan)
-        for edition, inside in by_version.items():
-            own = np.searchsorted(used, columns[edition][inside])
-            values[np.array(editions[edition])[:, None], own, : calls[edition].shape[2]] = calls[edition][:, inside]
-        gaps = np.isnan(values).all(axis=2)
-        if scope[0] != "overall":
-            values[(~gaps).sum(axis=1) < FEWEST_CASES] = np.nan
-        if fresh:
-            packed = np.argsort(gaps, axis=1, kind="stable")[:, : (~gaps).sum(axis=1).max()]
-            values = np.take_along_axis(values, packed[:, :, None], axis=1)
-        if not np.isnan(values).all():
-            found[scope] = CasePanel(values, None if fresh else cases[used], series[0].results.measure)
+    for place, results in places.items():
+        inside = results[is_scored[results]]
+        if place != WHOLE:
+            inside = inside[np.bincount(nights.row[inside])[nights.row[inside]] >= FEWEST_CASES]
+        if nights.is_fresh:
+            rows = nights.row[inside]
+            used, own = None, np.arange(len(rows)) - np.searchsorted(rows, rows)
+        else:
+            inside = inside[is_paired[inside]] if is_paired[inside].any() else inside[:1]
+            used, own = np.unique(columns[inside], return_inverse=True)
+        if len(inside):
+            values = np.full((len(nights.points), own.max() + 1, nights.calls.shape[1]), np.nan)
+            values[nights.row[inside], own] = nights.calls[inside]
+            found[place] = CasePanel(values, None if used is None else cases[used], nights.measure)
     return found
 
 
-def _fresh(calls: Floats) -> bool:
-    """Judged by the first two dates, so that later ones cannot change it."""
-    first, *second = np.asarray(~np.isnan(calls[:2]).all(axis=2))
-    return bool(second) and (first & second[0]).sum() < _FRESH * min(first.sum(), second[0].sum())
-
-
-def _columns(firsts: dict[int, Point], bridges: list[Bridge]) -> tuple[dict[int, Codes], pl.DataFrame]:
-    """The column of each edition's cases, and a row per column. A case starts anew under another grader."""
+def _columns(nights: Nights, bridges: list[Bridge]) -> tuple[Codes, pl.DataFrame]:
+    """The column of each of the nights' cases, and a row per column. A case starts anew under another grader."""
     known: dict[str, int] = {}
     rows: dict[int, tuple[str, str | None]] = {}
-    columns = {}
-    for edition in sorted(firsts):
+    columns, roster = np.zeros(len(nights.row), np.int64), nights.roster.with_row_index("case")
+    for edition, own in sorted(by_edition(nights.points).items()):
         for each in (each for each in bridges if each.after.edition == edition):
             for pairs in (each.matched.shared, each.matched.unscored):
                 for case_id in pairs.filter("new_grader")["old_id"]:
                     known.pop(case_id, None)
-        cases = firsts[edition].results.cases
+        cases = roster.filter(of_version(nights.points[own[0]].version))
         strata = cases["stratum"].to_list() if "stratum" in cases.columns else [None] * cases.height
         ids = cases["case_id"].to_list()
         for case_id, stratum in zip(ids, strata, strict=True):
             rows[known.setdefault(case_id, len(rows))] = case_id, stratum
-        columns[edition] = np.array([known[case_id] for case_id in ids])
+        column_of = np.zeros(roster.height, np.int64)
+        column_of[cases["case"].to_numpy()] = [known[case_id] for case_id in ids]
+        inside = np.isin(nights.row, own)
+        columns[inside] = column_of[nights.case[inside]]
     return columns, pl.DataFrame([*rows.values()], {"case_id": pl.String, "stratum": pl.String}, orient="row")

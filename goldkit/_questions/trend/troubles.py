@@ -1,17 +1,38 @@
 """What is wrong now, with a row for each system, measure, place and date, so that none can hide another."""
 
 import datetime as dt
-from collections.abc import Collection, Iterable, Iterator
-from typing import NamedTuple
+import json
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from statistics import median
+from typing import Literal, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from goldkit._core.measure import Measure
 from goldkit._display import formats
-from goldkit._findings import percent, quoted
+from goldkit._findings import Finding, count, flag, listing, percent, quoted
+from goldkit._questions.trend.breaks import Break, place_scores, unpaired_fall
 from goldkit._questions.trend.history import History
+from goldkit._questions.trend.losses import Loss
+from goldkit._questions.trend.points import WHOLE, Place
 
-_CODES = {"score": "drop", "errors": "outage", "missing": "outage", "stopped": "stale_history"}
+Kind = Literal["errors", "missing", "score", "stopped", "break"]
+_RUN_AGAIN = "Find out why results errored or are missing."
+# Each kind's code and next step, the most pressing first.
+_KINDS: dict[Kind, tuple[str, str]] = {
+    "errors": ("outage", _RUN_AGAIN),
+    "missing": ("outage", "Find out why results are missing. Cases retired on purpose need a new version."),
+    "score": ("drop", "Find out what changed on or just before {}."),
+    "stopped": ("stale_history", "Find out why the job has stopped, or where its results go."),
+    "break": ("edit_or_system", "Find out whether the system got worse on {}."),
+}
+# A system that ran on so many dates had a schedule. With fewer it was an experiment.
+_SCHEDULED = 4
+# Only the latest gaps between dates count, since a schedule may change.
+_GAPS = 21
 _SCHEMA = {
     **dict.fromkeys(("key", "kind", "system", "metric", "scope", "name"), pl.String),
     "since": pl.Date,
@@ -24,41 +45,201 @@ _SCHEMA = {
 class Trouble(NamedTuple):
     """`before` and `after` are scores, or for errors and missing rows the share that is lost."""
 
-    kind: str
-    system: str
-    measure: Measure
-    scope: str
-    name: str
+    kind: Kind
+    history: History
+    place: Place
     since: dt.date
     before: float | None
     after: float | None
     text: str
 
     @property
+    def step(self) -> str:
+        return _KINDS[self.kind][1].format(self.since)
+
+    @property
+    def finding(self) -> Finding:
+        where = _where(self.history, self.place, self.since)
+        return with_key(flag(_KINDS[self.kind][0], self.text, where=where))
+
+    @property
     def key(self) -> str:
-        place = f"slice:{self.name}" if self.scope == "slice" else self.name
-        return "/".join([_CODES[self.kind], self.system, self.measure.name, place, str(self.since)])
+        return self.finding.key
+
+    @property
+    def rank(self) -> tuple[int, bool]:
+        """A loss in only a part of the set comes after a drop."""
+        order = list(_KINDS).index(self.kind)
+        return max(order, list(_KINDS).index("score")) if self.place != WHOLE else order, self.kind != "score"
 
 
-def troubles_of(history: History) -> Iterator[Trouble]:
-    system, measure = history.now.system, history.now.results.measure
-    falls = history.watched.changes.filter("ongoing", measure.sign * (pl.col("after") - pl.col("before")) < 0)
-    for row in falls.iter_rows(named=True):
-        before, after = (formats.score(row[side], measure) for side in ("before", "after"))
-        text = f"{quoted(system)} went from {before} to {after} in {formats.scope_phrase(row)} on {row['since']}."
-        yield Trouble(
-            "score", system, measure, row["scope"], row["name"], row["since"], row["before"], row["after"], text
+def with_key(finding: Finding) -> Finding:
+    """A warning whose remedy ends with the line that accepts it."""
+    line = f'{json.dumps(finding.key, ensure_ascii=False)} = "why"'
+    return replace(finding, remedy=f"{finding.remedy} If it is expected, add to accept: {line}".strip())
+
+
+def troubles_of(histories: Sequence[History], day: dt.date) -> list[Trouble]:
+    """Every open trouble as of a day, the most pressing first. The main measure's histories come first."""
+    dates = system_dates(histories)
+    scheduled = {system for system, own in dates.items() if len(own) >= _SCHEDULED}
+    found: list[Trouble] = []
+    for history in histories:
+        found += _drops(history)
+        if not is_past_experiment(history.system, dates):
+            found += [_loss(history, each) for each in history.losses.rises]
+            found += [_break(history, each) for each in history.breaks]
+            found += _lost_measure(history, dates[history.system])
+    last = max(own[-1] for own in dates.values())
+    for system, own in dates.items():
+        if scheduled and system not in scheduled:
+            continue
+        renamed = list(_renamings(system, histories, dates))
+        found += renamed
+        if not renamed and (system in scheduled or own[-1] == last) and overdue(own, day):
+            found.append(_stop(next(each for each in histories if each.system == system), own, day))
+    # Errors and missing rows that begin together in one place are one outage.
+    found.sort(key=lambda each: (each.rank, each.place != WHOLE, -abs((each.after or 0) - (each.before or 0))))
+    return list(reversed({each.key: each for each in reversed(found)}.values()))
+
+
+def system_dates(histories: Sequence[History]) -> dict[str, list[dt.date]]:
+    """Each system's dates, in any measure."""
+    dates: dict[str, set[dt.date]] = {}
+    for history in histories:
+        dates.setdefault(history.system, set()).update(point.date for point in history.series)
+    return {system: sorted(own) for system, own in dates.items()}
+
+
+def is_past_experiment(system: str, dates: dict[str, list[dt.date]]) -> bool:
+    own, last = dates[system], max(each[-1] for each in dates.values())
+    return len(own) < _SCHEDULED and own[-1] < last and (len(own) == 1 or overdue(own, last))
+
+
+def overdue(dates: Sequence[dt.date], day: dt.date) -> bool:
+    """Whether the last date is far older than the spacing of the dates allows, weekends and the like included."""
+    gaps = _gaps(dates)
+    return bool(gaps and (day - max(dates)).days > max(3 * np.median(gaps), 1.5 * np.quantile(gaps, 0.9)))
+
+
+def _gaps(dates: Sequence[dt.date]) -> list[int]:
+    return [(later - earlier).days for earlier, later in pairwise(sorted(set(dates)))][-_GAPS:]
+
+
+def _where(history: History, place: Place, since: dt.date) -> tuple[str, str, str, str]:
+    scope, name = place
+    is_plain = place == WHOLE or (scope == "stratum" and name != "all" and not name.startswith("slice:"))
+    return history.system, history.measure.name, name if is_plain else f"{scope}:{name}", str(since)
+
+
+def subject(history: History) -> str:
+    """`“a”`, or `For “a”, p95 “latency”`."""
+    measure, system = formats.measure_phrase(history.measure), quoted(history.system)
+    return f"For {system}, {measure}" if measure else system
+
+
+def inside(place: Place) -> str:
+    """` in “refunds”`, or nothing for the whole set."""
+    return "" if place == WHOLE else f" in {formats.scope_phrase({'scope': place[0], 'name': place[1]})}"
+
+
+def move(before: float, after: float, measure: Measure) -> str:
+    """`down 4.2 points`, or `up 1,400 ms (+69%)`."""
+    size = after - before
+    words = f"{'up' if size > 0 else 'down'} {formats.amount(abs(size), measure)}"
+    if measure.bounds or before <= 0:
+        return words
+    return f"{words} ({formats.relative(size / before)})"
+
+
+def levels(before: float, after: float, measure: Measure) -> str:
+    return f"from {formats.score(before, measure)} to {formats.score(after, measure)}"
+
+
+def setting_names(settings: Sequence[str]) -> str:
+    """`prompt and model`, or for a source's own columns `setting “temperature”`."""
+    if all(name.endswith("_version") for name in settings):
+        return " and ".join(name.removesuffix("_version") for name in settings)
+    return f"setting{'s' * (len(settings) > 1)} {listing(settings, 3)}"
+
+
+def _drops(history: History) -> Iterator[Trouble]:
+    measure = history.measure
+    for row in history.watched.drops:
+        place, since, before, after = (row["scope"], row["name"]), row["since"], row["before"], row["after"]
+        text = f"{subject(history)} is {move(before, after, measure)}{inside(place)} since {since}"
+        text += f", {levels(before, after, measure)}"
+        if row["settings"]:
+            text += f"; the {setting_names(row['settings'])} changed on {row['settings_date']}"
+        yield Trouble("score", history, place, since, before, after, f"{text}.")
+
+
+def _loss(history: History, loss: Loss) -> Trouble:
+    since = history.series[loss.since].date
+    fate = "errored or have no score" if loss.kind == "errors" else "are missing"
+    text = (
+        f"{subject(history)} has an outage{inside(loss.place)} since {since}: {percent(loss.after, 0)} of the latest "
+        f"results {fate}, against {percent(loss.before, 0)} before."
+    )
+    return Trouble(loss.kind, history, loss.place, since, loss.before, loss.after, text)
+
+
+def standing_losses(history: History) -> Iterator[Finding]:
+    for loss in history.losses.standing:
+        message = (
+            f"{subject(history)} lacks {percent(loss.after, 0)} of its results{inside(loss.place)} on "
+            f"{history.now.date}, and the rest may not be like them."
         )
-    if history.is_down:
-        lost = history.outages.row(-1, named=True)
-        share = (lost["errored"] + lost["unscored"] + lost["not_run"]) / (lost["results"] + lost["not_run"])
-        text = f"{quoted(system)} lost {percent(share, 0)} of its results on {lost['date']}."
-        yield Trouble("errors", system, measure, "overall", "all", lost["date"], 0.0, share, text)
+        where = _where(history, loss.place, history.series[loss.since].date)
+        yield flag("missing_could_reverse", message, "Fill in the missing results.", where=where)
 
 
-def trouble_table(troubles: Iterable[Trouble], accepted: Collection[str]) -> pl.DataFrame:
-    rows = [
-        each._asdict() | {"key": each.key, "metric": each.measure.name, "accepted": each.key in accepted}
-        for each in troubles
+def _break(history: History, fall: Break) -> Trouble:
+    text = (
+        f"{subject(history)} went {levels(fall.before, fall.after, history.measure)}{inside(fall.place)} on "
+        f"{fall.point.date}, with {fall.cause}, which cannot be told from a change in the system."
+    )
+    return Trouble("break", history, fall.place, fall.point.date, fall.before, fall.after, text)
+
+
+def _lost_measure(history: History, dates: list[dt.date]) -> Iterator[Trouble]:
+    """A system may be retired, but a measure of one that still runs is not. It may have a slower schedule, though."""
+    own, last = sorted({point.date for point in history.series}), history.now.date
+    recent = [date for date in dates if date <= last][-_GAPS:]
+    came_always = len(own) > 1 and set(own).issuperset(date for date in recent if date >= own[0])
+    if last < dates[-1] and (came_always or overdue(own, dates[-1])):
+        text = f"{subject(history)} has no results after {last}, though the system ran on {dates[-1]}."
+        yield Trouble("missing", history, WHOLE, dates[dates.index(last) + 1], 0.0, 1.0, text)
+
+
+def _stop(history: History, dates: list[dt.date], day: dt.date) -> Trouble:
+    text = (
+        f"The latest results are of {dates[-1]} for {quoted(history.system)}, {count((day - dates[-1]).days, 'day')} "
+        f"before {day}, and they usually come {count(median(_gaps(dates)), 'day')} apart."
+    )
+    return Trouble("stopped", history, WHOLE, dates[-1], history.latest["estimate"][0], None, text)
+
+
+def _renamings(system: str, histories: Sequence[History], dates: dict[str, list[dt.date]]) -> Iterator[Trouble]:
+    """The falls from a system to one that began as it ended and still runs, which may be itself by another name."""
+    own = dates[system]
+    heirs = [
+        name
+        for name, theirs in dates.items()
+        if own[-1] <= theirs[0] and own[-1] < theirs[-1] and not overdue(own, theirs[0])
+        if not is_past_experiment(name, dates)
     ]
-    return pl.DataFrame([{name: row[name] for name in _SCHEMA} for row in rows], _SCHEMA)
+    ended = {each.measure: place_scores(each.counted) for each in histories if each.system == system}
+    for heir in (each for each in histories if each.system in heirs and each.measure in ended):
+        for place, after in place_scores(heir.counted).items():
+            before = ended[heir.measure].get(place, after.clear())
+            if found := unpaired_fall(before, after, after, heir.measure, is_whole=place == WHOLE):
+                yield _break(heir, Break(place, heir.series[0], f"a change of name from {quoted(system)}", *found))
+
+
+def trouble_table(troubles: Sequence[Trouble], accepted: Collection[str]) -> pl.DataFrame:
+    rows = [
+        (key, kind, history.system, history.measure.name, *place, since, before, after, key in accepted, text)
+        for key, (kind, history, place, since, before, after, text) in ((each.key, each) for each in troubles)
+    ]
+    return pl.DataFrame(rows, _SCHEMA, orient="row")

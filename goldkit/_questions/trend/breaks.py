@@ -1,0 +1,119 @@
+"""Falls that came with other ids, labels, a grader or a name, so that no chart of the same cases can see them."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from goldkit._core.measure import Measure
+from goldkit._core.scopes import FEWEST_CASES, Row
+from goldkit._questions.trend.changes import Watched
+from goldkit._questions.trend.links import Bridge
+from goldkit._questions.trend.points import WHOLE, Nights, Place, Point
+
+# Ids have changed when this share of a place's cases more than usual is replaced.
+_REPLACED = 0.2
+# A level is the mean of at most so many dates.
+_DATES = 5
+# A part of the set is one of many, so its fall must be so many times the margin of error.
+_PART_MARGIN = 1.7
+# The margin of error of a score that has no interval, as a share of it.
+_NO_INTERVAL = 0.2
+
+
+class Break(NamedTuple):
+    """A fall at `point` that has not been made up. `cause` says what else changed there."""
+
+    place: Place
+    point: Point
+    cause: str
+    before: float
+    after: float
+
+
+def breaks_of(nights: Nights, bridges: list[Bridge], table: pl.DataFrame, watched: Watched) -> Iterator[Break]:
+    """`nights` has only the dates that count, and `table` has their rows of the history."""
+    series, measure = nights.points, nights.measure
+    own = {each.after: each for each in bridges if each.after in series}
+    blind = {series.index(point): each for point, each in own.items() if _is_blind(each)}
+    regraded = {row for row in range(1, len(series)) if series[row].graders != series[row - 1].graders}
+    seen = set()
+    for fall in _excused_falls(watched, measure):
+        row = max(row for row, point in enumerate(series) if point.date == fall["since"])
+        place = fall["scope"], fall["name"]
+        seen.add((place, row))
+        yield Break(place, series[row], _cause(series, row), fall["before"], fall["after"])
+    for place, scores in place_scores(table).items():
+        rows = sorted({*blind, *regraded, *_rows_with_other_ids(nights, place)})
+        for start, row, end in zip([0, *rows], rows, [*rows[1:], len(series)], strict=False):
+            before, after = (
+                scores.filter(pl.col("row").is_between(*ends, "left")) for ends in ((start, row), (row, end))
+            )
+            latest = scores.filter(pl.col("row") >= rows[-1])
+            is_shown = place == WHOLE and row in blind and bool(blind[row].whole["fell"])
+            levels = unpaired_fall(before, after, latest, measure, is_whole=place == WHOLE, is_shown=is_shown)
+            if levels and (place, row) not in seen:
+                yield Break(place, series[row], _cause(series, row), *levels)
+
+
+def place_scores(table: pl.DataFrame) -> dict[Place, pl.DataFrame]:
+    """Each place's rows of a history that have a score, on enough cases to act on."""
+    has_enough = (pl.col("scope") == "overall") | (pl.col("cases") >= FEWEST_CASES)
+    parts = table.drop_nulls("estimate").filter(has_enough).partition_by("scope", "name", as_dict=True)
+    return {(str(scope), str(name)): rows for (scope, name), rows in parts.items()}
+
+
+def unpaired_fall(
+    before: pl.DataFrame,
+    after: pl.DataFrame,
+    latest: pl.DataFrame,
+    measure: Measure,
+    *,
+    is_whole: bool,
+    is_shown: bool = False,
+) -> tuple[float, float] | None:
+    """The levels either side of a break, if the second is clearly worse and the `latest` dates still are."""
+    if before.is_empty() or after.is_empty():
+        return None
+    estimate = pl.col("estimate")
+    margin = ((pl.col("high") - pl.col("low")) / 2).fill_null(_NO_INTERVAL * estimate.abs())
+    level = [estimate.median(), margin.mean().alias("margin")]
+    old, old_margin = before.tail(_DATES).select(level).row(0)
+    new, new_margin = after.head(_DATES).select(level).row(0)
+    fall = measure.sign * (old - new)
+    is_clear = fall > np.hypot(old_margin, new_margin) * (1 if is_whole else _PART_MARGIN)
+    now = latest.tail(_DATES).select(estimate.median().fill_null(new)).item()
+    is_made_up = measure.sign * (old - now) < fall / 3
+    return (old, new) if (is_clear or (is_shown and fall > 0)) and not is_made_up else None
+
+
+def _is_blind(bridge: Bridge) -> bool:
+    return bridge.whole["bridge"] in ("missing", "small") or bridge.matched.shared["new_grader"].all()
+
+
+def _excused_falls(watched: Watched, measure: Measure) -> Sequence[Row]:
+    """The steps that were put down to new labels, unless later rises have made up two thirds of them."""
+    gain = measure.sign * (pl.col("after") - pl.col("before"))
+    left = gain.cum_sum(reverse=True).over("scope", "name")
+    return watched.changes.filter("by_edit", gain < 0, left < gain / 3).to_dicts()
+
+
+def _rows_with_other_ids(nights: Nights, place: Place) -> list[int]:
+    """A dataset's new version says which cases it replaced, and its bridge is measured on the rest."""
+    if nights.is_fresh:
+        return []
+    replaced, series = nights.replaced(place), nights.points
+    rows = []
+    for at in np.flatnonzero(replaced >= _REPLACED).tolist():
+        is_declared = series[at].runs.dataset is not None and series[at].version != series[at + 1].version
+        if not is_declared and replaced[at] - np.median(replaced[: max(at, 1)]) * (at > 0) >= _REPLACED:
+            rows.append(at + 1)
+    return rows
+
+
+def _cause(series: list[Point], row: int) -> str:
+    before, after = series[row - 1 : row + 1]
+    if before.version != after.version:
+        return f"version {after.version}"
+    return "other case ids" if before.graders == after.graders else "a change of grader"
