@@ -214,6 +214,17 @@ def test_a_report_with_text_off_shows_no_free_text(here, undrawn, name):
     assert found(page + record, PROTECTED, ERASED, f"{OPEN} (?:[a-z_]+[0-9]+x|true|false)") == []
 
 
+def test_withholding_a_class_changes_no_figure():
+    prose = "It told the customer to ring back later."
+    log = pl.DataFrame({"case_id": range(12), "failure": ["tone"] * 7 + ["ok", prose, f"{prose}!", "rare", "rarer"]})
+    traffic = pl.DataFrame({"failure": ["tone", "rare"]})
+    plain = gk.coverage(log, traffic=traffic, show_text=True)
+    held = gk.coverage(log.with_columns(split=pl.lit("holdout")), traffic=traffic, show_text=True)
+    assert held.table.equals(plain.table)
+    assert held.tables["unseen"].equals(plain.tables["unseen"])
+    assert set(held.tables["classes"]["failure"]) == {"tone", "rare", *(f"(withheld {n})" for n in (1, 2, 3))}
+
+
 def test_no_file_of_a_run_holds_a_protected_word(here, goldkit_command):
     plan = {"report": "release", **parameters("release", show_text=True)}
     (here / "plan.toml").write_text("\n".join(["[[reports]]", *(f"{k} = {json.dumps(v)}" for k, v in plan.items())]))

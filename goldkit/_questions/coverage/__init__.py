@@ -80,6 +80,7 @@ def coverage(
         An embedding model, by name or as a folder. Naming one turns `semantic` on.
     show_text : bool or None
         Only True shows production text. Card numbers are masked, and a protected case's text is never shown.
+        Free text in `failure` follows the rule of `cases`, and is counted under a number where it is withheld.
     confidence : float
         The confidence level of intervals.
     seed : int
@@ -121,6 +122,11 @@ def coverage(
         taxonomy = list(runs.dataset.at(version).contract.failures) if runs.dataset else []
     stated = [name.strip() for name in ([taxonomy] if isinstance(taxonomy, str) else taxonomy) if name.strip()]
 
+    shared = cast("Columns | None", runs.parameters.get("columns"))
+    production, read, untidy = (
+        (None, [], []) if traffic is None else read_traffic(traffic, shared, columns=traffic_columns)
+    )
+    sample = classes.without_text(sample, runs, show_text, stated, production)
     failures = classes.find_failures(sample, is_log)
     table = classes.chances(failures, confidence)
     tables = classes.class_tables(table, failures, stated, confidence) | learning.learning_tables(sample, seed)
@@ -139,9 +145,7 @@ def coverage(
         findings = list(runs.dataset.findings if runs.dataset else ())
     model = model or (MODEL if semantic else None)
     compared, gaps = drift.Drift(), messages.Gaps()
-    if traffic is not None:
-        shared = cast("Columns | None", runs.parameters.get("columns"))
-        production, read, untidy = read_traffic(traffic, shared, columns=traffic_columns)
+    if production is not None:
         compared = drift.compare_traffic(sample, failures, production.filter(pl.col("count") > 0), is_log)
         if "input" in production.columns:
             cases = messages.case_inputs(runs, version)

@@ -3,11 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from goldkit._core.runs import TRAITS
+from goldkit._core.case_text import hidden_because, with_class_names
+from goldkit._core.runs import TRAITS, Runs
 from goldkit._core.sample import Sample
 from goldkit._core.scopes import INTERVAL, SMALL, Row, by_scope, group_codes, worst_first
 from goldkit._display.formats import where
@@ -64,6 +66,19 @@ def _marked_failures(sample: Sample) -> pl.DataFrame:
     score, measure = pl.col("score"), sample.measure
     failed = score == measure.worst if measure.kind == "pass/fail" else score.is_not_null() & (_CLASS_COUNT > 0)
     return real_classes(sample.rows).select("system", "case_id", "failure", failed=failed.fill_null(False))
+
+
+def without_text(
+    sample: Sample, runs: Runs, show_text: bool | None, taxonomy: Sequence[str], traffic: pl.DataFrame | None
+) -> Sample:
+    """A class that the traffic has keeps its name, as does a mark of no failure, so that no figure changes."""
+    if "failure" not in sample.rows.columns:
+        return sample
+    known = [*taxonomy, *names(sample.rows["failure"].list.filter(_NOT_A_CLASS).explode())]
+    if traffic is not None and "failure" in traffic.columns:
+        known += names(traffic["failure"].explode())
+    hidden = hidden_because(runs.rows, runs.dataset, show_text)
+    return replace(sample, rows=with_class_names(sample.rows, hidden, runs.dataset, known))
 
 
 def real_classes(rows: pl.DataFrame) -> pl.DataFrame:
