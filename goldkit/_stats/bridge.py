@@ -100,7 +100,7 @@ def case_link(others: Floats, own: Floats, groups: Codes | None, *, bounds: Boun
 
     The regression estimator is given its lead over their average. Given its scores, it would fit a slope that noise has
     flattened, and understate how much harder cases cost it. With enough others, their line from the shared cases to the
-    whole measures that cost, and is taken if it is narrower.
+    whole measures that cost, and is taken within their range if it is narrower.
     """
     shared, others = ~np.isnan(own), np.where(np.isnan(others), np.nanmean(others, axis=0), others)
     average, width = others.mean(axis=1), bounds[1] - bounds[0] if bounds else None
@@ -112,7 +112,7 @@ def case_link(others: Floats, own: Floats, groups: Codes | None, *, bounds: Boun
     moves = [average.mean(), average.mean() - doubt, average.mean() + doubt]
     link = Interval(*(None if lead is None else float(lead + move) for lead, move in zip(found, moves, strict=True)))
     on_shared, score = others[shared].mean(axis=0), float(own[shared].mean())
-    if has_line(on_shared):
+    if can_link(on_shared, score):
         line = line_link(on_shared, others.mean(axis=0), score, bounds=bounds, confidence=confidence)
         link = min(link, line, key=lambda each: inf if each.low is None or each.high is None else each.high - each.low)
     # Only the scores on the other cases are unknown, and they stay on the scale. The limits move with the estimate.

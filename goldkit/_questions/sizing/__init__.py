@@ -180,7 +180,7 @@ def sizing(
     return Result(
         "sizing",
         answer.headline(planner, table),
-        answer.next_step(planner, table, tables["allocation"], evidence),
+        answer.next_step(planner, table, tables, evidence),
         table,
         tables,
         [*evidence.findings, *answer.out_of_reach(planner, table), *answer.assumptions(planner)],

@@ -7,6 +7,7 @@ import polars as pl
 from goldkit._core.planning import GUESSED_CHURN, GUESSED_ICC, Part
 from goldkit._core.scopes import FEWEST_CASES, SMALL, Row
 from goldkit._display import formats
+from goldkit._display.result import Tables
 from goldkit._findings import Finding, count, flag, quoted
 from goldkit._questions.sizing.pilot import Evidence
 from goldkit._questions.sizing.plan import MOST_DETAILED, Planner
@@ -85,7 +86,7 @@ def _can(plan: Planner, row: Row) -> str:
     return f"can reliably {_goal(plan, row['attainable'])}"
 
 
-def next_step(plan: Planner, table: pl.DataFrame, allocation: pl.DataFrame, evidence: Evidence) -> str:
+def next_step(plan: Planner, table: pl.DataFrame, tables: Tables, evidence: Evidence) -> str:
     """What would change the plan comes before new cases, which cost more."""
     asked, whole, unscored = plan.asked, table.row(0, named=True), evidence.unscored
     if not plan.pilot.measure.is_rate and asked.goal == "effect" and asked.effect == DEFAULT_EFFECT:
@@ -97,16 +98,18 @@ def next_step(plan: Planner, table: pl.DataFrame, allocation: pl.DataFrame, evid
     if whole["churn_source"] == "one run" and not asked.of_scores:
         return RUN_A_PILOT
     if plan.fewer is not None:
-        return f"Run a subset of {count(plan.fewer, 'case')}, {_times(plan.repeats)} each."
+        return f"Run a subset of {count(tables['subset'].height or plan.fewer, 'case')}, {_times(plan.repeats)} each."
     advised, is_chosen = evidence.advised_repeats, asked.calls is not None or asked.budget is not None
     is_short = table["cases_to_add"].ne_missing(0).any()
     if advised and advised > plan.repeats and is_short and not is_chosen and not asked.repeats:
-        return f"Run each case {_times(advised)} before you add any: plan again with repeats={advised}."
+        return f"Add runs before cases: run each case {_times(advised)}, and plan again with repeats={advised}."
     if plan.pilot.run and whole["power"] is not None and whole["cases_needed"] is None and asked.calls is None:
         return "Add runs, or set an easier target: more cases cannot average out a shift of a whole run."
-    step = _cases_step(plan, table, allocation)
+    step = _cases_step(plan, table, tables["allocation"])
     if asked.calls is not None or (is_chosen and advised):
         return f"Run each case {_times(plan.repeats)}. {step}"
+    if advised and advised < plan.repeats and not asked.repeats:
+        return f"{step} To save calls, run each case {_times(advised)}, and plan again with repeats={advised}."
     return step
 
 

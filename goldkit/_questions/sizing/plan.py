@@ -22,6 +22,8 @@ _CHANCES = {"effect": drop_power, "margin": margin_power, "width": width_power, 
 # Curves, what-ifs and designs take most of the time, so they stop at this many rows, the weakest first.
 MOST_DETAILED = 70
 _REPEATS = (1, 2, 3, 5, 10)
+# A plan with this share of the best one's power is as good, so the one nearer the advice on repeats is taken.
+_AS_GOOD = 0.9
 _CURVE = (0.1, 0.25, 0.45, 0.7, 1.0, 1.35, 1.8)
 _COUNTS = ("cases", "cases_needed", "cases_to_add", "cases_after", "repeats", "calls", "cases_saved")
 _TEXT = (
@@ -168,8 +170,11 @@ def with_repeats(plan: Planner, advised: int | None) -> Planner:
     most = max(asked.calls // max(plan.parts[0].cases, 1), 1)
     # One run would show the most power where runs move, by taking their shifts for real changes.
     fewest = 2 if plan.pilot.run and most > 1 else 1
-    choices = [repeats for repeats in dict.fromkeys((advised, *_REPEATS)) if fewest <= repeats <= most]
-    return max(map(plan.repeated, choices), key=Planner.attained)
+    nearest = sorted({advised, *_REPEATS}, key=lambda repeats: (abs(repeats - advised), repeats))
+    choices = [plan.repeated(repeats) for repeats in nearest if fewest <= repeats <= most]
+    best = max(choice.attained() for choice in choices)
+    enough = best if best == 1 else _AS_GOOD * best
+    return next(choice for choice in choices if choice.attained() >= enough)
 
 
 def main_table(plan: Planner) -> pl.DataFrame:
