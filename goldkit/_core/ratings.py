@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from goldkit._core.rounds import ITEM as ITEM
-from goldkit._core.rounds import latest
+from goldkit._core.judging_dates import ITEM as ITEM
+from goldkit._core.judging_dates import latest
 from goldkit._dataset.dataset import Dataset
 from goldkit._files.inputs import Input
 from goldkit._files.summary import Summarised, Summary, column_names, date_range, names_in, some_names
@@ -85,9 +85,11 @@ class Ratings(Summarised):
     variants: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     dataset: Dataset | None = None
     # Which human labels go with which judging, where outputs were labelled on several dates.
-    rounds: pl.DataFrame | None = None
+    label_dates: pl.DataFrame | None = None
     # The outputs whose human label was left blank, and whether each is `on_sheet`.
     blank: pl.DataFrame | None = None
+    # The outputs on label sheets, filled or not, each with its sheet's `sampling`, `judge`, `round` and `cases`.
+    drawn: pl.DataFrame | None = None
 
     def _summary(self) -> Summary:
         given = self.table.drop_nulls("label")
@@ -119,7 +121,7 @@ def _without_labels(finding: Finding) -> Finding:
 
 def standing(ratings: Ratings) -> pl.DataFrame:
     """The rows of `table` that no later label has replaced."""
-    return latest(ratings.table, ratings.rounds)
+    return latest(ratings.table, ratings.label_dates)
 
 
 def votes(ratings: Ratings) -> pl.DataFrame:

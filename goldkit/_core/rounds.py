@@ -1,80 +1,67 @@
-"""Outputs that were labelled on several dates. Each date on which one was judged is a round.
+"""Rounds of labelling. Each sheet is drawn from what the earlier ones left, and together they are one sample."""
 
-Either a fixed set is judged again to watch the judge, or the same cases get new outputs and new labels.
-"""
-
-import datetime as dt
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 import polars as pl
 
-from goldkit._files.names import names
-from goldkit._findings import Finding, count, flag
+from goldkit._core.ratings import ITEM, Ratings, standing
+from goldkit._files.table import fold
 
-# One thing to be labelled: a system's output on a case, under one criterion.
-ITEM = ["case_id", "system", "criterion"]
-# A label with no date comes before all others.
-DAY = pl.col("date").fill_null(dt.date.min)
-_LABEL = [*ITEM, "rater", "day"]
+DRAWN = {**dict.fromkeys((*ITEM, "sampling", "judge"), pl.String), "round": pl.Int64, "cases": pl.Int64}
+# Cases that were added after a round had no chance to be in it. This few move a rate by a point or two at most.
+_FEW_ADDED = 0.05
 
 
-def match_rounds(rows: pl.DataFrame, findings: list[Finding]) -> pl.DataFrame | None:
-    """The `round` of each human label, by its `day`, where some rater labelled its output again. Else None.
+class Design(NamedTuple):
+    """How labelled cases were drawn, if that is known, and on whose verdicts."""
 
-    A label belongs to the last round up to its date. It also serves later rounds whose output has the same text or,
-    with no text, in which people labelled nothing. A person's latest label for a round counts.
+    sampling: str | None = None
+    judge: str | None = None
+
+
+class Earlier(NamedTuple):
+    """The rounds so far.
+
+    Attributes:
+        outputs: Those that are labelled or on a sheet.
+        unfilled: How many of them lack a label.
+        obstacle: Why their `design` is unknown, if it is.
     """
-    if not rows["date"].count():
+
+    rounds: int
+    outputs: pl.DataFrame
+    unfilled: int
+    design: Design
+    obstacle: str
+
+
+def pooled(designs: Collection[Design]) -> Design:
+    """The design of several rounds together.
+
+    A random round is random within each verdict too, so it joins one that was drawn by verdict, and takes its weights.
+    """
+    by_verdict = {design for design in designs if design.sampling != "random"}
+    if len(by_verdict) > 1 or not designs:
+        return Design()
+    return by_verdict.pop() if by_verdict else Design("random")
+
+
+def earlier_rounds(ratings: Ratings, items: pl.DataFrame, raters: Sequence[str]) -> Earlier | None:
+    """What a new sheet of `items` follows. None for a first round, and for new `raters` where all are labelled."""
+    drawn = pl.DataFrame(schema=DRAWN) if ratings.drawn is None else ratings.drawn
+    labelled = standing(ratings).filter(role="human").drop_nulls("value").select(ITEM).unique()
+    outputs = pl.concat([labelled, drawn.select(ITEM)]).unique()
+    are_new = not set(map(fold, raters)) & set(map(fold, ratings.humans))
+    all_labelled = items.join(labelled, on=ITEM, how="anti", nulls_equal=True).is_empty()
+    if outputs.is_empty() or (are_new and all_labelled):
         return None
-    rows = rows.with_columns(day=DAY, text=pl.concat_str(pl.lit(""), pl.col("^output(_a|_b)?$"), ignore_nulls=True))
-    again = rows.filter(pl.col("day").n_unique().over(*ITEM, "rater", "run", "order") > 1)
-    if again.is_empty():
-        return None
-    rows = rows.join(again, on=ITEM, how="semi", nulls_equal=True)
-    judged = rows.filter(role="judge").group_by(*ITEM, round="day").agg(pl.col("text").max())
-    pairs = rows.filter(role="human").select(_LABEL).unique().join(judged, on=ITEM, how="left", nulls_equal=True)
-    turn, text = pl.col("round"), pl.col("text")
-    pairs = pairs.with_columns(own=turn.filter(turn <= pl.col("day")).max().fill_null(turn.min()).over(_LABEL))
-    is_own = turn.eq_missing(pl.col("own"))
-    same_text = text == text.filter(is_own).first().over(_LABEL)
-    unlabelled = ~is_own.any().over("criterion", "round")
-    carried = (turn > pl.col("own")) & same_text & ((text != "") | unlabelled)
-    pairs = pairs.filter(is_own | carried)
-    pairs = pairs.filter(pl.col("day") == pl.col("day").max().over(*ITEM, "rater", "round"))
-    message = (
-        f"{count(again.select(ITEM).n_unique(), 'output')} had labels from one rater on several dates. "
-        "The figures use the latest labels of each, and only the table of drift uses them all."
-    )
-    findings.append(flag("left_out", message))
-    if assumed := names(pairs.filter(~is_own, text == "")["case_id"]):
-        message = "Human labels of an earlier date stand in on dates with none, as if the outputs were the same."
-        remedy = "If the outputs changed, give their text in a column output, or label them again."
-        findings.append(flag("assumed", message, remedy, assumed))
-    # An output that no person labelled still needs a row, to be known as labelled again.
-    return pl.concat([pairs.select(*_LABEL, "round"), again.select(ITEM).unique()], how="diagonal")
-
-
-def by_round(table: pl.DataFrame, rounds: pl.DataFrame | None) -> pl.DataFrame:
-    """The labels with their `round`. A person's label comes once for each round that it serves."""
-    rows = table.with_columns(day=DAY)
-    judged, people = rows.filter(role="judge").with_columns(round="day"), rows.filter(role="human")
-    matched = []
-    if rounds is not None:
-        matched = [people.join(rounds, on=_LABEL, nulls_equal=True)]
-        people = people.join(rounds, on=ITEM, how="anti", nulls_equal=True)
-    people = people.join(judged.select(*ITEM, "round").unique(), on=ITEM, how="left", nulls_equal=True)
-    return pl.concat([judged, people, *matched]).drop("day").sort(*ITEM, "rater", "run", "order", "round")
-
-
-def latest(table: pl.DataFrame, rounds: pl.DataFrame | None) -> pl.DataFrame:
-    """The labels that stand: each judge's last of an output, and the people's for the last round."""
-    if rounds is None:
-        return table
-    once = table.join(rounds, on=ITEM, how="anti", nulls_equal=True)
-    rows = by_round(table.join(rounds, on=ITEM, how="semi", nulls_equal=True), rounds)
-    is_human, turn = pl.col("role") == "human", pl.col("round")
-    said = pl.concat_str("rater", "value", separator="=").filter(is_human).sort().str.join("\n")
-    rows = rows.with_columns(said=said.over(*ITEM, "round"), is_last=turn.eq_missing(turn.max().over(ITEM)))
-    # A judge that stopped earlier may have seen another output, unless the people's labels are still the same.
-    same = pl.col("said") == pl.col("said").filter("is_last").first().over(ITEM)
-    stands = pl.when(is_human).then("is_last").otherwise(same & (turn == turn.max().over(*ITEM, "rater")))
-    return pl.concat([once, rows.filter(stands).select(table.columns)]).sort(*ITEM, "rater", "run", "order")
+    cases, before = items["case_id"].n_unique(), min(drawn["cases"].drop_nulls(), default=None)
+    design, obstacle = pooled({Design(*row) for row in drawn["sampling", "judge"].unique().rows()}), ""
+    if design.sampling is None or drawn.select(ITEM).n_unique() < outputs.height:
+        design = Design()
+        obstacle = "no sheet records one way in which all the earlier labels were drawn"
+    elif before is not None and cases - before > _FEW_ADDED * cases:
+        design = Design()
+        obstacle = f"the set has grown from {before:,} cases to {cases:,}, and the new ones have too few of the labels"
+    return Earlier(max(drawn["round"], default=1), outputs, outputs.height - labelled.height, design, obstacle)

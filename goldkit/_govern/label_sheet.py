@@ -11,6 +11,7 @@ import polars as pl
 
 from goldkit._core.case_text import expected_text, hidden_because
 from goldkit._core.ratings import ITEM, TIE, Labels, Ratings, judged_by, verdicts
+from goldkit._core.rounds import Design, Earlier, earlier_rounds, pooled
 from goldkit._dataset.dataset import Dataset
 from goldkit._dataset.read_dataset import read_dataset
 from goldkit._files.names import natural
@@ -43,15 +44,16 @@ def label_sheet(
     """Draw cases for people to label, in shuffled order and without the judge's verdict.
 
     Once filled, the sheet is read with the judge's file, as in `read_ratings([judged, sheet])`, which then knows how
-    the cases were drawn.
+    the cases were drawn. Called again on those ratings, it draws a further round: new cases only, which pool with the
+    earlier ones. It then prints how many labels that makes.
 
     Parameters
     ----------
     ratings : Ratings, anything that `read_ratings` takes, or a Dataset
         The judge's labels. Or a dataset, for a newcomer to answer cold: that sheet has inputs and no answer key.
     size : int
-        How many cases. Each is labelled for every system and criterion. Under `by_verdict`, how many outputs of each
-        system under each criterion.
+        How many cases, besides those of earlier rounds. Each is labelled for every system and criterion. Under
+        `by_verdict`, how many outputs of each system under each criterion.
     sampling : str
         `random`, or `by_verdict` for as many of the judge's fails as of its passes.
     raters : list of str
@@ -78,6 +80,9 @@ def label_sheet(
 
     Notes
     -----
+    No output is drawn that has a human label or is on a sheet among the ratings. If that leaves none, and the `raters`
+    are new to the study, all can be drawn again. For a second opinion otherwise, draw from the judge's file alone.
+
     A `scale` of whole numbers, stated when the ratings are read, sets the choices: up to eleven, or else a typed score.
 
     If the ratings were read with a dataset folder, the holdout cases whose text is drawn are logged as exposed. Where
@@ -121,13 +126,22 @@ def label_sheet(
     items = _without_protected(items, ratings, reveal)
     holds_outputs = "output" in items and items["output"].count() > 0
     ids = items["case_id"].unique().sort()
+    earlier = None
+    if isinstance(ratings, Ratings):
+        draw["cases"], earlier = len(ids), earlier_rounds(ratings, items, raters)
     items = items.join(pl.DataFrame({"case_id": ids, "draw": rng.permutation(len(ids))}), on="case_id")
+    if earlier:
+        items = items.join(earlier.outputs, on=ITEM, how="anti", nulls_equal=True)
     if isinstance(ratings, Ratings) and sampling == "by_verdict":
-        draw["judge"] = _drawing_judge(ratings, judge)
-        items = _by_verdict(items.join(verdicts(ratings, draw["judge"]), on=ITEM, nulls_equal=True), size)
+        draw["judge"] = _drawing_judge(ratings, judge, earlier.design.judge if earlier else None)
+        items = _by_verdict(items.join(verdicts(ratings, draw["judge"]), on=ITEM, nulls_equal=True), size, earlier)
     else:
-        _check_size(size, len(ids))
-        items = items.filter(pl.col("draw") < size)
+        _check_size(size, items["case_id"].n_unique(), earlier)
+        items = items.filter(pl.col("draw").rank("dense") <= size)
+    if earlier:
+        # The record is of the rounds together, since this one was drawn from what the others left.
+        design = pooled({earlier.design, Design(sampling, draw.get("judge"))})
+        draw |= {**design._asdict(), "round": earlier.rounds + 1}
     rows = _dealt(items, raters, overlap, rng)
     if "output_a" in rows and "output_b" in rows:
         is_choice = isinstance(ratings, Ratings) and all(map(_has_two_sides, ratings.labels.values()))
@@ -149,6 +163,8 @@ def label_sheet(
         log_exposure()
     else:
         new_sheet(rows, Path(out).expanduser(), log_exposure)
+    if earlier:
+        print(_progress(earlier, items, sampling))
     return rows
 
 
@@ -167,6 +183,24 @@ def _without_protected(items: pl.DataFrame, source: Ratings | Dataset, reveal: b
 def _has_text(rows: pl.DataFrame) -> pl.Expr:
     texts = {*sheet.TEXTS, "output_a", "output_b"}.intersection(rows.columns)
     return pl.any_horizontal(False, *(pl.col(name).is_not_null() for name in texts))
+
+
+def _progress(earlier: Earlier, items: pl.DataFrame, sampling: str) -> str:
+    """What a further round makes, with the earlier ones."""
+    both = pl.concat([earlier.outputs, items.select(ITEM)])
+    cases = both["case_id"].n_unique()
+    told = f"Round {earlier.rounds + 1} has {count(items['case_id'].n_unique(), 'case')}. "
+    told += f"With those before, that makes {count(both.height, 'label')}"
+    told += "." if cases == both.height else f", on {count(cases, 'case')}."
+    if earlier.unfilled:
+        told += f" Earlier sheets still lack {earlier.unfilled:,} of them."
+    if earlier.obstacle:
+        told += (
+            f"\nThe rounds will not pool by themselves: {earlier.obstacle}. "
+            f'If the earlier labels are a random sample of all these cases, set sampling="{sampling}" in calibration. '
+            "If not, draw from the judge's file alone."
+        )
+    return told
 
 
 def _with_expected(ratings: Ratings) -> pl.DataFrame:
@@ -239,14 +273,27 @@ def _inputs(dataset: Dataset) -> pl.DataFrame:
     return rows.with_columns(system=pl.lit(None, pl.String), criterion=pl.lit(None, pl.String))
 
 
-def _check_size(size: int, available: int) -> None:
-    if size > available:
+def _check_size(size: int, available: int, earlier: Earlier | None) -> None:
+    if size <= available:
+        return
+    message, remedy = (
+        f"size is {size:,}, but only {count(available, 'case')} can be drawn.",
+        "Lower size, or add cases.",
+    )
+    if earlier:
+        message += " The others are labelled, or on an earlier sheet."
+        remedy += " To have those labelled again, draw from the judge's file alone."
+    raise GoldkitError(message, remedy)
+
+
+def _drawing_judge(ratings: Ratings, judge: str | None, earlier: str | None) -> str:
+    if earlier is not None and judge not in (None, earlier):
         raise GoldkitError(
-            f"size is {size:,}, but only {count(available, 'case')} can be drawn.", "Lower size, or add cases."
+            f"The earlier sheets were drawn on the verdicts of {quoted(earlier)}, so a round on those of "
+            f"{quoted(judge)} would not pool with them.",
+            "Leave judge out.",
         )
-
-
-def _drawing_judge(ratings: Ratings, judge: str | None) -> str:
+    judge = earlier or judge
     if judge is None and len(ratings.variants) == 1 and ratings.judges in ratings.variants.values():
         judge = next(iter(ratings.variants))
     if judge is None and len(ratings.judges) != 1:
@@ -264,10 +311,10 @@ def _drawing_judge(ratings: Ratings, judge: str | None) -> str:
     return judge
 
 
-def _by_verdict(items: pl.DataFrame, size: int) -> pl.DataFrame:
+def _by_verdict(items: pl.DataFrame, size: int, earlier: Earlier | None) -> pl.DataFrame:
     """Take a pass and a fail in turn, so that when one kind runs out the other fills the sheet."""
     sets = ["system", "criterion"]
-    _check_size(size, min(items.group_by(sets).len()["len"], default=0))
+    _check_size(size, min(items.group_by(sets).len()["len"], default=0), earlier)
     items = items.with_columns(turn=pl.col("draw").rank().over(*sets, "verdict")).sort("turn", "verdict")
     return items.filter(pl.int_range(pl.len()).over(sets) < size)
 

@@ -1,11 +1,13 @@
 """`read_ratings`: the one validator of labels from people and judges."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import polars as pl
 
+from goldkit._core.judging_dates import DAY, match_dates
 from goldkit._core.ratings import ITEM, LEVELS, Ratings
-from goldkit._core.rounds import DAY, match_rounds
+from goldkit._core.rounds import DRAWN, Design, pooled
 from goldkit._core.runs import INSTRUMENT
 from goldkit._dataset.dataset import Dataset
 from goldkit._dataset.read_dataset import as_dataset
@@ -165,7 +167,7 @@ def read_ratings(
     if drawn_by is None and len(machines) == 1 and variants:
         drawn_by = machines[0]
     given = given.sort(_KEY)
-    rounds = match_rounds(given, findings)
+    label_dates = match_dates(given, findings)
     others = other_columns(tables, given, (*STANDARD, *_COMPUTED), {**columns, **_COMPUTED}, roles)
     return Ratings(
         with_text_keys(given.select(*_COLUMNS, *extra).hstack(others)),
@@ -185,8 +187,9 @@ def read_ratings(
         },
         variants,
         dataset,
-        rounds,
+        label_dates,
         blank=with_text_keys(_blank(rows)),
+        drawn=_drawn(tables, rows),
     )
 
 
@@ -311,15 +314,26 @@ def _unfilled(rows: pl.DataFrame) -> list[Finding]:
     return [flag(code, message, remedy, names(empty["case_id"]))]
 
 
-def _sampling(tables: Sequence[Table], rows: pl.DataFrame, findings: list[Finding]) -> tuple[str | None, str | None]:
-    """How the labelled cases were drawn, and on whose verdicts, if every one of them is on a sheet of one design."""
-    records = rows.select(sheet.DRAW, FILE).drop_nulls().unique().rows()
-    draws = [sheet.read_draw(text, tables[file].name) for text, file in records]
-    designs = {(draw.get("sampling"), draw.get("judge")) for draw in draws}
+def _records(tables: Sequence[Table], rows: pl.DataFrame) -> dict[str, dict[str, Any]]:
+    found = rows.select(sheet.DRAW, FILE).drop_nulls().unique().rows()
+    return {text: sheet.read_draw(text, tables[file].name) for text, file in found}
+
+
+def _drawn(tables: Sequence[Table], rows: pl.DataFrame) -> pl.DataFrame:
+    facts = {
+        text: (draw.get("sampling"), draw.get("judge"), draw.get("round", 1), draw.get("cases"))
+        for text, draw in _records(tables, rows).items()
+    }
+    outputs = rows.filter(role="human").drop_nulls(sheet.DRAW).select(*ITEM, sheet.DRAW).unique(maintain_order=True)
+    return pl.DataFrame([(*item, *facts[text]) for *item, text in outputs.rows()], DRAWN, orient="row")
+
+
+def _sampling(tables: Sequence[Table], rows: pl.DataFrame, findings: list[Finding]) -> Design:
+    """How the labelled cases were drawn, if every one of them is on a sheet and the sheets pool."""
+    designs = {Design(draw.get("sampling"), draw.get("judge")) for draw in _records(tables, rows).values()}
     on_sheet = rows.filter(role="human").group_by(ITEM).agg(pl.col(sheet.DRAW).is_not_null().any())[sheet.DRAW]
-    if len(designs) == 1 and on_sheet.all():
-        return designs.pop()
-    if designs:
-        message = "The human labels do not all come from sheets drawn in one way, so the sheets' record is not used."
+    design = pooled(designs) if on_sheet.all() else Design()
+    if designs and design.sampling is None:
+        message = "The human labels do not all come from sheets that pool, so the sheets' record is not used."
         findings.append(flag("mixed_sampling", message, "Read only the labels of one design."))
-    return None, None
+    return design

@@ -49,10 +49,14 @@ def _check_orders(table: Table) -> None:
 
 
 def read_draw(text: str, file: str) -> dict[str, Any]:
-    """A row's record: `sampling`, `size`, `seed`, and where they apply `judge`, `choices`, `scale`, `positional`."""
+    """A row's record: `sampling`, `size`, `seed`, and where they apply `judge`, `choices`, `scale`, `positional`.
+
+    `cases` is how many there were to draw from, and a `round` after the first has its number.
+    """
     try:
         draw: dict[str, Any] = json.loads(text)
         stated = draw["format"]
+        draw |= {name: int(draw[name]) for name in ("round", "cases") if name in draw}
     except (ValueError, TypeError, KeyError):
         raise GoldkitError(
             f"{file}, {DRAW}: {quoted(text)} is not a record of a draw.",

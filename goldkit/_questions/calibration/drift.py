@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from goldkit._core.judging_dates import by_judging_date
 from goldkit._core.ratings import ITEM, Ratings, votes
-from goldkit._core.rounds import by_round
 from goldkit._core.scopes import INTERVAL, Row
 from goldkit._display import formats
 from goldkit._questions.calibration.agreement import linearised, linearised_leniency, with_consensus
@@ -60,19 +60,19 @@ def over_time(ratings: Ratings) -> Ratings | None:
     """The ratings with a case for each date on which one was judged. None with fewer than two such dates."""
     if "date" not in ratings.table.columns:
         return None
-    rows = by_round(ratings.table, ratings.rounds)
+    rows = by_judging_date(ratings.table, ratings.label_dates)
     if rows.filter(role="judge")["date"].count() == 0:
         rows = _dated_by_humans(rows)
-    rows = rows.filter(pl.col("round") > dt.date.min)
-    if rows["round"].n_unique() < 2:
+    rows = rows.filter(pl.col("_judged_on") > dt.date.min)
+    if rows["_judged_on"].n_unique() < 2:
         return None
-    cases = numbered(ratings.cases).join(rows.select(*ITEM, "round").unique(), on=ITEM, nulls_equal=True)
-    apart = pl.concat_str("case_id", "round", separator=" ")
-    period = next((each for each in _PERIODS if cases["round"].dt.truncate(each).n_unique() <= _MOST_DATES), "1y")
+    cases = numbered(ratings.cases).join(rows.select(*ITEM, "_judged_on").unique(), on=ITEM, nulls_equal=True)
+    apart = pl.concat_str("case_id", "_judged_on", separator=" ")
+    period = next((each for each in _PERIODS if cases["_judged_on"].dt.truncate(each).n_unique() <= _MOST_DATES), "1y")
     cases = cases.with_columns(case_id=apart, group=pl.col("cluster").cast(pl.String))
-    cases = cases.with_columns(date=pl.col("round").dt.truncate(period)).sort(ITEM)
+    cases = cases.with_columns(date=pl.col("_judged_on").dt.truncate(period)).sort(ITEM)
     labels = {name: own for name, own in ratings.labels.items() if name in set(cases["criterion"].unique())}
-    return replace(ratings, table=rows.with_columns(case_id=apart), cases=cases, labels=labels, rounds=None)
+    return replace(ratings, table=rows.with_columns(case_id=apart), cases=cases, labels=labels, label_dates=None)
 
 
 def drift_tables(every: Sequence[Study]) -> dict[str, pl.DataFrame]:
@@ -126,20 +126,20 @@ def describe_shift(study: Study, shift: Row) -> str:
 
 def pools_dates(ratings: Ratings) -> bool:
     """Whether a study's figures mix early and late labels. An output that was judged again counts by its latest."""
-    if ratings.rounds is None:
+    if ratings.label_dates is None:
         return True
     labelled = votes(ratings).select(ITEM).unique()
-    return 2 * labelled.join(ratings.rounds, on=ITEM, how="semi", nulls_equal=True).height < labelled.height
+    return 2 * labelled.join(ratings.label_dates, on=ITEM, how="semi", nulls_equal=True).height < labelled.height
 
 
 def in_use(ratings: Ratings) -> list[JudgeInUse]:
     """Each judge that has dates or, of one with several versions, those that ran last."""
     if "date" not in ratings.table.columns:
         return []
-    rows = by_round(ratings.table, ratings.rounds)
-    people = rows.filter(role="human").drop_nulls("value").group_by(*ITEM, "round").agg(checked=True)
+    rows = by_judging_date(ratings.table, ratings.label_dates)
+    people = rows.filter(role="human").drop_nulls("value").group_by(*ITEM, "_judged_on").agg(checked=True)
     judged = rows.filter(role="judge").drop_nulls("date")
-    judged = judged.join(people, on=[*ITEM, "round"], how="left", nulls_equal=True)
+    judged = judged.join(people, on=[*ITEM, "_judged_on"], how="left", nulls_equal=True)
     date, checked = pl.col("date"), pl.col("checked")
     spans = judged.group_by("rater").agg(
         first=date.min(),
