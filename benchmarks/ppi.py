@@ -1,6 +1,6 @@
 """Corrected means and win rates on public data, beside ppi-python: `python -m benchmarks.ppi DATA`.
 
-DATA holds `hanna/ratings.csv` and `llmbar/llmbar.csv`. ppi-python is a peer and no dependency, so install it first.
+DATA, or else GOLDKIT_REALDATA, holds `hanna/` and `llmbar/`. ppi-python is a peer and no dependency, so install it.
 Each draw keeps the humans' labels on some random outputs, and the truth is their mean over all outputs.
 """
 
@@ -53,7 +53,7 @@ def ppi_limits(judged: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 
 @click.command()
-@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("data", envvar="GOLDKIT_REALDATA", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--draws", default=400, show_default=True, help="Draws per judge.")
 @click.option("--labels", default=60, show_default=True, help="Labelled outputs in a draw.")
 def main(data: Path, draws: int, labels: int) -> None:

@@ -6,15 +6,18 @@ through the public functions.
 
 import numpy as np
 import polars as pl
+from scipy.special import expit
 from scipy.stats import norm
 
 import goldkit as gk
 from benchmarks.error_rates import Study, grid
 from benchmarks.error_rates._designs import chances
-from benchmarks.error_rates.calibration import judged, sampled
+from benchmarks.error_rates.calibration import judged, sampled, wide
 from goldkit._questions.calibration.agreement import linearised
+from goldkit._questions.calibration.correction import corrected
 from goldkit._questions.calibration.design import studies
 from goldkit._questions.calibration.drift import over_time, shifts_of
+from goldkit._questions.calibration.plan import PLAN, plan, with_progress
 from goldkit._questions.calibration.rivals import against_first
 from goldkit._stats.mean import mean_interval
 from goldkit._stats.regression import corrected_mean, corrected_mean_difference
@@ -50,7 +53,7 @@ def limits(judge, human, truth, bounds, group=None, verdicts=None):
             cells = verdicts[draw].astype(int)
             weights = (np.bincount(cells) / np.maximum(np.bincount(cells, ~np.isnan(labels)), 1))[cells]
         found = corrected_mean(own, labels, group, bounds=bounds, weights=weights)
-        rows.append((truth, *found[1:], *mean_interval(own, group, bounds=bounds)[1:]))
+        rows.append((truth, *found[1:], *mean_interval(own.reshape(len(own), -1)[:, 0], group, bounds=bounds)[1:]))
     return pl.DataFrame(rows, COLUMNS, orient="row")
 
 
@@ -88,8 +91,55 @@ def grade_difference(rng, draws, labels, groups):
     return pl.DataFrame(found).with_columns(truth=mean_grade(3.5) - mean_grade(3.8))
 
 
-def study_of(ratings):
-    return next(studies(ratings, None, None, 0.95, 0))
+def from_scores(rng, draws, rate, noise, labels, judges=1, sampling="random", groups=0):
+    """Judges who give a probability, and are a little lenient. Labels by verdict are drawn on the first."""
+    quality, *errors = (in_groups(rng, (draws, 1000), groups)[0] for _ in range(judges + 1))
+    quality, group = quality + norm.ppf(rate), np.arange(1000) % groups if groups else None
+    scores = expit(3 * (quality[..., None] + 0.3 + noise * np.stack(errors, axis=-1)))
+    verdicts = (scores[..., 0] > 0.5) * 1.0 if sampling == "by_verdict" else None
+    return limits(scores, sampled(rng, quality > 0, labels, verdicts), rate, (0, 1), group, verdicts)
+
+
+def scored_difference(rng, draws, labels, noise, judges):
+    """Two systems that differ on about a tenth of the cases."""
+    ease, judge, human = rng.normal(size=(draws, CASES)), 0, 0
+    for sign, rate in ((-1, 0.85), (1, 0.8)):
+        quality = norm.ppf(rate) + 0.95 * ease + np.sqrt(1 - 0.95**2) * rng.normal(size=ease.shape)
+        judge = judge + sign * expit(3 * (quality[..., None] + noise * rng.normal(size=(*ease.shape, judges))))
+        human = human + sign * (quality > 0)
+    drawn = zip(judge, sampled(rng, human, labels), strict=True)
+    found = [corrected_mean_difference(*each, bounds=(0, 1), pass_fail=True) for each in drawn]
+    return pl.DataFrame(found).with_columns(truth=-0.05)
+
+
+def in_rounds(rng, draws, rate, width, kind):
+    """Label 50 cases, then as many as the plan still asks for, and stop when it asks for none.
+
+    A draw is a system, for the plan has a row for each.
+    """
+    truth = (rng.random((draws, 1000)) < rate) * 1.0
+    judge = judged(rng, truth) if kind == "verdicts" else expit(rng.normal(3 * truth - 1, 1.2))
+    labels, going, final = np.full(draws, 50), np.arange(draws), []
+    while len(going):
+        human = np.where(np.arange(1000) < labels[going, None], truth[going], np.nan)
+        study = study_of(gk.read_ratings(wide("system", judge=judge[going], human=human)), "random")
+        whole = study.judges["judge"]
+        systems = [whole.at(whole.items.systems == place) for place in range(len(going))]
+        found = pl.DataFrame([corrected(study, whole, part) for part in systems]).with_columns(
+            scope=pl.lit("overall"), judge=pl.lit("judge"), system=pl.Series(study.systems)
+        )
+        blank = {"criterion": pl.lit(None, pl.String), "statistic": pl.lit("corrected_rate")}
+        planned = pl.DataFrame(list(plan(study, None, width)), PLAN).filter(width=width).with_columns(**blank)
+        found = found.with_columns(**blank)
+        more = with_progress(planned, found, found.clear().rename({"system": "candidate"}))["more_labels"].fill_null(0)
+        final.append(found.filter(more == 0))
+        labels[going] += more.to_numpy()
+        going = going[more.to_numpy() > 0]
+    return pl.concat(final).select("low", "high", truth=rate)
+
+
+def study_of(ratings, sampling=None):
+    return next(studies(ratings, sampling, None, 0.95, 0))
 
 
 def relabelled(study, human, labels):
@@ -157,6 +207,12 @@ STEADY = [
     {"dates": 4, "labels": 80, "error": 0.1, "groups": 8},
     {"dates": 4, "labels": 60, "error": 0.1, "same_cases": True},
 ]
+PANELS = grid(rate=(0.7, 0.95), noise=[0.8], labels=(30, 100), judges=(3, 20))
+HARD_PANELS = [
+    *grid(rate=(0.7, 0.9), noise=[0.8], labels=[80], judges=(1, 5), sampling=["by_verdict"]),
+    *grid(rate=[0.8], noise=[0.8], labels=[80], judges=(5, 20), groups=(8, 50)),
+]
+ROUNDS = grid(rate=(0.7, 0.9, 0.95), width=(0.08, 0.14), kind=("verdicts", "scores"))
 EQUAL = grid(kind=("pass/fail", "grades"), error=(0.05, 0.2))
 STUDIES = [
     Study("Corrected mean grade", grades, grid(centre=(3.4, 5), noise=(0.3, 2), labels=(30, 100)), RAW, 0.25),
@@ -176,6 +232,19 @@ STUDIES = [
         RAW,
         0.25,
     ),
+    Study(
+        "Rate corrected from scores", from_scores, grid(rate=(0.7, 0.95), noise=(0.2, 1), labels=(30, 100)), RAW, 0.25
+    ),
+    Study("Rate corrected by a panel", from_scores, PANELS, RAW, 0.25),
+    Study("The same, drawn by verdict or in groups", from_scores, HARD_PANELS, RAW, 0.25),
+    Study(
+        "Difference in rates, from scores",
+        scored_difference,
+        grid(labels=(30, 100), noise=(0.1, 1), judges=(1, 5)),
+        "",
+        0.25,
+    ),
+    Study("Corrected rate, stopping at a width", in_rounds, ROUNDS, "", 0.25),
     Study("Corrected difference in grades", grade_difference, grid(labels=(30, 80), groups=(0, 8)), "", 0.25),
     Study(
         "Two equal judges told apart",
