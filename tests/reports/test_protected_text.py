@@ -37,6 +37,7 @@ OPTIONS = {
     "calibration": {"ratings": "ratings.csv", "humans": ["human"], "judges": ["judge"]},
     "leakage": {"against": "train.csv"},
     "health": {"sheet": "cold.csv", "as_of": "2026-04-01"},
+    "coverage": {"traffic": "traffic.csv"},
     "sizing": {"effect": 0.2},
 }
 
@@ -83,6 +84,7 @@ def results(rng, systems, version, ids, **columns):
                     | {part: text(number, part) for part in ("input", "expected", "reason", "trace")}
                     | {"output": text(number, "right" if passed else "wrong"), "failure": "" if passed else failure}
                     | {"response": f"{word(number)} {passed}", "extra": word(number), **columns}
+                    | {"predicted": text(number, "expected" if passed else "guess")}
                 )
     return pl.DataFrame(rows)
 
@@ -148,6 +150,8 @@ def write_results(first, second):
     # Another file's copy of an erased case cannot be known for one, since nothing is left to match it with.
     copies = [f"Before {text(number, 'input')} after" for number in range(14) if word(number) != ERASED]
     pl.DataFrame({"id": range(len(copies)), "text": copies}).write_csv("train.csv")
+    messages = [f"A message about topic{number % 9} and thing{number}" for number in range(60)]
+    pl.DataFrame({"input": [*messages, *(copy for copy in copies if PROTECTED in copy)]}).write_csv("traffic.csv")
     outputs.with_columns(score="extra").filter(pl.col("extra") != OPEN).write_csv("word.csv")
     outputs.with_columns(score="output").filter(pl.col("extra") != OPEN).write_csv("sentence.csv")
     Path("policy.toml").write_text('[[rules]]\nrequire = "no_worse"\nmargin = 0.05\nsplit = "all"\n', encoding="utf-8")
@@ -204,7 +208,9 @@ def undrawn(monkeypatch):
 def test_a_report_shows_no_protected_word_even_with_text_on(here, undrawn, name):
     page, record = shown_by(name, parameters(name, show_text=True))
     assert found(page + record, PROTECTED, ERASED) == []
-    assert OPEN in page or name in ("sizing", "rank")
+    assert OPEN in page or name == "sizing"
+    if name not in ("leakage", "health"):
+        assert found(record, f"{OPEN} (?!failure)") == []
 
 
 @pytest.mark.parametrize("name", report_names())

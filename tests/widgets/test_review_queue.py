@@ -127,8 +127,10 @@ def test_protected_text_shows_only_when_asked_for(folder, queue):
     form = queue(folder(proposal("x", split="holdout"), proposal("y", privacy={"sensitivity": "confidential"})), "a")
     for case_id in "xy":
         assert ("Question" in form.text, list(form.buttons)) == (False, ["Show the protected text", "Skip"])
+        assert "Why it exists" not in form.text
         form.click("Show the protected text")
         assert f"Question {case_id}" in form.text
+        assert "Why it exists" in form.text
         vote(form, "accept")
 
 
