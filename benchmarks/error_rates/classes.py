@@ -70,6 +70,20 @@ def unchanged(rng, draws, cases, classes, **design):
     return pl.DataFrame({"alarm": [(table["verdict"] != "inconclusive").any() for table in tables]})
 
 
+def at_the_bar(rng, draws, cases, classes, require, statistic, verdict, **design):
+    """How often a rule whose bar is the truth gets a verdict."""
+    old, new = chances(classes, 0.85), chances(classes, 0.85, 0.05)
+    level, loss = truth(new, statistic), truth(old, statistic) - truth(new, statistic)
+    rule = {"require": require, "statistic": statistic} | (
+        {"margin": loss} if require == "no_worse" else {"rate": level}
+    )
+    if statistic != "macro_f1":
+        rule["label"] = str(classes - 1)
+    policy = {"rules": [rule]}
+    tables = (gk.release(results(rng, [old, new], cases, **design), policy=policy, **PAIR).table for _ in range(draws))
+    return pl.DataFrame({"alarm": [table["verdict"][1] == verdict for table in tables]})
+
+
 FIGURES = ("precision", "recall", "f1", "macro_f1")
 DESIGNS = ({"repeats": 3}, {"group": 4})
 STUDIES = [
@@ -99,6 +113,18 @@ STUDIES = [
         "No change: any class or figure",
         unchanged,
         [*grid(cases=[1540], classes=[77]), *({"cases": 300, "classes": 3} | design for design in ({}, *DESIGNS))],
+        share=0.1,
+    ),
+    Study(
+        "A rule at its bar",
+        at_the_bar,
+        grid(
+            cases=[300],
+            classes=[3],
+            require=("min_rate", "no_worse"),
+            statistic=("precision", "f1", "macro_f1"),
+            verdict=("pass", "fail"),
+        ),
         share=0.1,
     ),
 ]

@@ -24,8 +24,9 @@ from goldkit._findings import GoldkitError, known_format, one_of, quoted
 REQUIREMENTS = ("all_pass", "min_rate", "no_worse", "at_most", "at_least", "no_leaks", "report_only")
 # The requirements that a test decides, each with the key that sets its bar.
 BARS = {"min_rate": "rate", "no_worse": "margin", "at_most": "value", "at_least": "value"}
-# In place of a name, it stands for each stratum or slice.
+# In place of a name, it stands for each stratum, slice, field or label.
 EACH = "*"
+_OF_CLASSES = ("precision", "recall", "f1", "macro_f1")
 _BAR_EXAMPLES = {
     "rate": "rate = 0.9 for 90%",
     "margin": 'margin = 0.05 for 5 points; or a percentage of the baseline, as in margin = "10%"',
@@ -43,7 +44,10 @@ _FAULTS = {
     },
     "min_cases": ("", "Give a whole number from 1 up, without quotes."),
     "corrected": ("", "Write true or false, without quotes."),
-    "statistic": (", which is unknown", "Choose from mean, median, or a percentile such as p90, p95 or p99."),
+    "statistic": (
+        ", which is unknown",
+        "Choose from mean, median, or a percentile such as p90, p95 or p99; or precision, recall, f1 or macro_f1.",
+    ),
     "higher_is_better": ("", "Give the name of the metric or score column, in quotes."),
 }
 _NOT_A_NAME = (", which is not one name", "Give one name, in double quotes.")
@@ -52,6 +56,10 @@ _NOT_A_NAME = (", which is not one name", "Give one name, in double quotes.")
 def _trimmed(value: object) -> object:
     """TOML reads a name such as 2026 as a number."""
     return str(value).strip() if type(value) in (str, int) else value
+
+
+def _as_label(value: object) -> object:
+    return str(value).lower() if isinstance(value, bool) else value
 
 
 def _lowered(value: object) -> object:
@@ -93,10 +101,19 @@ class Rule(NamedTuple):
     source: _Word | None = None
     corrected: Annotated[bool, Field(strict=True)] = False
     metric: _Name | None = None
-    statistic: Annotated[_Word, Field(pattern=STATISTIC)] | None = None
+    statistic: Annotated[_Word, Field(pattern="|".join([STATISTIC, *(f"^{name}$" for name in _OF_CLASSES)]))] | None = (
+        None
+    )
     value: _Number | None = None
     relative_margin: bool = False
     inconclusive: _Inconclusive | None = None
+    field: _Name | None = None
+    label: Annotated[_Name, BeforeValidator(_as_label)] | None = None
+
+    @property
+    def of_part(self) -> bool:
+        """Whether it is about a field or about classes, and not the score."""
+        return self.field is not None or self.label is not None or self.statistic in _OF_CLASSES
 
     @property
     def target(self) -> float | None:
@@ -247,7 +264,10 @@ def _rule(stated: object) -> Rule:
     rule: Rule = _validated(Rule, stated)
     if rule.stratum is not None and rule.slice is not None:
         raise GoldkitError("It names both a stratum and a slice.", "Write a rule for each.")
-    _check_measure(rule)
+    if rule.of_part:
+        _check_part(rule)
+    else:
+        _check_measure(rule)
     _check_bar(rule)
     return rule
 
@@ -264,6 +284,20 @@ def _validated(kind: type, stated: Mapping[str, Any]) -> Any:
 @cache
 def _adapter(kind: type) -> TypeAdapter[Any]:
     return TypeAdapter(kind)
+
+
+def _check_part(rule: Rule) -> None:
+    if rule.require not in ("min_rate", "no_worse"):
+        raise GoldkitError(f"A field or class cannot take {rule.require}.", "Require min_rate or no_worse.")
+    if rule.metric is not None or rule.corrected:
+        raise GoldkitError("A rule on a field or class takes neither metric nor corrected.", "Remove it.")
+    if rule.label is not None and rule.statistic not in _OF_CLASSES[:3]:
+        remedy = "Set statistic to precision, recall or f1. For macro_f1, leave label out."
+        raise GoldkitError("A rule on a label needs a figure of that class.", remedy)
+    if rule.label is None and rule.statistic in _OF_CLASSES[:3]:
+        raise GoldkitError(f"{rule.statistic} is of one class.", 'Name it with label, or write label = "*" for each.')
+    if rule.statistic not in (None, *_OF_CLASSES):
+        raise GoldkitError(f"A field has no {rule.statistic}.", "Leave statistic out, to test how often it is right.")
 
 
 def _check_measure(rule: Rule) -> None:

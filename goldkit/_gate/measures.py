@@ -39,6 +39,8 @@ class Measures:
 
     def measure_of(self, rule: Rule) -> Measure:
         """A rule's measure, with its statistic. `at_most` and `at_least` state their own direction."""
+        if rule.of_part:
+            return self.measure_of(Rule("report_only"))
         name = rule.metric
         if name is None or (name == RATE.name and len(self.runs) == 1):
             name = next(iter(self.runs))
@@ -87,6 +89,9 @@ class Measures:
         for number, rule in enumerate(self.policy.rules, 1):
             with in_rule(number):
                 measure = self.measure_of(rule)
+                if rule.of_part:
+                    _refuse_unfit(rule._replace(statistic=None), RATE, self.chosen)
+                    continue
                 _refuse_doubtful_direction(rule, self.runs[measure.name], self.policy)
                 _refuse_unfit(rule, measure, self.chosen)
                 _refuse_two_spellings(rule, self.policy, tags)

@@ -73,7 +73,7 @@ def _prospect(ruling: Ruling, piloted: Piloted) -> Prospect | None:
     rule, measure, alpha = ruling.rule, ruling.measure, 1 - ruling.confidence
     sides = ruling.eligible.sides if rule.require == "no_worse" else ruling.eligible.sides[:1]
     own = [side.cases[ruling.part["row"]] for side in sides]
-    if own[0]["score"].count() < 2 or rule.margin == 0:
+    if own[0]["score"].count() < 2 or rule.margin == 0 or ruling.figure:
         return None
     if rule.require == "all_pass":
         passes = 1 - pl.col("score") if measure.lower_is_better else pl.col("score")

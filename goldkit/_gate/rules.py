@@ -1,12 +1,13 @@
 """Each rule with its cases, and the words for it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import polars as pl
 
+from goldkit._core.classes import figure_phrase
 from goldkit._core.measure import RATE, Measure
 from goldkit._core.sample import Sample
 from goldkit._core.scopes import NO_STRATUM, scopes
@@ -15,9 +16,11 @@ from goldkit._display import formats
 from goldkit._files.names import names
 from goldkit._findings import GoldkitError
 from goldkit._gate import quantiles
+from goldkit._gate.classes import Fields, Figure, each_figure, fields_of, figure_of
 from goldkit._gate.eligible import EligibleCases
 from goldkit._gate.means import lacking_column, score_column
 from goldkit._gate.measures import Measures, in_rule
+from goldkit._stats.classes import MACRO, STATISTICS
 from goldkit._stats.gates import Gate
 from goldkit._stats.quantile_gate import level_of
 
@@ -42,6 +45,7 @@ class Ruling:
         to_add: The further cases that would settle an inconclusive rule, if they scored like these.
         least: If it is too small to pass, the size at which flawless or unchanged results would; 0 for none.
         in_family: Whether it is one member of a rule with `*`.
+        figure: For a rule on a field or class, what gives its figures and tests.
     """
 
     number: int
@@ -55,6 +59,7 @@ class Ruling:
     to_add: int | None = None
     least: int | None = None
     in_family: bool = False
+    figure: Figure | None = None
 
     @property
     def blocks(self) -> bool:
@@ -99,6 +104,8 @@ class Ruling:
         """The statistic of any baseline and of the candidate, on the cases that the rule uses, and uncorrected."""
         if not self.cases or self.rule.require in ("no_leaks", "all_pass", "report_only"):
             return None, None
+        if self.figure:
+            return self.figure.levels
         if self.of_quantile:
             found = [
                 self.measure.sign * level_of(side, quantiles.share_below(self.measure)) for side in self.calls.sides
@@ -135,6 +142,7 @@ def scoped(measures: Measures) -> list[Ruling]:
     default = "holdout" if (measures.main.table["split"] == "holdout").any() else None
     places: dict[Sample, dict[tuple[str, str], pl.DataFrame]] = {}
     rulings = []
+    fields = fields_of(measures.main) if any(rule.of_part for rule in measures.policy.rules) else {}
     for number, stated in enumerate(measures.policy.rules, 1):
         split = stated.split or (default if stated.require in BARS else None)
         inconclusive = stated.inconclusive or measures.policy.inconclusive
@@ -148,7 +156,25 @@ def scoped(measures: Measures) -> list[Ruling]:
                 places[sample] = {(scope, name): part for scope, name, part in scopes(table)}
             part = _cases_of(member, places[sample].get(member.scope, table.clear()), table)
             rulings.append(Ruling(number, member, part, eligible, sample.measure, in_family=member != rule))
+        if rule.of_part:
+            with in_rule(number):
+                rulings[-len(members) :] = _by_figure(rulings[-len(members) :], fields)
     return rulings
+
+
+def _by_figure(places: list[Ruling], fields: Fields) -> list[Ruling]:
+    """A rule on fields or classes, for each that it names in each of its places."""
+    found = []
+    for each in places:
+        if each.rule.require == "no_worse" and each.eligible.pairs is None:
+            raise GoldkitError("compares with a baseline, and none is named.", "Set baseline.")
+        for rule in each_figure(each.rule, fields, each.part["row"].to_numpy()):
+            figure, part = figure_of(rule, each.part, fields, each.confidence)
+            measure, in_family = replace(RATE, name=each.measure.name), each.in_family or rule != each.rule
+            found.append(replace(each, rule=rule, part=part, measure=measure, in_family=in_family, figure=figure))
+    if not found:
+        raise GoldkitError("has no case with a field or label to test.", "Check its stratum, slice and split.")
+    return found
 
 
 def _strata(rule: Rule, measures: Measures) -> list[str]:
@@ -211,12 +237,19 @@ def labelled(table: pl.DataFrame) -> pl.DataFrame:
         statistic = None if row["statistic"] == "mean" else row["statistic"]
         measure = " ".join(filter(None, [statistic, row["metric"]]))
         where = None if measure and row["scope"] == "overall" else formats.scope_label(row)
+        if row.get("field") is not None or row["statistic"] in (*STATISTICS, MACRO):
+            measure = figure_phrase(row["field"], row["label"], statistic).removeprefix("the ")
+            where = None if row["scope"] == "overall" else where
         labels.append(f"{number}. " + ", ".join(filter(None, [measure, where, row["split"], row.get("source")])))
     return rules.with_columns(label=pl.Series(labels))
 
 
 def place(rule: Rule) -> str:
-    """`the holdout cases of “refunds”`."""
+    """`the holdout cases of “refunds”`, or `recall for “billing” on the holdout cases`."""
+    if rule.of_part:
+        figure = figure_phrase(rule.field, rule.label, rule.statistic)
+        cases = place(rule._replace(field=None, label=None, statistic=None))
+        return figure if cases == place(Rule(rule.require)) else f"{figure} on {cases}"
     scope, name = rule.scope
     whole = formats.scope_phrase({"scope": scope, "name": name})
     kind = " ".join(filter(None, [rule.split, rule.source]))
@@ -227,6 +260,8 @@ def place(rule: Rule) -> str:
 
 def measure_name(ruling: Ruling) -> str:
     """`p95 latency_ms`. Empty for the mean of a score that has no other name."""
+    if ruling.figure:
+        return ""
     if ruling.rule.require == "no_leaks" or (ruling.measure.name == RATE.name and ruling.measure.quantile is None):
         return ""
     return formats.measure(ruling.measure)

@@ -97,6 +97,8 @@ def rate_gate(
     s = spread(values, groups)
     if s.one_group:
         return Gate(s.mean)
+    # One run of a ratio that was recast as a mean can stray past the ends.
+    s = s._replace(mean=min(max(s.mean, 0.0), 1.0))
     return exact_gate(s.mean, effective_size(_grown(s, times), confidence), rate=rate, confidence=confidence)
 
 

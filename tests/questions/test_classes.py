@@ -136,7 +136,7 @@ def test_an_early_look_is_stricter():
 def test_intervals_cover_and_equal_systems_get_no_verdict():
     setting = {"cases": 60, "classes": 3, "accuracy": 0.7, "statistic": "macro_f1"}
     assert measure(study.STUDIES[0], setting, 50)["coverage"] >= 0.9
-    assert measure(study.STUDIES[-1], {"cases": 200, "classes": 6}, 20)["alarm"] <= 0.06
+    assert measure(study.STUDIES[3], {"cases": 200, "classes": 6}, 20)["alarm"] <= 0.06
 
 
 def test_the_invoices_planted_fault_is_found(invoices):

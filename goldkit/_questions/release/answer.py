@@ -57,7 +57,7 @@ def answer(
     unsettled = f"{share} {'are' if missed > 1 else 'is'} inconclusive"
     if allowed and all(each.in_family for each in hit):
         step = "Read the cases that got worse there before you ship." if drop else "Attach the evidence to the release."
-        places = count(len({each.rule.scope for each in hit}), "place")
+        places = count(len({place(each.rule) for each in hit}), "place")
         return f"{name} may ship: no rule clearly fails, though there is too little to tell in {places}.{drop}", step
     lead = f"{name} may ship, though {unsettled}." if allowed else f"Cannot tell if {name} may ship: {unsettled}."
     return lead + (drop or _summary(first, also)), remedy(first)
@@ -77,6 +77,8 @@ def unruled_drop(drops: pl.DataFrame, measures: Mapping[str, Measure]) -> str:
     row = drops.row(0, named=True)
     measure = replace(measures[row["metric"]], statistic=row["statistic"])
     size = formats.amount(abs(row["estimate"]), measure)
+    if row["scope"] == "figure":
+        return f" But {row['name']}, with no rule of its own, is {size} worse."
     on = f" on {formats.measure_phrase(measure)}" if formats.measure_phrase(measure) else ""
     return f" But {formats.scope_phrase(row)}, with no rule of its own, is {size} worse{on}."
 
@@ -132,6 +134,8 @@ def reason(ruling: Ruling) -> str:
 def _without_test(ruling: Ruling) -> str | None:
     """The reason, where it is not the outcome of a test."""
     rule, missing = ruling.rule, count(ruling.missing, "missing result")
+    if ruling.figure and ruling.figure.never_gave and not ruling.missing:
+        return f"The {ruling.figure.never_gave} never gave that label, and so has no precision."
     match ruling.cause:
         case "too_few":
             lost = f", with {missing}" if ruling.missing else ""
@@ -234,10 +238,13 @@ def _lacks_labels(ruling: Ruling) -> bool:
 def remedy(ruling: Ruling) -> str:
     """What to do about a rule that did not pass."""
     rule, where = ruling.rule, place(ruling.rule)
+    cases = f"those behind {where}" if ruling.figure else where
+    if ruling.figure and ruling.figure.never_gave and not ruling.missing:
+        return "Hold that class to its recall or F1, which every system has."
     or_all_splits = _ALL_SPLITS if rule.split else ""
     match ruling.cause:
         case "too_few" if ruling.part.height < rule.min_cases:
-            return f"Add {count(rule.min_cases - ruling.part.height, 'case')} to {where}{or_all_splits}."
+            return f"Add {count(rule.min_cases - ruling.part.height, 'case')} to {cases}{or_all_splits}."
         case "too_few" | "missing" | "errors":
             return _fill_in([ruling])
         case "other_rules":
@@ -255,15 +262,15 @@ def remedy(ruling: Ruling) -> str:
     if ruling.cause == "whole_runs":
         return "Add runs: more cases would not settle it."
     if ruling.gate.p_pass is None and ruling.least:
-        return f"Add at least {count(max(ruling.least - ruling.cases, 1), 'case')} to {where}{or_all_splits}."
+        return f"Add at least {count(max(ruling.least - ruling.cases, 1), 'case')} to {cases}{or_all_splits}."
     if ruling.gate.p_pass is None:
         return (
-            f"Label more outputs in {where}." if _lacks_labels(ruling) else f"Add cases from other groups to {where}."
+            f"Label more outputs in {where}." if _lacks_labels(ruling) else f"Add cases from other groups to {cases}."
         )
     if ruling.to_add is None:
         return f"Improve the candidate in {where}: it is so near its bar that no practical number of cases would tell."
     more = count(ruling.to_add, "case") + (", with the same share labelled," if rule.corrected else "")
-    return f"Add about {more} to {where}. If they score like these, it will pass."
+    return f"Add about {more} to {cases}. If they score like these, it will pass."
 
 
 def _fill_in(rulings: Sequence[Ruling]) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from goldkit._core.accept import accepting_key
+from goldkit._core.classes import figure_phrase
 from goldkit._core.measure import Measure, stacked
 from goldkit._core.runs import CONFIGURATION, INSTRUMENT
 from goldkit._core.sample import SIDES, calls_of
@@ -22,6 +23,7 @@ from goldkit._findings import Finding, count
 from goldkit._gate.eligible import Choice, EligibleCases
 from goldkit._gate.measures import Measures
 from goldkit._gate.rules import VERDICTS, Ruling, requirement
+from goldkit._questions.by_class import class_changes
 from goldkit._questions.release.answer import reason
 from goldkit._questions.release.leaks import LEAKAGE, LEAKS
 from goldkit._questions.release.verdicts import reported
@@ -41,7 +43,7 @@ RULES: dict[str, Any] = {
     **dict.fromkeys(("lower_is_better", "relative_margin"), pl.Boolean),
     **dict.fromkeys(("value", "baseline_score", "candidate_score", "power"), pl.Float64),
     "number": pl.Int64,
-    "inconclusive": pl.String,
+    **dict.fromkeys(("inconclusive", "field", "label"), pl.String),
 }
 _CASE = dict.fromkeys(("case_id", "stratum"), pl.String)
 _SCORES = dict.fromkeys(("baseline", "candidate"), pl.Float64)
@@ -124,6 +126,8 @@ def _row(ruling: Ruling, measures: Measures) -> dict[str, Any]:
         row |= _measure_columns(ruling.measure, measures)
     if not rule.corrected:
         row["baseline_score"], row["candidate_score"] = ruling.levels
+    if ruling.figure and rule.statistic:
+        row |= {"statistic": rule.statistic, "estimate": None if ruling.figure.never_gave else estimate}
     return row | {
         "rule": rule.require,
         "number": ruling.number,
@@ -239,13 +243,29 @@ def systems(rows: pl.DataFrame, chosen: Choice) -> pl.DataFrame:
 
 def drops(rulings: Sequence[Ruling], measures: Measures) -> pl.DataFrame:
     """The places that `compare` would call worse, in a measure on which they have no required rule of their own."""
-    gated, main = _on_scores(rulings), measures.main
+    gated, main = [each for each in _on_scores(rulings) if not each.figure], measures.main
     compared = {each.measure.name: each.eligible for each in gated if each.rule.require == "no_worse"}
     found = [pl.DataFrame(schema=_DROPS)]
     for name, eligible in ({main.sample.measure.name: main} | compared).items():
         worse = _unruled_drops(eligible, [each.rule for each in gated if each.measure.name == name])
         found.append(stacked({eligible.sample.measure: worse}).select(list(_DROPS)))
-    return pl.concat(found)
+    return pl.concat([*found, _unruled_figures(main, [each.rule for each in _on_scores(rulings)])])
+
+
+def _unruled_figures(main: EligibleCases, rules: Sequence[Rule]) -> pl.DataFrame:
+    """The same for fields and classes, under the scope `figure`."""
+    if main.pairs is None or not main.sample.measure.is_rate:
+        return pl.DataFrame(schema=_DROPS)
+    fallen = class_changes(main.sample, main.pairs, [side.system for side in main.sides], None).fallen
+    ruled = {(rule.field, rule.label, rule.statistic) for rule in rules if rule.of_part}
+    # An F1 only follows its precision and recall.
+    ruled |= {(field, label, "f1") for field, label, _ in ruled}
+    rows = [
+        {**row, "scope": "figure", "name": figure_phrase(*figure)}
+        for row in fallen.iter_rows(named=True)
+        if (figure := (row["field"], row["label"], row["statistic"])) not in ruled
+    ]
+    return stacked({main.sample.measure: pl.DataFrame(rows, schema=_DROPS)})
 
 
 def _unruled_drops(eligible: EligibleCases, rules: Sequence[Rule]) -> pl.DataFrame:

@@ -163,6 +163,8 @@ def _on_leaks(ruling: Ruling, search: Search) -> Ruling:
 def _measured(ruling: Ruling) -> Ruling:
     """A rule's figures, with the verdict of those that need no test."""
     rule, part, eligible = ruling.rule, ruling.part, ruling.eligible
+    if ruling.figure:
+        return replace(ruling, gate=ruling.figure.gate())
     if ruling.of_quantile:
         return replace(ruling, gate=quantiles.quantile_gate(rule, ruling.calls, ruling.measure, ruling.confidence))
     if rule.require in BARS:
@@ -193,14 +195,18 @@ def _at_ends(ruling: Ruling) -> tuple[Gate, Gate]:
         return gaps._replace(p_pass=p_pass, p_fail=p_fail, p_each=_least_as_seen([gaps, seen])), seen
     if measure.bounds is None:
         return Gate(p_pass=1.0, p_fail=0.0), Gate(p_pass=0.0, p_fail=1.0)
-    bad, best = completions(rule, ruling.part, ruling.eligible, measure)
-    gates = [seen, *(gate_of(rule, cases, measure, ruling.confidence) for cases in bad)]
+    if ruling.figure:
+        gates, at_best = ruling.figure.at_ends()
+    else:
+        bad, best = completions(rule, ruling.part, ruling.eligible, measure)
+        at_best, *gates = (gate_of(rule, cases, measure, ruling.confidence) for cases in (best, *bad))
+    gates.append(seen)
     worst = Gate(
         p_pass=max((gate.p_pass for gate in gates if gate.p_pass is not None), default=None),
         p_fail=min((gate.p_fail for gate in gates if gate.p_fail is not None), default=None),
         p_each=_least_as_seen(gates),
     )
-    return worst, gate_of(rule, best, measure, ruling.confidence)
+    return worst, at_best
 
 
 def _least_as_seen(gates: Sequence[Gate]) -> float | None:
@@ -223,6 +229,8 @@ def _verdicts(gates: Sequence[Gate], confidence: float) -> list[str]:
 def _growing(ruling: Ruling) -> Callable[[float], Gate]:
     """The rule's gate for a set some times as large, that scores like this one."""
     rule, measure = ruling.rule, ruling.measure
+    if ruling.figure:
+        return ruling.figure.gate
     if not ruling.of_quantile:
         return partial(gate_of, rule, observed(rule, ruling.part, ruling.eligible), measure, ruling.confidence)
     if rule.require == "no_worse":
@@ -259,7 +267,7 @@ def _least(ruling: Ruling) -> int | None:
         return None
     if ruling.of_quantile and rule.require == "no_worse":
         return quantiles.fewest_cases(ruling.calls, measure, ruling.confidence) if ruling.gate.p_pass is None else None
-    if ruling.gate.p_pass is None:
+    if ruling.gate.p_pass is None or (ruling.figure and rule.statistic not in (None, "recall")):
         return None
     if ruling.of_quantile:
         rule, measure = Rule("min_rate", rate=1 - quantiles.share_below(measure)), RATE

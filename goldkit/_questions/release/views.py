@@ -41,7 +41,8 @@ def ranked_rules(table: pl.DataFrame) -> pl.DataFrame:
 def measure_in(row: Row) -> Measure:
     """As much of a row's measure as it takes to write its figures."""
     bounds = RATE.bounds if row["scale"] in ("rate", None) else None
-    statistic, name = row["statistic"] or "mean", row["metric"] or RATE.name
+    statistic = row["statistic"] if formats.is_statistic(row["statistic"]) else "mean"
+    name = row["metric"] or RATE.name
     return Measure("graded", bounds, bool(row["lower_is_better"]), row["unit"] or "", statistic, name)
 
 
