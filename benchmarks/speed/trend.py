@@ -11,7 +11,6 @@ import goldkit as gk
 from benchmarks.error_rates.trend import nightly
 from benchmarks.speed.compare import cpu
 
-
 MEASURES = {
     "score": {},
     "latency": {"lower_is_better": True, "statistic": "p95", "unit": "ms"},

@@ -76,7 +76,7 @@ def before_pass_at(rows: pl.DataFrame, name: str, settings: MeasureSettings) -> 
     measure = Measure("measurement", None, bool(settings.lower_is_better), settings.unit, name=name)
     if settings.scale not in (None, "measurement"):
         measure = replace(measure, kind="graded", bounds=(-inf, inf))
-    return list(unit_findings(rows, measure))
+    return list(unit_findings(rows, measure, ["system", *(["date"] if "date" in rows.columns else [])]))
 
 
 def _partly_vanished(

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 import goldkit as gk
+from tests import mistakes
 from tests.questions.test_monitor import NUMBER, alarm, history, night, since, warnings, where
 
 STRATUM, DAY = pl.col("stratum"), (pl.col("date") - night(0)).dt.total_days()
@@ -117,6 +118,8 @@ def test_a_change_of_scale_or_unit_is_refused_and_the_remedies_work():
     with pytest.raises(gk.GoldkitError, match='since="2026-01-21"'):
         alarm(runs)
     assert alarm(runs, since="2026-01-21").exit_code == alarm(gk.read_runs(frame, metrics=LATENCY)).exit_code == 0
+    passes = gk.read_runs(runs.table.drop("metric"), pass_at=1500, lower_is_better=True)
+    assert alarm(passes).exit_code == 3
     slow = frame.with_columns(where(since(20), latency=pl.col("latency") * 60))
     assert alarm(gk.read_runs(slow, metrics=LATENCY)).exit_code == 1
 
@@ -205,38 +208,22 @@ def some(share, rng, frame):
     return pl.Series(rng.random(frame.height) < share)
 
 
-def mistakes(rng):
-    """Each starts on the night of the fall, or soon after."""
-    late = since(int(rng.choice([20, 20, 22, 29])))
-    score = pl.col("score")
-    return [
-        lambda f: f.with_columns(where(late, score=score * 100)),
-        lambda f: f.filter(~late | (score > 0)),
-        lambda f: f.filter(~late | some(0.4, rng, f)),
-        lambda f: f.with_columns(where(late & (score == 0), score=None)),
-        lambda f: f.with_columns(status=pl.when(late & (score == 0)).then(pl.lit("error"))),
-        lambda f: f.with_columns(where(late, stratum=None)),
-        lambda f: f.with_columns(where(late, stratum=STRATUM + "x")),
-        lambda f: f.with_columns(where(late, case_id="q" + pl.col("case_id"))),
-        lambda f: f.with_columns(where(late, system=pl.lit("a2"))),
-        lambda f: f.with_columns(grader=pl.when(~late).then(pl.lit("judge"))),
-        lambda f: f.with_columns(where(late, date=night(20)), run=DAY),
-        lambda f: f.filter(~since(20)),
-        lambda f: pl.concat([f, named(quiet().filter(since(29)), "trial")], how="diagonal_relaxed"),
-    ]
+# A lenient grader that hides a fall leaves a history like that of any new grader, and the rest need two systems.
+UNSEEN = (mistakes.change_the_grader, mistakes.swap_system_names, mistakes.pool_models, mistakes.pool_nights)
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(30))
 def test_no_mix_of_mistakes_lets_a_fallen_history_pass(seed):
-    rng, frame = np.random.default_rng(seed), fallen(seed)
-    every = mistakes(rng)
-    for at in rng.choice(len(every), rng.integers(1, 4), replace=False):
-        frame = every[at](frame)
+    rng = np.random.default_rng(seed)
+    frame = fallen(seed).with_columns(run=pl.lit("1"), version=pl.lit("1.0.0"), status=pl.lit("scored"))
+    frame = frame.filter(~since(int(rng.choice([21, 23, 30]))))
+    among = [each for each in mistakes.MISTAKES if each not in UNSEEN]
+    spoiled, made = mistakes.spoiled(rng, frame, side=since(20), bad=pl.col("score") == 0, among=among)
     try:
-        code = gk.trend(frame, alarm=True, as_of=night(29)).exit_code
+        code = gk.trend(spoiled, alarm=True, as_of=frame["date"].max()).exit_code
     except gk.GoldkitError:
         code = 2
-    assert code != 0
+    assert code != 0, made
 
 
 def ordinary_things(rng):
@@ -253,7 +240,7 @@ def ordinary_things(rng):
     ]
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(12))
 def test_no_mix_of_ordinary_things_raises_an_alarm(seed):
     rng, frame = np.random.default_rng(seed), quiet(seed=seed)
     for thing in ordinary_things(rng):

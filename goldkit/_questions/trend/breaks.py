@@ -7,13 +7,16 @@ import numpy as np
 import polars as pl
 
 from goldkit._core.measure import Measure
-from goldkit._core.scopes import FEWEST_CASES, Row
+from goldkit._core.scopes import FEWEST_CASES, SMALL, Row
+from goldkit._findings import percent
 from goldkit._questions.trend.changes import Watched
 from goldkit._questions.trend.links import Bridge
 from goldkit._questions.trend.points import WHOLE, Nights, Place, Point
 
 # Ids have changed when this share of a place's cases more than usual is replaced.
 _REPLACED = 0.2
+# A version that drops this share of the cases may have dropped those that broke.
+_CUT = 0.25
 # A level is the mean of at most so many dates.
 _DATES = 5
 # A part of the set is one of many, so its fall must be so many times the margin of error.
@@ -44,7 +47,13 @@ def breaks_of(nights: Nights, bridges: list[Bridge], table: pl.DataFrame, watche
         place = fall["scope"], fall["name"]
         seen.add((place, row))
         yield Break(place, series[row], _cause(series, row), fall["before"], fall["after"])
-    for place, scores in place_scores(table).items():
+    scores_of = place_scores(table)
+    for row, share in _cuts(nights):
+        if (WHOLE, row) not in seen:
+            seen.add((WHOLE, row))
+            old, new = scores_of[WHOLE].filter(pl.col("row") <= row)["estimate"].gather([-2, -1])
+            yield Break(WHOLE, series[row], f"{_cause(series, row)} and {percent(share, 0)} fewer cases", old, new)
+    for place, scores in scores_of.items():
         rows = sorted({*blind, *regraded, *_rows_with_other_ids(nights, place)})
         for start, row, end in zip([0, *rows], rows, [*rows[1:], len(series)], strict=False):
             before, after = (
@@ -97,6 +106,20 @@ def _excused_falls(watched: Watched, measure: Measure) -> Sequence[Row]:
     gain = measure.sign * (pl.col("after") - pl.col("before"))
     left = gain.cum_sum(reverse=True).over("scope", "name")
     return watched.changes.filter("by_edit", gain < 0, left < gain / 3).to_dicts()
+
+
+def _cuts(nights: Nights) -> Iterator[tuple[int, float]]:
+    """New versions that lack many cases, and what share, where no dataset says so and no whole stratum explains it."""
+    series = nights.points
+    if series[0].runs.dataset is not None or nights.is_fresh:
+        return
+    sizes = nights.totals(WHOLE)
+    strata = [nights.totals(place) for place in nights.places if place[0] == "stratum"]
+    for row in range(1, len(series)):
+        if series[row].version != series[row - 1].version:
+            kept = sizes[row - 1] - sum(own[row - 1] for own in strata if not own[row])
+            if kept - sizes[row] >= max(_CUT * kept, SMALL):
+                yield row, 1 - sizes[row] / sizes[row - 1]
 
 
 def _rows_with_other_ids(nights: Nights, place: Place) -> list[int]:

@@ -138,9 +138,13 @@ def _weighed(size: float, scope: tuple[str, str], panel: CasePanel) -> float:
 def scope_steps(
     every: dict[tuple[str, str], CasePanel], measures: int, run_variance: Floats, edits: list[int]
 ) -> dict[tuple[str, str], list[Step]]:
-    """The steps of the whole set and of its parts, each with its share of the false alarms."""
-    budget = (1 if every[WHOLE].measure.quantile is None else _QUANTILE_SHARE) / measures
-    rules = Watch(budget, 1.0, _large(every[WHOLE]), run_variance, edits)
+    """The steps of the whole set and of its parts, each with its share of the false alarms.
+
+    Where whole runs move, false alarms fall more slowly than the level, and those of the rule for large falls hardly at
+    all. So several measures get less than an even share each, and need a somewhat larger fall.
+    """
+    budget = (1 if every[WHOLE].measure.quantile is None else _QUANTILE_SHARE) / measures**2
+    rules = Watch(budget, 1.0, _large(every[WHOLE]) * measures**0.25, run_variance, edits)
     steps = {WHOLE: lasting_steps(every[WHOLE].scores_from, rules)}
     entered = {scope: panel.scored.argmax() for scope, panel in every.items() if scope != WHOLE}
     for scope, first in entered.items():
