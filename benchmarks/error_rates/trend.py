@@ -94,6 +94,18 @@ def quiet(rng, draws, run_sd):
     return pl.DataFrame(rows, ["alarm", "naive_alarm"], orient="row")
 
 
+def patchy(rng, draws, errors):
+    """Whether the alarm sounds on the 30th night, where this share of results errors, and half as many never come."""
+    rows = []
+    for _ in range(draws):
+        frame = nightly(rng, 30)
+        frame = frame.with_columns(score=pl.when(pl.Series(rng.random(frame.height) >= errors)).then("score"))
+        frame = frame.filter(rng.random(frame.height) >= errors / 2)
+        code = gk.trend(frame, alarm=True, as_of="2026-01-30").exit_code
+        rows.append((code != 0, frame.filter(date=pl.col("date").max())["score"].has_nulls()))
+    return pl.DataFrame(rows, ["alarm", "naive_alarm"], orient="row")
+
+
 def otava(scores, first):
     """The first night from `first` on at which otava, asked every night, finds a change point."""
     from otava.analysis import compute_change_points
@@ -169,6 +181,7 @@ STUDIES = [
     ),
     Study("No change: any of six strata", strata, grid(repeats=(1, 3)), NAIVE, 0.25),
     Study("No change: any alarm in 90 nights", quiet, grid(run_sd=(0.0, 0.03)), NAIVE, 0.1),
+    Study("No change: a few errors a night", patchy, grid(errors=(0.01, 0.04)), "any error", 0.1),
 ]
 
 if __name__ == "__main__":
