@@ -114,7 +114,7 @@ def corrected(rng, draws, labelled, bar):
 def whole_runs(rng, draws, require, runs, run_sd):
     """Runs of 200 cases each move up or down by `run_sd`.
 
-    A run effect is sought over a whole gate, so draws cannot share one as strata. They go straight to the rule's test.
+    The draws go straight to the rule's test, since a gate of so many rules is slow.
     """
     # A shift of 1 in ease moves the pass rate by about 0.19.
     shift = run_sd / 0.19
@@ -167,6 +167,23 @@ def p95_margin(rng, draws, cases, design):
             new = 1.5 * (new - np.log(1.1)) + np.log(1.1) - 0.25 * stats.norm.ppf(0.95)
         gates.append(quantile_gate(rule, Calls([-old, -new], groups, np.arange(cases)), P95, 0.95))
     return outcomes(gates, rule.bar)
+
+
+def latencies_in_runs(rng, draws, rule, runs, run_sd):
+    """Each run of 200 latencies is slower or faster as a whole, by a share of `run_sd`. The rules are on logarithms."""
+    level, gates = float(np.sqrt(0.25 + run_sd**2) * stats.norm.ppf(0.95)), []
+    stated = Rule("at_most", value=level) if rule == "p95 value" else Rule("no_worse", margin=0.1)
+    for _ in range(draws):
+        own = 0.5 * (np.sqrt(0.7) * rng.normal(size=(200, 1)) + np.sqrt(0.3) * rng.normal(size=(2, 200, runs)))
+        old, new = -own - rng.normal(0, run_sd, (2, 1, runs))
+        if rule == "p95 value":
+            gate = share_gate(stated.bar, Calls([new], None, np.arange(200)), P95, 0.95)
+        elif rule == "p95 margin":
+            gate = quantile_gate(stated, Calls([old, new - 0.1], None, np.arange(200)), P95, 0.95)
+        else:
+            gate = gate_of(stated, CaseValues((new - 0.1 - old).mean(axis=1), sides=[old, new - 0.1]), COST, 0.95)
+        gates.append(gate)
+    return outcomes(gates, 0.95 if rule == "p95 value" else stated.bar)
 
 
 def p95_value(rng, draws, cases, design):
@@ -247,8 +264,12 @@ DESIGNS = [
     ("three or five groups at ICC 0.2", few_groups, grid(groups=(3, 5), icc=[0.2]), 0.5),
     ("corrected rate", corrected, grid(labelled=(40, 100), bar=[0.9]), 0.5),
     *(
-        (f"{runs} whole runs move", whole_runs, grid(require=("min_rate", "no_worse"), runs=[runs], run_sd=[0.05]), 0.5)
+        (f"{runs} whole runs move, {name}", simulate, grid(**rules, runs=[runs], run_sd=(0.02, 0.05, 0.1)), 0.5)
         for runs in (2, 3, 5)
+        for name, simulate, rules in [
+            ("rates", whole_runs, {"require": ("min_rate", "no_worse")}),
+            ("latencies", latencies_in_runs, {"rule": ("mean margin", "p95 value", "p95 margin")}),
+        ]
     ),
     ("p95, relative margin", p95_margin, grid(cases=(60, 200), design=("paired", "unpaired", "tail")), 0.5),
     ("p95, relative margin, repeats or groups", p95_margin, grid(cases=[200], design=("repeats", "groups")), 0.5),

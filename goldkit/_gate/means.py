@@ -21,6 +21,7 @@ from goldkit._stats.gates import (
     margin_gate,
     rate_gate,
     relative_gate,
+    spread_at_bar,
     unless_all_fail,
     worth_in_groups,
     worth_in_runs,
@@ -124,6 +125,8 @@ def gate_of(rule: Rule, cases: CaseValues, measure: Measure, confidence: float, 
     gate = _by_cases(rule, cases, measure, confidence, times)
     if sides and gate.estimate is not None:
         runs_spread = run_spread(_in_units_of_bar(rule, cases, measure))
+        if rule.margin is None and measure.bounds:
+            runs_spread = spread_at_bar(runs_spread, gate.estimate, rule.bar, _reach(rule, measure))
         gate = gate_over_runs(gate, spread(values, groups).df, runs_spread, rule.bar, _reach(rule, measure), confidence)
 
     def alone(part: CaseValues, grown: float = 1.0) -> Gate:
@@ -133,7 +136,7 @@ def gate_of(rule: Rule, cases: CaseValues, measure: Measure, confidence: float, 
     if sides and may_be_rescued(gate, rule):
         # People's labels are not of any one run.
         runs = map(alone, _each_run(rule, cases, measure) if cases.labels is None else ())
-        worth = worth_in_runs(len(values) * times, max(side.shape[1] for side in sides))
+        worth = worth_in_runs(len(values) * times, max(side.shape[1] for side in sides), measure.bounds)
         gate = unless_all_fail(gate, alone(cases._replace(sides=())), runs, partial(alone, bare, worth), confidence)
     if groups is not None and may_be_rescued(gate, rule):
         # Each group stands for the whole set, so that one too small to fail a test cannot save the rest.

@@ -144,7 +144,7 @@ def _margin_gate(rule: Rule, calls: Calls, measure: Measure, confidence: float) 
         if may_be_rescued(gate, rule):
             runs = (calls._replace(sides=[a[:, None], b[:, None]]).scored() for a, b in run_pairs(calls.sides))
             each = (_margin_gate(rule, run, measure, confidence) for run in runs)
-            worth = worth_in_runs(len(old), max(old.shape[1], new.shape[1]))
+            worth = worth_in_runs(len(old), max(old.shape[1], new.shape[1]), measure.bounds)
             gate = unless_all_fail(
                 gate, plain, each, partial(_worth, worth, rule, calls, measure, confidence), confidence
             )

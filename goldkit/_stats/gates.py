@@ -50,8 +50,10 @@ SEEN_CLUSTERING, UNSEEN_ICC = 2.0, 0.3
 # Chosen with the designs of costs in benchmarks/error_rates/gates.py.
 SEEN_SKEWNESS, CLEAR_SKEWNESS = 2.0, 2.0
 # So few runs or groups that all lie below a bar cannot show how far others would differ. A failure must then hold at
-# this correlation within runs, which is a run SD of about 10 points, or at `UNSEEN_ICC` within groups.
-RUN_ICC = 0.05
+# this correlation of bounded scores within a run, or at `UNSEEN_ICC` for groups and for measurements.
+RUN_ICC = 0.1
+# Runs that score high by chance also lie close together. So their scatter is taken at the bar, up to so many times.
+MOST_AT_BAR = 3.0
 
 
 class Gate(NamedTuple):
@@ -267,6 +269,15 @@ def gate_over_runs(
     return Gate(estimate, *limits.tolist(), *np.fmax(p_values, tails).tolist())
 
 
+def spread_at_bar(runs: RunSpread | None, estimate: float, bar: float, reach: tuple[float, float]) -> RunSpread | None:
+    """The scatter that a bounded level's runs would have at the bar, which is more where that is nearer the middle."""
+    seen, at_bar = ((level - reach[0]) * (reach[1] - level) for level in (estimate, bar))
+    if runs is None or not 0 < seen < at_bar:
+        return runs
+    times = min((at_bar / seen) ** 2, MOST_AT_BAR)
+    return runs._replace(seen=runs.seen * times, by_luck=runs.by_luck * times)
+
+
 def unless_all_fail(
     widened: Gate, plain: Gate, parts: Iterable[Gate], clustered: Callable[[], Gate], confidence: float
 ) -> Gate:
@@ -294,9 +305,10 @@ def unless_all_fail(
     return failed._replace(high=min(max([widened.estimate, *highs]), widened.high))
 
 
-def worth_in_runs(cases: float, runs: int) -> float:
+def worth_in_runs(cases: float, runs: int, bounds: Bounds) -> float:
     """The share of their number that cases are worth, if each of these runs moves as a whole."""
-    return _with_floor(1 / (1 + cases * RUN_ICC / runs), cases)
+    icc = UNSEEN_ICC if bounds is None else RUN_ICC
+    return _with_floor(1 / (1 + cases * icc / runs), cases)
 
 
 def worth_in_groups(groups: Codes) -> float:

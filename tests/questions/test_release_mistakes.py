@@ -89,8 +89,15 @@ def gate(write, monkeypatch):
 def test_no_mistake_gets_a_broken_candidate_through(gate, seed):
     rng = np.random.default_rng(seed)
     given = setting(rng, broken=True)
+    # No file shows a grader that differs from nothing, or that one broken place was inverted into a sound one.
+    unseen = [mistakes.change_the_grader] * (given.baseline is None)
+    unseen += [mistakes.invert] * bool({"stratum", "slice"} & given.policy["rules"][0].keys())
+    among = [each for each in mistakes.MISTAKES if each not in unseen]
     for _ in range(5):
-        rows, made = mistakes.spoiled(rng, given.rows, side=NEW, bad=given.is_bad)
+        rows, made = mistakes.spoiled(rng, given.rows, side=NEW, bad=given.is_bad, among=among)
+        # Two changes of unit can cancel, down to a gain that is believable.
+        if sum(name.startswith(("rescale", "change_unit")) for name in made) > 1:
+            continue
         try:
             result = gate(rows, given, with_cases=rng.random() < 0.3)
         except gk.GoldkitError:
