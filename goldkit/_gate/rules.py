@@ -62,6 +62,11 @@ class Ruling:
     figure: Figure | None = None
 
     @property
+    def only_fails_block(self) -> bool:
+        """Whether it is of a family that asks only that no member clearly fails."""
+        return self.in_family and self.rule.inconclusive == "allow"
+
+    @property
     def blocks(self) -> bool:
         return self.verdict == "fail" or (self.verdict == "inconclusive" and self.rule.inconclusive == "block")
 
@@ -273,6 +278,8 @@ def requirement(ruling: Ruling) -> str:
         return _PLAIN[rule.require]
     if rule.margin is None:
         asked = f"{'at most' if rule.require == 'at_most' else 'at least'} {written_bar(ruling)}"
+    elif not rule.margin and ruling.only_fails_block:
+        asked = "not clearly worse"
     else:
         asked = f"no more than {written_bar(ruling)} worse" if rule.margin else "better than the baseline"
     return f"{asked}, corrected" if rule.corrected else asked

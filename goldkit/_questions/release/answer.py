@@ -112,7 +112,7 @@ def _summary(ruling: Ruling, also: str) -> str:
 def _bar(ruling: Ruling) -> str:
     rule = ruling.rule
     if rule.margin == 0:
-        return "a gain required"
+        return "no loss allowed" if ruling.only_fails_block else "a gain required"
     if rule.margin and (ruling.gate.estimate or 0.0) >= 0:
         return f"a loss of {written_bar(ruling)} allowed"
     return f"{written_bar(ruling)} {'required' if rule.require in ('min_rate', 'at_least') else 'allowed'}"

@@ -138,7 +138,7 @@ def of_power(rulings: Sequence[Ruling], prospects: Sequence[Prospect | None], ch
     planned = [
         (each, prospect)
         for each, prospect in zip(rulings, prospects, strict=True)
-        if prospect and not (each.in_family and each.rule.inconclusive == "allow")
+        if prospect and not each.only_fails_block
     ]
     whole = powers([prospect for _, prospect in planned])[0]
     stands_in_badly = chosen.baseline is None and any(each.verdict == "fail" for each in rulings)

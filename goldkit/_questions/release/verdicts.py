@@ -63,8 +63,7 @@ def _decided(ruling: Ruling, seen: str, worst: str, best: str, gaps: Gate) -> Ru
             gate = gaps if gaps.estimate is not None and isfinite(gaps.estimate) else ruling.gate
             return replace(ruling, gate=gate, verdict=worst, cause="missing" if worst != seen else None)
         # Where only a clear failure blocks, it is enough that none could turn up.
-        only_fails_block = ruling.in_family and ruling.rule.inconclusive == "allow"
-        if only_fails_block and worst != "fail":
+        if ruling.only_fails_block and worst != "fail":
             return replace(ruling, verdict=worst)
         if not worst == seen == best:
             return replace(ruling, verdict="fail", cause="missing")
