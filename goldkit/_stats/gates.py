@@ -53,7 +53,7 @@ SEEN_SKEWNESS, CLEAR_SKEWNESS = 2.0, 2.0
 # this correlation of bounded scores within a run, or at `UNSEEN_ICC` for groups and for measurements.
 RUN_ICC = 0.1
 # Runs that score high by chance also lie close together. So their scatter is taken at the bar, up to so many times.
-MOST_AT_BAR = 3.0
+MOST_AT_BAR = 4.0
 
 
 class Gate(NamedTuple):
