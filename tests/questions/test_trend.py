@@ -68,7 +68,8 @@ def test_nothing_is_linked_across_a_poor_bridge(first, added, state):
     result = followed(ran(1, "1", [1] * 40), ran(2, "2", [1] * (40 - first) + added, first=first))
     assert column(result, "linked") == [None, column(result, "estimate")[1]]
     assert (result.tables["bridges"]["bridge"][0], "no_figure" in codes(result)) == (state, True)
-    assert not warnings(result)
+    # The poor bridge is a note. What warns is a version that drops most cases, with no dataset to say so.
+    assert warnings(result) == ({"edit_or_system"} if first else set())
 
 
 @pytest.mark.parametrize("edit", [{"first": 40}, {"grader": "new"}])

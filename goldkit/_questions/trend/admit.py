@@ -10,8 +10,9 @@ import polars as pl
 
 from goldkit._core.admit import refuse_two_configurations, same_instrument
 from goldkit._core.case_scores import pick_version, sample_of
-from goldkit._core.runs import INSTRUMENT, RESULT_KEY, Runs
+from goldkit._core.runs import INSTRUMENT, Runs
 from goldkit._core.sample import Sample
+from goldkit._core.sides import without_dates_in_names
 from goldkit._core.units import unit_findings
 from goldkit._files.headers import loosely
 from goldkit._files.inputs import Input
@@ -39,7 +40,7 @@ def admitted_history(runs: Runs, system: str | None, since: dt.date | None, conf
             'Add a date column, written as 2026-03-31, or name yours: columns={"date": "COLUMN"}.',
         )
     if system is None:
-        runs = _without_dates_in_names(runs)
+        runs = without_dates_in_names(runs)
     if since is not None:
         runs = _from_date(runs, since, system)
     # This refuses results of which only some name their version.
@@ -56,21 +57,6 @@ def admitted_history(runs: Runs, system: str | None, since: dt.date | None, conf
     hollow = runs.rows.select(key).filter(_is_hollow(runs)).group_by(key).len("hollow")
     cases = sample.cases.join(hollow, on=key, how="left", nulls_equal=True, maintain_order="left")
     return runs, replace(sample, cases=cases.with_columns(pl.col("hollow").fill_null(0)))
-
-
-def _without_dates_in_names(runs: Runs) -> Runs:
-    """A file with no system column names its system. `bot-2026-03-01.csv` and `bot-2026-03-02.csv` are both `bot`."""
-    systems = runs.systems
-    files = {stem(each.file) for each in runs.inputs}
-    if not all(system.rpartition("/")[2] in files for system in systems):
-        return runs
-    named = {}
-    for system, date in runs.rows.select("system", "date").unique().iter_rows():
-        undated = re.sub(rf"{date:%Y}\D?{date:%m}\D?{date:%d}([T_ -]\d[\d:_-]*Z?)?", "", system)
-        if undated != system:
-            named[system] = re.sub(r"[-_ .]+re-?(run|try)\d*$", "", undated).strip("-_ ./") or "system"
-    table = runs.rows.with_columns(pl.col("system").cast(pl.String).replace(named).cast(pl.Categorical))
-    return runs if table.select(RESULT_KEY).is_duplicated().any() else replace(runs, rows=table)
 
 
 def _from_date(runs: Runs, since: dt.date, system: str | None) -> Runs:
