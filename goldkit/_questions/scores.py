@@ -161,7 +161,7 @@ def scores(
 
 def _subset(given: "Result | Ids") -> Subset:
     if isinstance(given, Result):
-        return Subset(read_ids(given.table), given.tables.get("earlier"))
+        return Subset(read_ids(given.tables.get("subset", given.table)), given.tables.get("earlier"))
     return Subset(read_ids(given))
 
 

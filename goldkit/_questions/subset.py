@@ -166,5 +166,6 @@ def _main_view(result: Result) -> View:
     from goldkit._display.marks import lines
 
     sizes = result.tables["sizes"].drop_nulls()
-    chart = lines(result, sizes, "size", "error", "random_error", title="Typical miss") if sizes.height > 1 else None
+    title = "Typical miss (points)" if result.measure.is_rate else "Typical miss"
+    chart = lines(result, sizes, "size", "error", "random_error", title=title) if sizes.height > 1 else None
     return show(result, sizes, chart=chart) if sizes.height else show(result, result.tables["strata"])

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -22,8 +23,9 @@ def read_ids(given: Ids) -> list[str]:
     """The ids of a file, of a frame's `case_id` column, or of a list."""
     if isinstance(given, str | Path):
         return listed_ids(Path(given))
-    if isinstance(given, pl.DataFrame):
-        given = given.get_column("case_id", default=pl.Series())
+    if hasattr(given, "columns"):
+        frame: Any = given
+        given = frame["case_id"] if "case_id" in frame.columns else []
     ids = list(dict.fromkeys(str(each) for each in given if each is not None)) if isinstance(given, Iterable) else []
     if not ids:
         raise GoldkitError("The subset lists no case.", "Give its ids, a frame with a case_id column, or their file.")

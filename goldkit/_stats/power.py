@@ -50,7 +50,8 @@ def power_over_runs(
     is_allowed_for = design.repeats > 1 and design.noise > 0
     if not (is_allowed_for or design.run) or not chance or not error or g.df <= 0:
         return chance
-    reach = t_value(2 * level - 1, g.df) * max(error, sqrt(tested * g.inflation / cases))
+    # A score test's reach lies between what the two variances give. Their geometric mean fits simulations best.
+    reach = t_value(2 * level - 1, g.df) * sqrt(error * max(error, sqrt(tested * g.inflation / cases)))
     room = error * ndtri(min(chance, _CERTAIN))
     if chance > _CERTAIN:
         room = max(room, target - reach)

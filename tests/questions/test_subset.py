@@ -89,7 +89,7 @@ def test_the_result_its_ids_and_their_file_give_one_estimate(nightly, tmp_path):
     ids, file = nightly.table["case_id"], tmp_path / "nightly.csv"
     nightly.table.write_csv(file)
     both = pl.concat([EARLIER, night(ids)])
-    found = [gk.scores(both, subset=given) for given in (nightly, ids.to_list(), file)]
+    found = [gk.scores(both, subset=given) for given in (nightly, ids.to_list(), nightly.table, file)]
     row, plain = whole(found[0]), whole(gk.scores(both))
     assert all(whole(each) == row for each in found)
     assert whole(gk.scores(night(ids), subset=nightly)) == pytest.approx(row)
