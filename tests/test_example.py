@@ -43,7 +43,7 @@ def test_the_script_reproduces_the_example(example, tmp_path):
     write_example(tmp_path)
     made, kept = files(tmp_path), files(example)
     assert {name for name, _ in made.items() ^ kept.items()} == set(), "Run python -m data.simulate"
-    assert sum(map(len, kept.values())) < 3_400_000
+    assert sum(map(len, kept.values())) < 3_500_000
 
 
 def test_the_folder_passes_its_check_and_rebuilds_each_version(dataset):

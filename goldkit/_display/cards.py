@@ -21,6 +21,8 @@ _OPEN_CHARACTERS, _OPEN_LINES, _MOST_CHARACTERS = 400, 10, 10_000
 _CONTEXT = 300
 # Comparing takes time by the square of the words. Past this many, only a shared start and end go unmarked.
 _MOST_COMPARED = 1000
+# Three words and the spaces between them.
+_RUN = 5
 # What the cards of one view may take of a page, which should stay under 2 MB. A text's markup is about 150 bytes.
 _PAGE_BYTES, _MARKUP_BYTES, MOST_CARDS = 400_000, 150, 500
 
@@ -44,7 +46,7 @@ class Panel(NamedTuple):
 class Card(NamedTuple):
     """`fields` are texts by their label, and `note` says what is not shown.
 
-    With `ignore_case`, words that differ only in their capitals are not marked.
+    With `as_copies`, words are not marked for their capitals, nor a run of them for standing elsewhere.
     """
 
     title: str
@@ -52,7 +54,7 @@ class Card(NamedTuple):
     fields: Mapping[str, str | None]
     panels: Sequence[Panel] = ()
     note: str = ""
-    ignore_case: bool = False
+    as_copies: bool = False
 
 
 def room_for(cards: Sequence[Card]) -> int:
@@ -77,7 +79,7 @@ def drawn_cards(cards: Sequence[Card]) -> list[dict[str, Any]]:
             if text is not None
         }
         texts = [panel.text for panel in card.panels if panel.text is not None]
-        marked = iter(differences(texts, card.ignore_case))
+        marked = iter(differences(texts, card.as_copies))
         panels = [
             panel._asdict() | {"text": None if panel.text is None else _folded(next(marked))} for panel in card.panels
         ]
@@ -97,17 +99,17 @@ def laid_out(text: str) -> str:
     return text
 
 
-def differences(texts: Sequence[str], ignore_case: bool = False) -> list[list[Stretch]]:
+def differences(texts: Sequence[str], as_copies: bool = False) -> list[list[Stretch]]:
     """Each text with the words that the first lacks marked, and the first with those that the second lacks."""
     if len(texts) < 2:
         return [[(text, False)] for text in texts]
     first, *others = (_WORD.findall(text) for text in texts)
-    pairs = [_compared(first, other, ignore_case) for other in others]
+    pairs = [_compared(first, other, as_copies) for other in others]
     return [pairs[0][0], *(own for _, own in pairs)]
 
 
-def _compared(first: list[str], second: list[str], ignore_case: bool) -> tuple[list[Stretch], list[Stretch]]:
-    old, new = ([word.casefold() for word in words] if ignore_case else words for words in (first, second))
+def _compared(first: list[str], second: list[str], as_copies: bool) -> tuple[list[Stretch], list[Stretch]]:
+    old, new = ([word.casefold() for word in words] if as_copies else words for words in (first, second))
     start = _shared_start(old, new)
     end = _shared_start(old[start:][::-1], new[start:][::-1])
     middles = old[start : len(old) - end], new[start : len(new) - end]
@@ -118,12 +120,21 @@ def _compared(first: list[str], second: list[str], ignore_case: bool) -> tuple[l
             if "".join(middles[0][a : a + size]).strip():
                 same[0].update(range(start + a, start + a + size))
                 same[1].update(range(start + b, start + b + size))
+    if as_copies:
+        same[0].update(_in_shared_runs(old, new))
+        same[1].update(_in_shared_runs(new, old))
 
     def stretches(words: list[str], kept: set[int]) -> list[Stretch]:
         runs = groupby(enumerate(words), lambda word: start <= word[0] < len(words) - end and word[0] not in kept)
         return [("".join(word for _, word in run), differs) for differs, run in runs]
 
     return stretches(first, same[0]), stretches(second, same[1])
+
+
+def _in_shared_runs(words: list[str], others: list[str]) -> set[int]:
+    runs = {tuple(others[start : start + _RUN]) for start in range(len(others) - _RUN + 1)}
+    starts = (start for start in range(len(words)) if tuple(words[start : start + _RUN]) in runs)
+    return {start + step for start in starts for step in range(_RUN)}
 
 
 def _shared_start(old: list[str], new: list[str]) -> int:

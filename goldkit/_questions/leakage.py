@@ -250,4 +250,4 @@ def _in_turn(pairs: pl.DataFrame) -> pl.DataFrame:
 def _card(row: Row) -> Card:
     how = "partly copied" if row["kind"] == "contained" and row["similarity"] < 1 else _HOW[row["kind"]]
     panels = [Panel(row["case_id"], text=row["text"]), Panel(place(row["other"], row["file"]), text=row["other_text"])]
-    return Card(row["case_id"], f"{how}, similarity {fixed(row['similarity'])}", {}, panels, ignore_case=True)
+    return Card(row["case_id"], f"{how}, similarity {fixed(row['similarity'])}", {}, panels, as_copies=True)

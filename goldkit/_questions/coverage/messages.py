@@ -23,6 +23,7 @@ from goldkit._files.values import as_text
 from goldkit._findings import Finding, count, flag, percent
 from goldkit._matching.gaps import MOST_MESSAGES, Likeness, likeness
 from goldkit._matching.review import holding_hidden, shortened
+from goldkit._stats.overlap import Places
 from goldkit._stats.picks import least_foreign, reach
 
 _REACH = {"added": pl.Int64, "covered": pl.Float64}
@@ -114,9 +115,13 @@ def _gap_tables(found: Likeness, add: int, confidence: float, seed: int) -> dict
     ]
     curves = [reach(like, covered, found.weights, found.own, order) for order in (picks, *orders)]
     gaps, alike = [], []
-    for rank, (pick, members) in enumerate(zip(picks, _members(found, picks), strict=True), 1):
+    unclaimed = found.weights.copy()
+    unclaimed[picks] = 0
+    for rank, pick in enumerate(picks, 1):
+        members = _served(found, pick)
         case = found.cases[found.closest[pick]].id if found.nearest[pick] else None
-        share = found.weights[members].sum() + found.own[pick]
+        share = unclaimed[members].sum() + found.own[pick]
+        unclaimed[members] = 0
         gaps.append((rank, found.rows[pick], share, case, round(float(found.nearest[pick]), 4)))
         alike += [(rank, found.rows[each], round(float(found.between[pick, each]), 4)) for each in members[:_EXAMPLES]]
     far, far_in_set = 1 - curves[0][0], float((found.apart < found.like).mean())
@@ -132,16 +137,12 @@ def _gap_tables(found: Likeness, add: int, confidence: float, seed: int) -> dict
     return {name: pl.DataFrame(own, _SCHEMAS[name], orient="row") for name, own in rows.items()}
 
 
-def _members(found: Likeness, picks: Sequence[int]) -> list[list[int]]:
-    """For each pick, the other messages that are like it, and nearer to it than to any case or pick; nearest first."""
-    if not picks:
-        return []
-    to_picks = found.between[picks]
-    owners, best = to_picks.argmax(axis=0), to_picks.max(axis=0)
-    served = (best > found.nearest) & (best >= found.like)
-    served[picks] = False
-    order = np.argsort(-best, kind="stable")
-    return [order[served[order] & (owners[order] == place)].tolist() for place in range(len(picks))]
+def _served(found: Likeness, pick: int) -> Places:
+    """The other messages that are like a pick, and nearer to it than to any case; the nearest first."""
+    to_pick = found.between[pick]
+    places: Places = np.flatnonzero((to_pick > found.nearest) & (to_pick >= found.like))
+    places = places[places != pick]
+    return np.take(places, np.argsort(-to_pick[places], kind="stable"))
 
 
 def _gap_texts(found: Likeness, tables: Tables, hidden: Sequence[Case]) -> pl.DataFrame:

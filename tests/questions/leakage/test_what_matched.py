@@ -93,6 +93,12 @@ def test_a_card_marks_no_word_for_its_capitals(cases, texts):
     assert re.findall(r"<mark[^>]*>(.*?)</mark>", page) == ["box", "TIN"]
 
 
+def test_a_card_marks_no_field_for_its_place(cases, texts):
+    page = gk.leakage(cases(a={"facts": FACTS, "message": GIFT}), texts(t=f"{GIFT} {FACTS}"))._repr_html_()
+    assert "copper kettle" in page
+    assert not "".join(re.findall(r"<mark[^>]*>(.*?)</mark>", page)).strip()
+
+
 @pytest.mark.parametrize("show_text", [None, True, False])
 @pytest.mark.parametrize("guard", [{}, {"split": "holdout"}, {"privacy": {"sensitivity": "confidential"}}])
 def test_a_terminal_shows_text_exactly_when_a_page_does(cases, texts, show_text, guard):
