@@ -216,3 +216,17 @@ def test_fields_past_the_limit_are_counted():
 def test_a_damaged_column_is_refused():
     with pytest.raises(gk.GoldkitError, match="field_results of case “a”"):
         gk.scores(pl.DataFrame({"case_id": ["a"], "score": np.ones(1), "field_results": '{"x": 3}'}))
+
+
+def test_grade_writes_no_key_of_a_holdout_case_that_was_not_run():
+    cases = pl.DataFrame({"id": list("abcd"), "expected": list("xyxy"), "split": ["development"] * 2 + ["holdout"] * 2})
+    graded = gk.grade(cases, pl.DataFrame({"case_id": ["a"], "output": ["x"]}))
+    assert graded.table["expected"].to_list() == ["x", "y", None, None]
+
+
+def test_an_errored_holdout_case_still_fails_in_its_class():
+    cases = pl.DataFrame({"id": list("abcd"), "expected": list("xyxy"), "split": "holdout"})
+    outputs = pl.DataFrame(
+        {"case_id": list("abcd"), "output": ["x", "y", None, "y"], "status": [None, None, "error", None]}
+    )
+    assert figure(gk.scores(gk.grade(cases, outputs, errors="fail")), "x", "recall")["estimate"] == 0.5

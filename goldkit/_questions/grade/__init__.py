@@ -179,6 +179,7 @@ def _scored(
     """The rows with `score`, `status`, `reason`, `grader` and `PARTS`; `needs` is what an unscored one lacks."""
     graded = []
     keys = {version: Keys(then, steps) for version, then in held.items()}
+    protected = {version: set(then.protected) for version, then in held.items()}
     seen: dict[tuple[str | None, str, str], tuple[Any, ...]] = {}
     for row in rows.select("case_id", "system", "version", "run", "status", "output", "is_blank").iter_rows(named=True):
         then, output, asked = held[row["version"]], row["output"], keys[row["version"]]
@@ -186,7 +187,10 @@ def _scored(
         if row["status"] == "errored" or output is None or case is None:
             status = "errored" if row["status"] == "errored" else "absent"
             reason = BLANK_OUTPUT if status == "absent" and row["is_blank"] else None
-            graded.append((None, status, reason, grader, None, *asked.parts(row["case_id"], None)))
+            # The results of another split must not carry the holdout's keys.
+            is_secret = status == "absent" and not reason and row["case_id"] in protected[row["version"]]
+            parts = (None,) * len(PARTS) if is_secret else asked.parts(row["case_id"], None)
+            graded.append((None, status, reason, grader, None, *parts))
             continue
         kind = case.expected.get("kind") if isinstance(case.expected, dict) else None
         key = then.version, case.id, output
