@@ -12,15 +12,15 @@ from scipy.stats import norm
 import goldkit as gk
 from benchmarks.error_rates import Study, grid
 from benchmarks.error_rates._designs import chances
-from benchmarks.error_rates.calibration import judged, sampled, wide
+from benchmarks.error_rates.calibration import judged, sampled
 from goldkit._questions.calibration.agreement import linearised
-from goldkit._questions.calibration.correction import corrected
 from goldkit._questions.calibration.design import studies
 from goldkit._questions.calibration.drift import over_time, shifts_of
-from goldkit._questions.calibration.plan import PLAN, plan, with_progress
+from goldkit._questions.calibration.plan import with_progress
 from goldkit._questions.calibration.rivals import against_first
+from goldkit._stats.correction import corrected_rate, labels_needed, rate_split
 from goldkit._stats.mean import mean_interval
-from goldkit._stats.regression import corrected_mean, corrected_mean_difference
+from goldkit._stats.regression import corrected_mean, corrected_mean_difference, regress
 
 RAW = "the judge's own"
 CASES = 300
@@ -92,12 +92,12 @@ def grade_difference(rng, draws, labels, groups):
 
 
 def from_scores(rng, draws, rate, noise, labels, judges=1, sampling="random", groups=0):
-    """Judges who give a probability, and are a little lenient. Labels by verdict are drawn on the first."""
-    quality, *errors = (in_groups(rng, (draws, 1000), groups)[0] for _ in range(judges + 1))
+    """Judges who give a probability, and are a little lenient. Labels by verdict are drawn on another's."""
+    quality, *errors = (in_groups(rng, (draws, 1000), groups)[0] for _ in range(judges + 2))
     quality, group = quality + norm.ppf(rate), np.arange(1000) % groups if groups else None
     scores = expit(3 * (quality[..., None] + 0.3 + noise * np.stack(errors, axis=-1)))
     verdicts = (scores[..., 0] > 0.5) * 1.0 if sampling == "by_verdict" else None
-    return limits(scores, sampled(rng, quality > 0, labels, verdicts), rate, (0, 1), group, verdicts)
+    return limits(scores[..., 1:], sampled(rng, quality > 0, labels, verdicts), rate, (0, 1), group, verdicts)
 
 
 def scored_difference(rng, draws, labels, noise, judges):
@@ -113,33 +113,33 @@ def scored_difference(rng, draws, labels, noise, judges):
 
 
 def in_rounds(rng, draws, rate, width, kind):
-    """Label 50 cases, then as many as the plan still asks for, and stop when it asks for none.
-
-    A draw is a system, for the plan has a row for each.
-    """
+    """Label 50 of 1,000 cases, then as many as the plan still asks for, and stop when it asks for none."""
     truth = (rng.random((draws, 1000)) < rate) * 1.0
     judge = judged(rng, truth) if kind == "verdicts" else expit(rng.normal(3 * truth - 1, 1.2))
-    labels, going, final = np.full(draws, 50), np.arange(draws), []
-    while len(going):
-        human = np.where(np.arange(1000) < labels[going, None], truth[going], np.nan)
-        study = study_of(gk.read_ratings(wide("system", judge=judge[going], human=human)), "random")
-        whole = study.judges["judge"]
-        systems = [whole.at(whole.items.systems == place) for place in range(len(going))]
-        found = pl.DataFrame([corrected(study, whole, part) for part in systems]).with_columns(
-            scope=pl.lit("overall"), judge=pl.lit("judge"), system=pl.Series(study.systems)
-        )
-        blank = {"criterion": pl.lit(None, pl.String), "statistic": pl.lit("corrected_rate")}
-        planned = pl.DataFrame(list(plan(study, None, width)), PLAN).filter(width=width).with_columns(**blank)
-        found = found.with_columns(**blank)
-        more = with_progress(planned, found, found.clear().rename({"system": "candidate"}))["more_labels"].fill_null(0)
-        final.append(found.filter(more == 0))
-        labels[going] += more.to_numpy()
-        going = going[more.to_numpy() > 0]
+
+    def progress(draw, labelled):
+        own, labels = judge[draw], np.where(np.arange(1000) < labelled, truth[draw], np.nan)
+        if kind == "verdicts":
+            found, split = corrected_rate(own, labels), rate_split(own, labels)
+        else:
+            found, split = corrected_mean(own, labels), regress(own, labels, (0, 1)).split
+        return str(draw), labelled, labels_needed(split, 1000, width / 2), found.low, found.high
+
+    same = {"scope": "overall", "judge": "", "criterion": "", "statistic": "", "assumed": False}
+    going, final = dict.fromkeys(range(draws), 50), []
+    while going:
+        names = ["system", "labelled", "labels_needed", "low", "high"]
+        rows = pl.DataFrame([progress(*each) for each in going.items()], names, orient="row")
+        rows = rows.with_columns(**{name: pl.lit(value) for name, value in same.items()}, width=width, cases=1000)
+        rows = with_progress(rows, rows, rows.clear().rename({"system": "candidate"})).fill_null(0)
+        final.append(rows.filter(more_labels=0))
+        sizes = rows["system", "labelled", "more_labels"].rows()
+        going = {int(draw): labelled + more for draw, labelled, more in sizes if more}
     return pl.concat(final).select("low", "high", truth=rate)
 
 
-def study_of(ratings, sampling=None):
-    return next(studies(ratings, sampling, None, 0.95, 0))
+def study_of(ratings):
+    return next(studies(ratings, None, None, 0.95, 0))
 
 
 def relabelled(study, human, labels):

@@ -93,7 +93,9 @@ def _study(
         judgings, scores = _judgings(own, frame.height)
         value, score = _mean(judgings), _mean(scores)
         asked, gives_scores = np.isin(np.arange(frame.height), own["item"].to_numpy()), not np.isnan(score).all()
-        predictors = np.column_stack([score, value] if gives_scores else [value])
+        # Labels drawn by verdict show few mistakes under the commoner one, which limits for each verdict allow for.
+        from_scores = gives_scores and not (by_verdict and has_pass_at)
+        predictors = np.column_stack([score, value] if from_scores else [value])
         judge = Judge(judgings, value, score, items, _in_use(labels, has_scale, matrix, judgings), asked, predictors)
         judges[name] = judge if by_verdict else _weighted_by_system(judge)
         if gives_scores:

@@ -67,7 +67,7 @@ class Judge(NamedTuple):
         items: Without the consensus that chose this judge's threshold, if that threshold gives its verdicts.
         labels: The scale, as far as the humans and this judge use it.
         given: Whether it was given each item, with or without an answer.
-        predictors: Items × what a correction rests on: `value`, or else `score` and any verdict that was not tuned.
+        predictors: Items × what a correction rests on: `value`, or `score` beside any verdict that was not tuned.
     """
 
     judgings: Floats

@@ -80,3 +80,22 @@ def test_a_panel_corrects_a_difference_but_not_an_unlabelled_system(outputs, tab
     result = gk.calibration(gk.read_ratings(frame, judges=["a", "b"]), sampling="other_system")
     known = result.table.filter(statistic="corrected_rate", system="new").drop_nulls("estimate")
     assert known["judge"].to_list() == ["a", "b"]
+
+
+def test_labels_drawn_on_a_scoring_judges_verdicts_correct_by_those_verdicts(outputs, table_of, figure):
+    human, _, scored = outputs
+    scores = scored(0.6)
+    passed = scores >= 0.5
+    labels = np.where(np.where(passed, passed.cumsum(), (~passed).cumsum()) <= 40, human, np.nan)
+    by_score, by_verdict = (
+        figure(gk.calibration(gk.read_ratings(frame, pass_at=0.5), sampling="by_verdict"), "corrected_rate")
+        for frame in (table_of(human=labels, judge=scores), table_of(human=labels, judge=passed * 1))
+    )
+    assert by_score == by_verdict
+
+
+def test_scores_have_a_plan_before_any_label(outputs, table_of):
+    plan = gk.calibration(gk.read_ratings(table_of(judge=outputs[2](0.6)), level="binary")).tables["plan"]
+    assert plan["assumed"].all()
+    assert plan["more_labels"].to_list() == plan["labels_needed"].to_list()
+    assert 150 < plan["labels_needed"][0] < plan["labels_alone"][0]
