@@ -98,11 +98,14 @@ def of_other_rows(runs: Runs, measures: Measures, *, version_asked: bool) -> Ite
             yield flag("similar_names", message, "Spell each system in one way.", where=[system])
     in_version = pl.col("version").eq_missing(chosen.version)
     if not (chosen.has_dataset or version_asked):
-        own = runs.rows.filter(system=chosen.candidate).group_by("version").agg(ids=pl.col("case_id").unique())
+        own = runs.rows.filter(pl.col("system").is_in(chosen.systems))
+        own = own.group_by("version").agg(ids=pl.col("case_id").unique())
         gated = set(measures.main.table["case_id"])
         for version, ids in own.filter(~in_version).sort("version").iter_rows():
             if gated.isdisjoint(ids):
-                message = f"The candidate ran {count(len(ids), 'other case')} only as version {version}."
+                message = (
+                    f"Version {version} has {count(len(ids), 'case')}, and shares none with the one that is gated."
+                )
                 yield flag("mixed_setups", message, f"Mend their version, or set version to {quoted(chosen.version)}.")
     if chosen.baseline is None and others:
         for name in dict.fromkeys(measure.name for measure, *_ in measures.prepared):
