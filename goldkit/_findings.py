@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 from zlib import crc32
 
 BLANK = "–"
-_LONGEST_QUOTE = 100
+_LONGEST_QUOTE = 120
 # On an error, a kernel drops only the cells that have already reached it. A check can fail sooner than "Run All" sends
 # the next cell, and the rest would then run. So a notebook's error waits this many seconds for them to arrive.
 RUN_ALL_PAUSE = 0.4

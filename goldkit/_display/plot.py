@@ -199,7 +199,9 @@ class Drawing:
         if kind in ("change", "amount", "points"):
             written = f"format(datum.value * {100 if is_rate else 1}, '{'' if kind == 'amount' else '+'},.6~r')"
             return {"labelExpr": f"datum.value == 0 ? '0' : {written}"}
-        return {"format": ",d", "tickMinStep": 1} if self.terms.frame.schema[name].is_integer() else {}
+        if self.terms.frame.schema[name].is_integer():
+            return {"format": ",d", "tickMinStep": 1, "labelExpr": "datum.value % 1 ? '' : datum.label"}
+        return {}
 
     def _names(self, channel: str, names: list[str], rows: list[dict[str, Any]]) -> tuple[list[str], dict[str, Any]]:
         is_legend = channel in ("color", "shape", "yOffset")
