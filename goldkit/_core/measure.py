@@ -9,6 +9,7 @@ import polars as pl
 
 from goldkit._findings import Finding
 
+Row = Mapping[str, Any]
 # How a result's parameters record `Measure.side`.
 SIDES_OF_ZERO = {"never negative": 1, "never positive": -1}
 

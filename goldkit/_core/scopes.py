@@ -7,11 +7,10 @@ import numpy as np
 import polars as pl
 
 from goldkit._core.measure import Measure
+from goldkit._core.measure import Row as Row
 from goldkit._files.names import names, natural
 from goldkit._stats.paired import holm
 from goldkit._stats.spread import Codes, spread, z_value
-
-Row = Mapping[str, Any]
 
 Schema = Mapping[str, Any]
 NO_STRATUM = "(no stratum)"

@@ -10,8 +10,7 @@ from unicodedata import category
 
 import polars as pl
 
-from goldkit._core.measure import RATE, Measure
-from goldkit._core.scopes import Row
+from goldkit._core.measure import RATE, Measure, Row
 from goldkit._dataset.measures import STATISTIC
 from goldkit._findings import BLANK as BLANK
 from goldkit._findings import fixed as fixed

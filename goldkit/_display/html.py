@@ -1,4 +1,4 @@
-"""A Result's parts as HTML. All text is escaped by the template."""
+"""A Result's parts as HTML. All text is escaped by the template. Filling a page loads no Polars."""
 
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
@@ -7,13 +7,13 @@ from functools import cache
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
-import polars as pl
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from goldkit._display.cards import drawn_cards
-from goldkit._files.spreadsheet_escape import escaped, safe_cells, safe_csv
 from goldkit._findings import Finding, count
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from goldkit._display.tables import Table
     from goldkit._display.views import View
 
@@ -52,8 +52,6 @@ def findings(found: Sequence[Finding]) -> str:
 @cache
 def templates() -> Any:
     """The Jinja environment for every page and fragment."""
-    from jinja2 import Environment, PackageLoader, StrictUndefined
-
     environment = Environment(
         loader=PackageLoader("goldkit._display"),
         autoescape=True,
@@ -70,6 +68,8 @@ def _parts() -> Any:
 
 
 def _drawn(shown: "View") -> dict[str, object]:
+    from goldkit._display.cards import drawn_cards
+
     drawn: dict[str, object] = {"note": shown.note, "pictures": None, "table": None}
     drawn |= {"cards": drawn_cards(shown.cards), "total": shown.total}
     if shown.chart is not None:
@@ -100,13 +100,16 @@ def _table(table: "Table") -> dict[str, object]:
 
 def _findings_address(found: Sequence[Finding | Mapping[str, Any]]) -> str:
     records = [vars(finding) if isinstance(finding, Finding) else finding for finding in found]
-    return _csv_address(pl.DataFrame([{**record, "case_ids": ", ".join(record["case_ids"])} for record in records]))
+    return _csv_address([{**record, "case_ids": ", ".join(record["case_ids"])} for record in records])
 
 
-def _csv_address(columns: pl.DataFrame | Mapping[str, Sequence[str]]) -> str:
-    rows = pl.DataFrame(columns)
+def _csv_address(rows: "pl.DataFrame | Mapping[str, Sequence[str]] | list[dict[str, Any]]") -> str:
+    import polars as pl
+
+    from goldkit._files.spreadsheet_escape import escaped, safe_cells, safe_csv
+
     # Headings can be users' names too. The byte order mark tells Excel that the text is UTF-8.
-    safe = safe_cells(rows).rename(escaped)
+    safe = safe_cells(pl.DataFrame(rows)).rename(escaped)
     return _address("text/csv", "\ufeff" + safe_csv(safe))
 
 

@@ -5,6 +5,8 @@ from typing import Any
 
 # An output with this key in its metadata is for the notebook's user, and stays out of a report's page.
 ASIDE = "goldkit_aside"
+# A displayed Result carries its JSON under this type, so the runner need not compute it again.
+MIME = "application/vnd.goldkit.result+json"
 
 
 def kernel_shell() -> Any:

@@ -12,8 +12,7 @@ from typing import TYPE_CHECKING, Any
 import altair as alt
 import polars as pl
 
-from goldkit._core.measure import RATE
-from goldkit._core.scopes import Row
+from goldkit._core.measure import RATE, Row
 from goldkit._display import glossary
 from goldkit._display.labels import labels_of
 from goldkit._display.terms import Terms, terms_of
@@ -99,6 +98,11 @@ def rule(value: float, label: str = "", *, axis: str = "x") -> alt.LayerChart:
     return alt.LayerChart(layer=[line.encode(y="at:Q"), text.encode(y="at:Q", x=alt.value(4), text="text:N")])
 
 
+def _channel_class(channel: str) -> Any:
+    """Altair's class for a channel, as `YOffset` for `yOffset`. An unknown channel is left for Altair to refuse."""
+    return getattr(alt, channel[0].upper() + channel[1:], dict)
+
+
 @dataclass(frozen=True)
 class Drawing:
     """Rows to draw. `among` has the rows of all panels, which share a legend. `titles` are by channel."""
@@ -123,7 +127,9 @@ class Drawing:
             encodings[channel] = {"field": name, **encoding}
             for record, value in zip(values, column, strict=True):
                 record[name] = value
-        return alt.Chart({"values": values}).encode(**encodings)
+        # Given plain dicts, Altair finds the class of each part by validating it against every schema in turn.
+        typed = {channel: _channel_class(channel)(**encoding) for channel, encoding in encodings.items()}
+        return alt.Chart({"values": values}).encode(**typed)
 
     def label(self, names: Names, row: Row) -> str:
         names = [names] if isinstance(names, str) else names

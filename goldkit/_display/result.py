@@ -11,7 +11,7 @@ import polars as pl
 
 from goldkit._core.measure import Measure, recorded_measures
 from goldkit._display import html, text
-from goldkit._display.notebook import display_aside, draw_offline
+from goldkit._display.notebook import MIME, display_aside, draw_offline
 from goldkit._display.tables import view_of
 from goldkit._display.terms import Terms
 from goldkit._display.views import View
@@ -25,8 +25,6 @@ if TYPE_CHECKING:
     import altair as alt
 
 SCHEMA_VERSION = 1
-# A displayed Result carries its JSON under this type, so the runner need not compute it again.
-MIME = "application/vnd.goldkit.result+json"
 _ROWS_IN_VIEW = 25
 
 

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from goldkit._core.measure import RATE, Measure
-from goldkit._core.scopes import Row
+from goldkit._core.measure import RATE, Measure, Row
 from goldkit._display import formats, glossary
 from goldkit._display.glossary import Column
 from goldkit._findings import BLANK, one_of

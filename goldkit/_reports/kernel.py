@@ -14,6 +14,8 @@ def tune_process() -> None:
 
 if __name__ == "__main__":
     tune_process()
+    # ipykernel would load a debugger, to which nothing can attach in a report.
+    sys.modules["debugpy.server"] = None  # type: ignore[assignment]
     from ipykernel.kernelapp import launch_new_instance
 
     from goldkit._display.notebook import enable_pictures

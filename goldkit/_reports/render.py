@@ -1,4 +1,7 @@
-"""`render`: from a notebook and its parameters to the files of a report."""
+"""`render`: from a notebook and its parameters to the files of a report.
+
+The kernel does the analysis, so this process loads Polars and the statistics only where it cannot do without them.
+"""
 
 import json
 import sys
@@ -10,10 +13,8 @@ from threading import Event, Thread
 from typing import Any, NamedTuple
 
 import nbformat
-import polars as pl
 
-from goldkit._dataset.folder import CONTRACT, folder_of
-from goldkit._display.result import MIME, Result
+from goldkit._display.notebook import MIME
 from goldkit._files.publish import Output, check_targets, make_folder
 from goldkit._findings import GoldkitError
 from goldkit._reports.catalog import EXAMPLE, notebook_path, working_folder
@@ -141,6 +142,7 @@ def _paths(name: str, out: Path) -> tuple[Path, Path, Path]:
 
 def _evidence(work: Job, result: Mapping[str, Any]) -> tuple[dict[str, Any], str]:
     """Seal a gate's evidence, and file it if the notebook's `dataset` is a folder other than the bundled example."""
+    from goldkit._dataset.folder import CONTRACT, folder_of
     from goldkit._govern.evidence import file_evidence, sealed
 
     declared = declaration(work.notebook).parameters.get("dataset")
@@ -162,5 +164,11 @@ def _result(done: Any, work: Job, title: str) -> dict[str, Any]:
         if result["exit_code"] not in (0, 1, 3):
             remedy = "Use 0, 1 for a failed check, or 3 for an inconclusive one. To refuse input, raise GoldkitError."
             raise GoldkitError(f"{work.notebook.name} shows a result with exit code {result['exit_code']}.", remedy)
+    if shown:
+        return dict(min(shown, key=lambda result: exit_order(result["exit_code"])))
+    import polars as pl
+
+    from goldkit._display.result import Result
+
     plain = Result(work.name, f"{title} ran to its end.", "", pl.DataFrame(), parameters=work.values)
-    return dict(min(shown or [json.loads(plain.to_json())], key=lambda result: exit_order(result["exit_code"])))
+    return dict(json.loads(plain.to_json()))

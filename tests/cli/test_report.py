@@ -20,6 +20,15 @@ def test_help_and_import_load_no_heavy_library():
     assert (done.returncode, done.stderr) == (0, b"")
 
 
+@pytest.mark.parametrize(
+    ("module", "heavy"), [("_reports.render", "polars"), ("_reports.batch", "scipy"), ("_questions.check", "scipy")]
+)
+def test_a_command_loads_no_library_that_it_does_not_use(module, heavy):
+    code = f"import sys, goldkit.{module}; sys.exit({heavy!r} in sys.modules)"
+    done = subprocess.run([sys.executable, "-X", "utf8", "-c", code], capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
 @pytest.mark.parametrize("name", report_names())
 def test_each_parameter_has_a_flag(goldkit_command, name):
     shown = goldkit_command("report", name, "--help").output

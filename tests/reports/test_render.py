@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 import goldkit as gk
-from goldkit._display.result import MIME
+from goldkit._display.notebook import MIME
 from goldkit._reports.catalog import notebook_path
 
 
