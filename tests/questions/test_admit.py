@@ -69,8 +69,9 @@ def test_zeros_on_both_sides_and_a_cheaper_model_are_ordinary(old, times):
     assert gate(gk.read_runs(table(old=old, new=old * times), **LOWER), NO_WORSE | {"margin": "10%"}).exit_code == 0
 
 
-def test_a_gate_with_no_baseline_sees_the_unit_of_the_other_systems():
-    runs = gk.read_runs(table(old=TIMES, new=5 * TIMES / 1000), **LOWER)
+@pytest.mark.parametrize("new", [5 * TIMES / 1000, 1.5 * TIMES * passing(0.8)])
+def test_a_gate_with_no_baseline_sees_the_unit_of_the_other_systems(new):
+    runs = gk.read_runs(table(old=TIMES, new=new), **LOWER)
     assert gate(runs, {"require": "at_most", "value": 2000}, baseline=None).exit_code == 3
 
 

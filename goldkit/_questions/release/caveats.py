@@ -114,15 +114,15 @@ def of_other_rows(runs: Runs, measures: Measures, *, version_asked: bool) -> Ite
 
 
 def _unlike_all_others(rows: pl.DataFrame, measure: Measure, candidate: str) -> list[Finding]:
-    """With no baseline, the other systems of the file still show its unit."""
+    """With no baseline, the other systems of the file still show its unit. Only a sign in its favour counts."""
     sides = rows.select("system", "score").drop_nulls().partition_by("system", as_dict=True)
     own = sides.pop((candidate,), None)
     if own is None:
         return []
     found: list[Finding] = []
     for other in sides.values():
-        is_ahead = measure.sign * (own["score"].to_numpy().mean() - other["score"].to_numpy().mean()) > 0
-        found = list(unit_findings(pl.concat([own, other]), measure)) if is_ahead else []
+        own_best, other_best = ((measure.sign * side["score"].to_numpy()).max() for side in (own, other))
+        found = list(unit_findings(pl.concat([own, other]), measure)) if own_best > other_best else []
         if not found:
             break
     return found
