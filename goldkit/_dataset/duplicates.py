@@ -8,6 +8,7 @@ from goldkit._dataset.case import Case, digest
 from goldkit._dataset.normalize import loosely
 
 FINGERPRINT_DIGITS = 16
+_canonical = json.JSONEncoder(sort_keys=True).encode
 
 
 def fingerprint(value: object) -> str:
@@ -39,7 +40,3 @@ def _loose(value: object) -> object:
     if isinstance(value, list):
         return [_loose(inner) for inner in value]
     return loosely(value) if isinstance(value, str) else value
-
-
-def _canonical(value: object) -> str:
-    return json.dumps(value, sort_keys=True)

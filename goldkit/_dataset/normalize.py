@@ -14,9 +14,9 @@ _BASE = re.compile(r"(?<=\d)[₀-₉]+")
 _BESIDE_A_DIGIT = re.compile(r"(?<=[\d¼-¾⅐-⅞①-⒛])(?=[¼-¾⅐-⅞①-⒛])|(?<=[¼-¾⅐-⅞①-⒛])(?=\d)")
 
 # Units that turn into another when their letter case is folded: mW and MW, Mb and MB, mM and mm. A sum of money has
-# none, since $5M is $5m.
+# none, since $5M is $5m. The pattern starts with the digit, so that the search can skip to one.
 _CASED_UNIT = re.compile(
-    r"((?<![$¢-¥₠-₿\d.,])\d[\d.,]*[\s-]*)"
+    r"(\d(?<![$¢-¥₠-₿\d.,]\d)[\d.,]*[\s-]*)"
     r"(m(?:Wh?|Hz|Pa|e?V|[AJNSΩ])|M[mg]?|[mnpµμ]M|[KMGT]i?b|[kKMGT]Bps)(?![A-Za-z])"
 )
 
@@ -81,6 +81,8 @@ def _unicode(text: str) -> str:
 
 def _case(text: str) -> str:
     parts = _CASED_UNIT.split(text)
+    if len(parts) == 1:
+        return text.casefold()
     return "".join(part if place % 3 == 2 else part.casefold() for place, part in enumerate(parts))
 
 

@@ -282,16 +282,13 @@ def _spelt_like_extract(keys: tuple[str, ...]) -> list[str]:
 
 def _idle_options(oracle: Oracle) -> Iterator[tuple[str, str]]:
     """The options of a `fields` oracle that have nothing to act on."""
-    values = list(_paths(oracle.get("fields"), ""))
-    numbers = {path for path, value in values if is_number(value)}
-    lists = {path for path, value in values if isinstance(value, list)}
-    for option, noun, paths in (
-        ("tolerance", "number", numbers),
-        ("unordered", "list", lists),
-        ("subsequence", "list", lists),
-    ):
+    for option, noun in (("tolerance", "number"), ("unordered", "list"), ("subsequence", "list")):
         stated = oracle.get(option)
-        if isinstance(stated, dict | list) and (idle := [path for path in stated if str(path) not in paths]):
+        if not stated or not isinstance(stated, dict | list):
+            continue
+        fits = is_number if noun == "number" else lambda value: isinstance(value, list)
+        paths = {path for path, value in _paths(oracle.get("fields"), "") if fits(value)}
+        if idle := [path for path in stated if str(path) not in paths]:
             remedy = f"Name a field that holds a {noun}, with dots between the levels, as in lines.price."
             yield f"has {option} for {listing(idle)}, where it expects no {noun}", remedy
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from pydantic import ValidationError
+from pydantic_core import from_json
 
 from goldkit._dataset.case import Case, parse_case
 from goldkit._dataset.case_table import AS_WRITTEN, FIELDS, Layout, cell_value, checked_field, field_name, table_records
@@ -167,9 +168,17 @@ def line_records(text: str) -> Iterator[Numbered]:
     """The records of JSON Lines. An unreadable line gives its error in place of a record."""
     for number, line in lines(text):
         try:
-            yield number, json.loads(line) if _is_shallow(line) else parse_json(line, "The case", number), line
+            yield number, line_value(line) if _is_shallow(line) else parse_json(line, "The case", number), line
         except (ValueError, GoldkitError) as error:
             yield number, error, line
+
+
+def line_value(line: str) -> Any:
+    """pydantic's parser is twice as quick. Python's takes half a surrogate pair, and words the errors."""
+    try:
+        return from_json(line)
+    except (ValueError, TypeError):
+        return json.loads(line)
 
 
 def _is_shallow(line: str) -> bool:
@@ -177,24 +186,27 @@ def _is_shallow(line: str) -> bool:
 
 
 def parse_cases(records: Iterable[Numbered], file: str) -> tuple[dict[str, Case], list[Fault]]:
-    """The cases that can be read, by id. Of two with one id, the first stays."""
+    """The cases that can be read, by id. Of two with one id, the first stays. A record may be a Case already."""
     cases: dict[str, Case] = {}
     faults = []
     for line, record, text in records:
-        if not isinstance(record, dict):
+        if isinstance(record, Case):
+            case = record
+        elif isinstance(record, dict):
+            try:
+                case = parse_case(record, line, text)
+            except ValidationError as error:
+                name = record.get("id", record.get("case_id"))
+                name = str(name).strip() if isinstance(name, str | int) else None
+                faults += [Fault("unreadable", *words, name, line, file) for words in explained(error)]
+                continue
+        else:
             cause = f" ({record.msg}: column {record.colno})" if isinstance(record, json.JSONDecodeError) else ""
             message = record.message if isinstance(record, GoldkitError) else f"This is not a JSON object{cause}."
             # With its id, a case whose line is broken is not also taken for deleted.
             found = re.search(r'"(?:case_)?id"\s*:\s*"([^"]+)"', text or "")
             name = found[1] if found else None
             faults.append(Fault("unreadable", message, "Write one whole case to a line.", name, line, file))
-            continue
-        try:
-            case = parse_case(record, line, text)
-        except ValidationError as error:
-            name = record.get("id", record.get("case_id"))
-            name = str(name).strip() if isinstance(name, str | int) else None
-            faults += [Fault("unreadable", *words, name, line, file) for words in explained(error)]
             continue
         if cases.setdefault(case.id, case) is not case:
             message = f"Its id is already used on line {cases[case.id].line}."

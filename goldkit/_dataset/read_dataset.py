@@ -1,12 +1,13 @@
 """`read_dataset`: a dataset folder, or a bare file of cases."""
 
-import json
 import os
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
+from goldkit._dataset.case import Case
 from goldkit._dataset.case_table import AS_WRITTEN, Layout, table_records
 from goldkit._dataset.conflicts import marked_line, marker_faults, side_of
 from goldkit._dataset.contract import Contract, parse_contract
@@ -30,8 +31,8 @@ from goldkit._dataset.folder import (
     stored_versions,
 )
 from goldkit._dataset.log import tagged_hashes
-from goldkit._dataset.read_cases import line_records, parse_cases, read_records
-from goldkit._dataset.snapshot import FROZEN_CONTRACT, read_snapshot
+from goldkit._dataset.read_cases import Numbered, line_records, line_value, parse_cases, read_records
+from goldkit._dataset.snapshot import FROZEN_CONTRACT, Snapshot, read_snapshot
 from goldkit._dataset.versions import order
 from goldkit._files.reading import PathName
 from goldkit._findings import GoldkitError, flag, one_of
@@ -83,7 +84,7 @@ def read_dataset(path: Cases, *, version: str | None = None) -> Dataset:
         # A past version opens even when the working files are broken.
         folder = dataset_folder(place)
         if versions := stored_versions(folder):
-            then = read_version(folder, partial(stored, folder), versions, version)
+            then = read_version(folder, partial(stored, folder), versions, {}, version)
             return replace(then, _protected_since=partial(_protected_in, stored(folder, CASES), tuple(then.cases)))
     dataset, faults = read_leniently(path)
     refuse(faults)
@@ -130,7 +131,7 @@ def from_files(files: Files) -> tuple[Dataset, list[Fault]]:
     cases, unreadable = parse_cases(line_records(as_utf8(files.cases, CASES)), CASES)
     log, damaged = parse_log(files.log)
     version = files.versions[-1] if files.versions else None
-    load = partial(read_version, files.path, partial(stored, files.path), files.versions) if version else None
+    load = partial(read_version, files.path, partial(stored, files.path), files.versions, cases) if version else None
     dataset = Dataset(
         cases, contract, files.path, version, files.versions, log, is_folder=True, _contract_text=text, _load=load
     )
@@ -144,11 +145,16 @@ def from_files(files: Files) -> tuple[Dataset, list[Fault]]:
     return dataset, [*marked, *faults, *unreadable, *damaged]
 
 
-def read_version(folder: Path, read: Reader, versions: tuple[str, ...], version: str) -> Dataset:
-    """A tagged version, or one from before adoption that the first snapshot's cases name."""
+def read_version(
+    folder: Path, read: Reader, versions: tuple[str, ...], known: Mapping[str, Case], version: str
+) -> Dataset:
+    """A tagged version, or one from before adoption that the first snapshot's cases name.
+
+    A line that one of the `known` cases was read from is verified, but not parsed again.
+    """
     if version in versions:
-        return _snapshot(folder, read, versions, version)
-    first = _snapshot(folder, read, versions, versions[0])
+        return _snapshot(folder, read, versions, known, version)
+    first = _snapshot(folder, read, versions, known, versions[0])
     adopted = {name: case for name, case in first.cases.items() if case.added_in != first.version}
     if version in named_versions(adopted):
         return replace(replace(first, cases=adopted, _hash=None, _load=None).at(version), _load=first.at)
@@ -159,7 +165,9 @@ def read_version(folder: Path, read: Reader, versions: tuple[str, ...], version:
     return first.at(version)
 
 
-def _snapshot(folder: Path, read: Reader, versions: tuple[str, ...], version: str) -> Dataset:
+def _snapshot(
+    folder: Path, read: Reader, versions: tuple[str, ...], known: Mapping[str, Case], version: str
+) -> Dataset:
     while True:
         before = read(LOG)
         log, _ = parse_log(before or b"")
@@ -169,8 +177,7 @@ def _snapshot(folder: Path, read: Reader, versions: tuple[str, ...], version: st
             break
     root = f"{VERSIONS}/{version}"
     contract, faults = parse_contract(snapshot.contract, f"{root}/{FROZEN_CONTRACT}")
-    records = ((number, json.loads(line), line) for number, line in snapshot.lines.values())
-    cases, unreadable = parse_cases(records, f"{root}/{CASES}")
+    cases, unreadable = parse_cases(_records(snapshot, known), f"{root}/{CASES}")
     refuse([*snapshot.faults, *faults, *unreadable])
     return Dataset(
         cases,
@@ -185,8 +192,17 @@ def _snapshot(folder: Path, read: Reader, versions: tuple[str, ...], version: st
         is_version=True,
         _contract_text=snapshot.contract,
         _hash=snapshot.manifest.hash if snapshot.manifest else None,
-        _load=partial(read_version, folder, read, versions),
+        _load=partial(read_version, folder, read, versions, cases),
     )
+
+
+def _records(snapshot: Snapshot, known: Mapping[str, Case]) -> Iterator[Numbered]:
+    for name, (number, line) in snapshot.lines.items():
+        case = known.get(name)
+        if case and case.line == number and case.text == line:
+            yield number, case, line
+        else:
+            yield number, line_value(line), line
 
 
 def _place(path: object) -> Path | None:

@@ -1,7 +1,6 @@
 """Writing a version's snapshot."""
 
 import json
-from dataclasses import asdict
 
 from goldkit._dataset.case import STATUSES, digest
 from goldkit._dataset.contract import FORMAT
@@ -54,6 +53,6 @@ def _write(t: Transaction, version: str, by: str | None, guides: dict[str, bytes
         t.add_file(f"{root}/{GUIDES}/{name}", data)
     t.add_file(f"{root}/{CASES}", "".join(f"{case.text}\n" for case in t.cases.values()).encode())
     t.add_file(f"{root}/{FROZEN_CONTRACT}", t.contract_text.encode())
-    record = {"format": FORMAT, **asdict(manifest)}
+    record = {"format": FORMAT, **vars(manifest)}
     t.add_file(f"{root}/manifest.json", (json.dumps(record, indent=1, default=str) + "\n").encode())
     t.versions += (version,)

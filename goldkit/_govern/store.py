@@ -84,7 +84,7 @@ class Transaction:
             versions=self.versions,
             log=standing_entries([*self._base.log, *self._entries]),
             _contract_text=self.contract_text,
-            _load=partial(read_version, self.path, self.read, self.versions) if self.versions else None,
+            _load=partial(read_version, self.path, self.read, self.versions, self.cases) if self.versions else None,
         )
 
     def case(self, case_id: str) -> Case:

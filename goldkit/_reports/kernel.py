@@ -1,5 +1,6 @@
 """The entry point of the kernel that runs a report."""
 
+import atexit
 import gc
 import sys
 
@@ -8,6 +9,8 @@ def tune_process() -> None:
     """Save seconds in a process that goldkit owns. Never call this in a user's own process."""
     # Imports and large datasets make many objects and few cycles, so frequent collections are wasted.
     gc.set_threshold(100_000)
+    # So is the last one, as the process ends.
+    atexit.register(gc.freeze)
     # jsonschema imports this optional grammar whenever JupyterLab has installed it, only to check IRIs.
     sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
 

@@ -152,3 +152,14 @@ def test_a_newer_format_is_refused(folder, goldkit_command, file, key):
         done = goldkit_command(*words, folder.path, *(["plain"] if words[1:] else []))
         assert done.exit_code == 2 and "Upgrade goldkit" in done.output
     assert folder.files() == before
+
+
+def test_a_version_reads_the_same_beside_cases_that_were_edited_and_moved(folder):
+    tagged = gk.read_dataset(folder.path, version="1.0.0")
+    folder.edit("risky", stratum="other")
+    file = folder.path / "cases.jsonl"
+    first, second, *rest = file.read_text("utf-8").splitlines(keepends=True)
+    file.write_text("".join([second, first, *rest]), "utf-8")
+    now = gk.read_dataset(folder.path)
+    assert not now.table.equals(tagged.table)
+    assert now.at("1.0.0").table.equals(tagged.table)
