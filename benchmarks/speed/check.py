@@ -56,7 +56,7 @@ def main() -> bool:
         # One answer is changed by hand, so that a check which skipped the snapshots would fail here.
         cases.write_bytes(cases.read_bytes().replace(b'"order": "A-77777"', b'"order": "A-0"'))
         seconds, peak, output = steps["check"] = run("-m", "goldkit", "check", folder, "--json")
-        bare = run("-c", PARSE, cases)[0]
+        bare = sorted(run("-c", PARSE, cases)[0] for _ in range(3))[1]
         print(f"{CASES:,} cases, {cases.stat().st_size / 1e6:.0f} MB")
     for name, (took, held, _) in steps.items():
         print(f"{name:16} {took:5.1f} CPU s {held / 1e6:5.0f} MB {took / bare:5.1f} × parsing the JSON")
