@@ -9,13 +9,12 @@ from typing import Any
 
 from goldkit._dataset.case import SOURCES, Case
 from goldkit._dataset.spelling import LISTS, OTHER_NAMES
-from goldkit._files.headers import loosely
 from goldkit._files.inputs import Input
 from goldkit._files.mappings import mapped_parts, possible_headings
 from goldkit._files.reading import Source
 from goldkit._files.records import as_cells, dig, parsed
 from goldkit._files.spreadsheet_escape import unescaped
-from goldkit._files.table import ROW, Table, fold, read_tables
+from goldkit._files.table import ROW, Table, fold, match_heading, read_tables
 from goldkit._files.values import MISSING, as_date, as_list, as_text
 from goldkit._findings import Finding, GoldkitError, listing, quoted
 
@@ -45,16 +44,17 @@ class Layout:
     id_prefix: str = ""
     taken: Collection[str] = ()
 
-    def headings(self, known: Iterable[str], file: str) -> dict[str, list[str]]:
+    def headings(self, known: Collection[str], file: str) -> dict[str, list[str]]:
         """The file's own headings for each mapped field."""
-        own = {loosely(heading): heading for heading in known}
         found = {}
         for name, given in self.columns.items():
-            parts = mapped_parts(given, lambda whole: loosely(whole) in own)
-            if missing := [part for part in parts if loosely(part) not in own]:
-                message = f"{file} has no column {quoted(missing[0])}. Its columns are {listing(own.values(), 40)}."
+            parts = mapped_parts(given, lambda whole: match_heading(known, whole, file))
+            own = [match_heading(known, part, file) for part in parts]
+            if None in own:
+                missing = parts[own.index(None)]
+                message = f"{file} has no column {quoted(missing)}. Its columns are {listing(known, 40)}."
                 raise GoldkitError(message, "Write --column FIELD=HEADING, as in input=Question.")
-            found[checked_field(name)] = [own[loosely(part)] for part in parts]
+            found[checked_field(name)] = [heading for heading in own if heading]
         return found
 
     def nested(self, known: Collection[str], cells: Callable[[str], Iterable[Any]]) -> dict[str, list[Any]]:

@@ -3,7 +3,6 @@
 import re
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, timezone
-from typing import NamedTuple
 
 from goldkit._findings import GoldkitError, quoted
 
@@ -26,13 +25,6 @@ _COUNTED = ((30_000, 60_000, 86_400, -25_569 * 86_400), (4e8, 3e9, 1, 0), (4e11,
 NOON = time(12)
 
 
-class Readings(NamedTuple):
-    """A cell's date if the day comes first, and if the month does. None where it cannot be read so."""
-
-    day_first: date | None
-    month_first: date | None
-
-
 def read_date(text: str) -> date | None:
     """One cell's date, or None if it is unreadable or could have its day or its month first."""
     moment = read_moment(text)
@@ -53,11 +45,6 @@ def read_moment(text: str) -> datetime | None:
     """`read_date`, with the time of day."""
     found = set(filter(None, moments(text)))
     return found.pop() if len(found) == 1 else None
-
-
-def readings(text: str) -> Readings:
-    """Both readings of a cell, without the time of day."""
-    return Readings(*(moment.date() if moment else None for moment in moments(text)))
 
 
 def moments(text: str) -> tuple[datetime | None, datetime | None]:

@@ -37,19 +37,17 @@ if TYPE_CHECKING:
 
 PathName: TypeAlias = str | os.PathLike[str]
 Source: TypeAlias = "PathName | Sequence[PathName] | pl.DataFrame | pl.LazyFrame | pd.DataFrame"
-Archive: TypeAlias = zipfile.ZipFile
 
 SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx", ".eval")
 ZIP = b"PK\x03\x04"
 AGAIN = "Export or copy the file again."
-
+UNFINISHED = "Check that the job which writes it has finished."
 SAVE_AS_UTF8 = "save it as UTF-8"
 
 _CHUNK = 1 << 20
 # With more candidates, chardet misses more often.
 _LEGACY = ("cp1252", "cp1251", "gb18030", "big5hkscs", "cp932", "cp949")
 _BETWEEN_VALUES = re.compile(r"[\s\ufeff]*")
-UNFINISHED = "Check that the job which writes it has finished."
 
 
 class EmptyFileError(GoldkitError):
@@ -116,7 +114,7 @@ def read_bytes(path: Path) -> tuple[bytes, Input]:
 
 
 @contextmanager
-def open_archive(data: bytes, name: str) -> Iterator[Archive]:
+def open_archive(data: bytes, name: str) -> Iterator[zipfile.ZipFile]:
     """A zip archive of deflate or Zstandard members. Damage met while reading it becomes a GoldkitError."""
     with _unpacking(name), zipfile.ZipFile(io.BytesIO(data)) as archive:
         _check_unpacked(name, sum(member.file_size for member in archive.infolist()), limits.unpacked_bytes(len(data)))
@@ -141,7 +139,10 @@ def utf8_bytes(
             data.decode()
             return data.removeprefix(codecs.BOM_UTF8), []
     marked = not wide and data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    codec = "utf-16" if marked else named or _likeliest_encoding(data)
+    codec = "utf-16" if marked else named
+    if codec is None:
+        detected = chardet.detect(data, max_bytes=len(data), include_encodings=_LEGACY, compat_names=False)
+        codec = detected["encoding"] or "cp1252"
     try:
         text = data.decode(codec).removeprefix("\ufeff")
     except UnicodeError:
@@ -165,11 +166,6 @@ def codec_name(encoding: str) -> str:
             f"Unknown encoding {quoted(encoding)}.", "Give its name in Python, such as gbk, shift_jis or cp1251."
         ) from None
     return codecs.lookup(encoding).name.removesuffix("-sig")
-
-
-def _likeliest_encoding(data: bytes) -> str:
-    found = chardet.detect(data, max_bytes=len(data), include_encodings=_LEGACY, compat_names=False)
-    return found["encoding"] or "cp1252"
 
 
 def read_json(path: Path) -> Any:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, Self
 
 import polars as pl
@@ -67,6 +68,11 @@ def as_cell(value: object) -> str | None:
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 
+def as_iso(cell: Any) -> Any:
+    """A date or a time as text, and anything else as it is."""
+    return cell.isoformat() if hasattr(cell, "isoformat") else cell
+
+
 def as_cells(values: Iterable[object]) -> pl.Series:
     """JSON values as a column of text."""
     return pl.Series([as_cell(value) for value in values], dtype=pl.String)
@@ -113,8 +119,6 @@ def paths(value: Any, prefix: str = "", depth: int = 3) -> Iterator[str]:
 def parsed(cell: Any) -> Any:
     """The object or list that a cell spells in JSON, or else the cell."""
     if isinstance(cell, str) and cell.lstrip().startswith(("{", "[")):
-        try:
+        with suppress(ValueError, RecursionError):
             return json.loads(cell, parse_float=_Written)
-        except (ValueError, RecursionError):
-            pass
     return cell

@@ -147,6 +147,18 @@ def fold(name: str) -> str:
     return unicodedata.normalize("NFC", name).strip().casefold()
 
 
+def match_heading(headings: Collection[str], name: str, file: str) -> str | None:
+    """A file's own spelling of a heading."""
+    for spelling in (fold, loosely):
+        sought = spelling(name)
+        matches = [heading for heading in headings if spelling(heading) == sought]
+        if len(matches) > 1:
+            raise GoldkitError(f"{file} has {len(matches)} columns named {quoted(name)}.", "Rename all but one.")
+        if matches:
+            return matches[0]
+    return None
+
+
 def read_tables(source: Source, wanted: Collection[str]) -> list[Table]:
     """A table per file of a source. `wanted` are the headings to look for, which tell the header from a title."""
     if not isinstance(source, str | os.PathLike | list | tuple):
@@ -265,7 +277,7 @@ def _from_pandas(cells: Any) -> pl.Series:
         return pl.Series(cells.to_numpy())
     plain = cells.astype(object).where(cells.notna(), None).tolist()
     plain = [cell.tolist() if hasattr(cell, "tolist") else cell for cell in plain]
-    return records.as_cells(cell.isoformat() if hasattr(cell, "isoformat") else cell for cell in plain)
+    return records.as_cells(map(records.as_iso, plain))
 
 
 def _from_json(values: records.Values, origin: Input, wanted: Collection[str]) -> Table:

@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from typing import NoReturn
 
 import numpy as np
@@ -68,7 +68,7 @@ def as_list(cells: pl.Series) -> pl.Series:
     return _each(as_name(cells).fill_null(""), _split, pl.List(pl.String))
 
 
-def as_score(table: Table, frame: pl.DataFrame, column: str) -> pl.Series:
+def as_score(table: Table, frame: pl.DataFrame, column: str, bounds: tuple[float, float] | None = None) -> pl.Series:
     """Numbers from numbers, booleans and verdict words; null where missing. Anything else is refused."""
     cells = frame[column]
     if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
@@ -82,7 +82,11 @@ def as_score(table: Table, frame: pl.DataFrame, column: str) -> pl.Series:
     if bad.any():
         remedy = "Write a number, or pass/fail, yes/no, correct/incorrect or true/false. Leave it empty if unscored."
         refuse(table, frame, column, bad, "is not a score", remedy)
-    return numbers.fill_nan(None)
+    numbers = numbers.fill_nan(None)
+    if bounds and (off := ~numbers.is_between(*bounds)).any():
+        fault = f"is off the scale of {bounds[0]:g} to {bounds[1]:g}"
+        refuse(table, frame, column, off, fault, "Correct the score, or state the right scale.")
+    return numbers
 
 
 def read_number(text: str, decimal_comma: bool | None = None) -> float | None:
@@ -100,16 +104,9 @@ def read_number(text: str, decimal_comma: bool | None = None) -> float | None:
     return next((number for number in in_order if number is not None), math.inf)
 
 
-def as_choice(
-    table: Table,
-    frame: pl.DataFrame,
-    column: str,
-    choices: Sequence[str],
-    synonyms: Mapping[str, str] | None = None,
-    otherwise: str = "rename it.",
-) -> pl.Series:
-    """One of a few words, in any letter case; null where missing. `otherwise` is what to do with another column."""
-    meanings = {**dict.fromkeys(MISSING), **(synonyms or {})}
+def as_choice(table: Table, frame: pl.DataFrame, column: str, known: Mapping[str, str], otherwise: str) -> pl.Series:
+    """What each word is `known` to mean, in any letter case. `otherwise` is what to do with another column."""
+    meanings, choices = {**dict.fromkeys(MISSING), **known}, [*dict.fromkeys(known.values())]
     words = _each(as_name(frame[column]), lambda text: meanings.get(text.lower(), text.lower()), pl.String())
     bad = ~words.is_in(choices)
     if bad.any():

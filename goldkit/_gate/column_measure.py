@@ -10,7 +10,7 @@ from goldkit._dataset.measures import MeasureSettings
 from goldkit._files import values
 from goldkit._files.table import ROW, Table
 from goldkit._read.keys import FILE
-from goldkit._read.scale import apply_scale, check_size, stated_bounds
+from goldkit._read.scale import apply_scale, check_size, scale_parameters, stated_bounds
 
 
 def measure_in_column(runs: Runs, name: str, settings: MeasureSettings) -> Runs:
@@ -18,21 +18,13 @@ def measure_in_column(runs: Runs, name: str, settings: MeasureSettings) -> Runs:
     rows = runs.rows.with_row_index(ROW, 1).with_columns(pl.lit(0).alias(FILE))
     table, scored = Table(rows, runs.inputs[0]._replace(file="The results")), pl.col("status") == "scored"
     cells = rows.select(ROW, "case_id", pl.when(scored).then(rows[name]).alias(name))
-    scores, bounds = values.as_score(table, cells, name), stated_bounds(settings.scale)
-    if bounds and (off := ~scores.is_between(*bounds)).any():
-        values.refuse(table, cells, name, off, "is off its scale", "Correct the score, or state the right scale.")
+    scores = values.as_score(table, cells, name, stated_bounds(settings.scale))
     status = pl.when(scored & scores.is_null()).then(pl.lit("unscored", STATUS)).otherwise("status")
     rows = rows.with_columns(score=scores, status=status)
     errors = str(runs.parameters.get("errors", "exclude"))
     findings = (*runs.findings, *before_pass_at(rows, name, settings))
     rows, measure = apply_scale(check_size([table], rows), name, settings, errors)
-    parameters = {
-        **settings.model_dump(exclude_none=True),
-        "metric": name,
-        "scale": measure.bounds if measure.kind == "graded" else measure.kind,
-        "lower_is_better": bool(settings.lower_is_better),
-        "errors": "exclude" if measure.worst is None else errors,
-    }
+    parameters = settings.model_dump(exclude_none=True) | scale_parameters(measure, settings, errors)
     return replace(
         runs, rows=rows.drop(ROW, FILE), measure=measure, findings=findings, parameters=parameters, others=()
     )

@@ -24,8 +24,8 @@ from goldkit._read.run_dates import with_run_dates
 from goldkit._read.scale import RECORDED, stated_bounds
 from goldkit._read.wanted import Wanted
 
-_SPLIT_WORDS = {"dev": "development", "val": "validation"}
-_CHOICES = {"status": [*STATUS_WORDS], "split": [*SPLITS, *_SPLIT_WORDS]}
+_SPLIT_WORDS = {**{split: split for split in SPLITS}, "dev": "development", "val": "validation"}
+_CHOICES = {"status": STATUS_WORDS, "split": _SPLIT_WORDS}
 
 
 class Typed(NamedTuple):
@@ -83,7 +83,7 @@ def _typed(table: Table, measures: Sequence[Wanted], columns: Columns | None, sy
         if all(measure.name and own_column(table, cells, listed, measure) is None for measure in measures):
             cells = _without_foreign_words(cells, [measure.name for measure in measures])
     others = [name for name in (*STANDARD, *TEXTS) if name in cells.columns and name != "score"]
-    rows = cells.select(ROW, **{name: timed_column(table, cells, name) for name in others})
+    rows = cells.select(ROW, **{name: typed_column(table, cells, name) for name in others})
     if "system" not in others:
         rows = rows.with_columns(system=table.systems(rows[ROW]))
     if "run" in others and _names_each_row(rows):
@@ -184,34 +184,22 @@ def _scores(
     cells = cells.alias(cells.name.lstrip("^"))
     if not read.all():
         cells = pl.select(pl.when(read).then(cells)).to_series()
-    frame = rows.select(ROW, "case_id").with_columns(cells)
-    scores = values.as_score(table, frame, cells.name)
-    if bounds and (off := ~scores.is_between(*bounds)).any():
-        fault = f"is off the scale of {bounds[0]:g} to {bounds[1]:g}"
-        values.refuse(table, frame, cells.name, off, fault, "Correct the score, or state the right scale.")
-    return scores
-
-
-def timed_column(table: Table, cells: pl.DataFrame, name: str) -> pl.Series:
-    """`typed_column`, except that `date` keeps its time of day, for `with_run_dates`."""
-    return values.as_moment(table, cells, name) if name == "date" else typed_column(table, cells, name)
+    return values.as_score(table, rows.select(ROW, "case_id").with_columns(cells), cells.name, bounds)
 
 
 def typed_column(table: Table, cells: pl.DataFrame, name: str) -> pl.Series:
-    """A standard column other than `score`, with its type."""
+    """A standard column other than `score`, with its type. `date` keeps its time of day, for `with_run_dates`."""
     match name:
         case "status":
             otherwise = f"add the mapping {to_paste({'reason': name})}"
-            return values.as_choice(table, cells, name, STATUS.categories.to_list(), STATUS_WORDS, otherwise).cast(
-                STATUS
-            )
+            return values.as_choice(table, cells, name, STATUS_WORDS, otherwise).cast(STATUS)
         case "split":
             otherwise = f"add the mapping {to_paste({'slices': name})}"
-            return values.as_choice(table, cells, name, SPLITS, _SPLIT_WORDS, otherwise).cast(pl.Categorical)
+            return values.as_choice(table, cells, name, _SPLIT_WORDS, otherwise).cast(pl.Categorical)
         case "slices" | "failure":
             return values.as_list(cells[name])
         case "date":
-            return values.as_date(table, cells, name)
+            return values.as_moment(table, cells, name)
         case _ if name in ("output", *TEXTS):
             return cells[name] if cells[name].dtype == pl.String else values.as_text(cells[name])
         case "case_id" | "system":
@@ -219,9 +207,8 @@ def typed_column(table: Table, cells: pl.DataFrame, name: str) -> pl.Series:
         case _:
             # A stratum may well be called NA, for North America, and any name may be "none".
             kept = ("none", "na") if name == "stratum" else ("none",)
-            return values.as_name(
-                cells[name], [word for word in values.MISSING if word not in kept], counter=name == "run"
-            )
+            missing = [word for word in values.MISSING if word not in kept]
+            return values.as_name(cells[name], missing, counter=name == "run")
 
 
 def with_status(rows: pl.DataFrame) -> pl.DataFrame:

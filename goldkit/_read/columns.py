@@ -10,10 +10,9 @@ from typing import TypeAlias
 import polars as pl
 
 from goldkit._files import records
-from goldkit._files.headers import loosely
 from goldkit._files.mappings import mapped_parts, possible_headings
 from goldkit._files.names import short_id
-from goldkit._files.table import ROW, Table, fold
+from goldkit._files.table import ROW, Table, fold, match_heading
 from goldkit._files.values import as_text
 from goldkit._findings import GoldkitError, listing, one_of, quoted
 
@@ -40,16 +39,14 @@ def wanted_headings(
     return [*standard, *possible_headings(mapped), *more]
 
 
+def folded(columns: Columns | None) -> Columns:
+    """A mapping with its standard names as they are matched."""
+    return {fold(name): value for name, value in (columns or {}).items()}
+
+
 def find_heading(table: Table, name: str) -> str | None:
     """The table's own spelling of a heading."""
-    for spelling in (fold, loosely):
-        sought = spelling(name)
-        matches = [heading for heading in table.headings if spelling(heading) == sought]
-        if len(matches) > 1:
-            raise GoldkitError(f"{table.name} has {len(matches)} columns named {quoted(name)}.", "Rename all but one.")
-        if matches:
-            return matches[0]
-    return None
+    return match_heading(table.headings, name, table.name)
 
 
 def heading(table: Table, name: str) -> str:
@@ -75,7 +72,7 @@ def has_source(table: Table, value: str | Sequence[str]) -> bool:
 
 def pick(table: Table, standard: Collection[str], columns: Columns | None) -> pl.DataFrame:
     """The standard columns that the table has, with `ROW`. A key in several columns is joined by `/`."""
-    mapping = {fold(name): value for name, value in (columns or {}).items() if fold(name) not in table.settled}
+    mapping = {name: value for name, value in folded(columns).items() if name not in table.settled}
     sources = {name: _parts(table, value) for name, value in mapping.items()}
     reused = {fold(parts[0]) for parts in sources.values() if len(parts) == 1} & _ONE_MEANING
     sources |= {name: [name] for name in standard if name not in {*mapping, *reused} and find_heading(table, name)}

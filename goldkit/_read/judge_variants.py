@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
 
 import polars as pl
 
@@ -24,19 +23,16 @@ _MOST_VARIANTS = 50
 _SETTINGS = "__settings__"
 
 
-class Variants(NamedTuple):
-    """Rows with each variant as a rater of its own, and the variants' names by their judge's."""
+def split_judges(
+    tables: Sequence[Table], rows: pl.DataFrame, mapped: Columns, taken: Collection[str]
+) -> tuple[pl.DataFrame, dict[str, tuple[str, ...]], list[Finding]]:
+    """Rows with each variant as a rater of its own, and the variants' names by their judge's.
 
-    rows: pl.DataFrame
-    names: dict[str, tuple[str, ...]]
-    findings: list[Finding]
-
-
-def split_judges(tables: Sequence[Table], rows: pl.DataFrame, mapped: Columns, taken: Collection[str]) -> Variants:
-    """Split the judges whose instrument varies. `taken` are headings, spelt loosely, that hold something else."""
+    `taken` are headings, spelt loosely, that hold something else.
+    """
     settings = _settings(tables, mapped, taken)
     if settings.width == 2:
-        return Variants(rows, {}, [])
+        return rows, {}, []
     beside = rows.select(FILE, ROW).join(settings, on=[FILE, ROW], how="left", maintain_order="left").drop(FILE, ROW)
     rows = rows.with_columns(beside.to_struct(_SETTINGS))
     instruments = [name for name in beside.columns if name in mapped or _INSTRUMENT.fullmatch(name)]
@@ -59,7 +55,7 @@ def split_judges(tables: Sequence[Table], rows: pl.DataFrame, mapped: Columns, t
         # In a wide table, each variant's row repeats the people's labels.
         first = pl.col(_SETTINGS).first().over(*ITEM, "rater", "run", "order", "date", "label")
         rows = rows.filter(pl.col("role").ne_missing("human") | pl.col(_SETTINGS).eq_missing(first))
-    return Variants(rows.with_columns(rater=rater).drop(_SETTINGS), variants, findings)
+    return rows.with_columns(rater=rater).drop(_SETTINGS), variants, findings
 
 
 def _settings(tables: Sequence[Table], mapped: Columns, taken: Collection[str]) -> pl.DataFrame:
@@ -78,14 +74,11 @@ def _settings(tables: Sequence[Table], mapped: Columns, taken: Collection[str]) 
                 found[name] = joined([column(table, part) for part in parts])
         frames.append(table.frame.select(ROW, **{name: values.as_text(cells) for name, cells in found.items()}))
     settings = stack(frames).unique([FILE, ROW], keep="first")
-    if "grader" in settings.columns and "grader" not in mapped and _holds_verdicts(settings["grader"]):
+    is_unmapped = "grader" in settings.columns and "grader" not in mapped
+    if is_unmapped and all(values.read_number(text) != float("inf") for text in names(settings["grader"])):
+        # It holds the labels of a rater who was not listed.
         return settings.drop("grader")
     return settings
-
-
-def _holds_verdicts(cells: pl.Series) -> bool:
-    """Whether a column is the labels of a rater who was not listed."""
-    return all(values.read_number(text) != float("inf") for text in names(cells))
 
 
 def _varies(rows: pl.DataFrame, name: str, within: list[str]) -> bool:

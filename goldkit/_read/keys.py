@@ -74,9 +74,7 @@ def _how_to_tell_apart(twins: pl.DataFrame, columns: Columns, command: str) -> s
     """The remedy for rows of one table that share a key. Dates taken for cases or repeats would pool a history."""
     texts = {cells.name: as_text(cells) for cells in twins}
     if all(cells.n_unique() == 1 for cells in texts.values()):
-        return (
-            "They are the same in every column. Delete the copy or, if they are repeats, number them in a column run."
-        )
+        return "They are the same in every column. Delete the copy, or number repeats in a column run."
     mapped = {fold(name): loosely(value) for name, value in columns.items() if isinstance(value, str)}
     outcomes = {mapped.get(name, name) for name in _OUTCOMES}
     differ = [name for name, cells in texts.items() if cells.n_unique() > 1 and loosely(name) not in outcomes]
@@ -88,9 +86,7 @@ def _how_to_tell_apart(twins: pl.DataFrame, columns: Columns, command: str) -> s
     for name in differ:
         for standard, pattern in SEPARATE.items():
             if re.fullmatch(pattern, loosely(name)):
-                return (
-                    f"If {quoted(name)} names the {standard}, say so: {to_paste({**columns, standard: name}, command)}"
-                )
+                return f"If {quoted(name)} names the {standard}: {to_paste({**columns, standard: name}, command)}"
     apart = [name for name in differ if texts[name].n_unique() == twins.height]
     # A latency, a cost or a row's own id differs from row to row too, and names nothing.
     other = next((name for name in apart if not re.search(_MEASURED, loosely(name))), "COLUMN")
@@ -106,9 +102,8 @@ def _how_to_tell_apart(twins: pl.DataFrame, columns: Columns, command: str) -> s
 def _is_date(heading: str, cell: str) -> bool:
     """A bare number is a date only under a heading that says so."""
     is_number = cell.replace(".", "", 1).isdecimal()
-    return any(dates.readings(cell)) and (
-        not is_number or bool(re.search("date|day|night|stamp|_at$", loosely(heading)))
-    )
+    is_named = bool(re.search("date|day|night|stamp|_at$", loosely(heading)))
+    return any(dates.moments(cell)) and (is_named or not is_number)
 
 
 def per_case(tables: Sequence[Table], frame: pl.DataFrame, key: list[str], traits: list[str]) -> pl.DataFrame:

@@ -3,15 +3,21 @@
 import json
 import math
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
-from goldkit._core.ratings import MANY_MISSING, TIE, Labels
-from goldkit._files.names import natural
+import polars as pl
+
+from goldkit._core.ratings import MANY_MISSING, TIE, Labels, by_rater
+from goldkit._files.free_text import cell_error, cell_in_words, is_name
+from goldkit._files.names import names, natural
 from goldkit._files.numerals import VERDICTS
+from goldkit._files.table import ROW, Table
 from goldkit._files.values import MISSING, read_number
-from goldkit._findings import Finding, GoldkitError, flag, listing, quoted
-from goldkit._read.positions import place
+from goldkit._findings import Finding, GoldkitError, count, flag, listing, quoted
+from goldkit._read.keys import FILE
+from goldkit._read.positions import POSITIONAL, mapped_back, place, place_names
 from goldkit._read.scale import MOST_GRADES, stated_bounds
 
 LabelScale: TypeAlias = Sequence[float] | Sequence[str] | str | None
@@ -26,6 +32,7 @@ _KIND_OF_TIE = re.compile(r"tie[\W_]+\(?both.*|tie ?\(.*|(both|equally)[\W_]*(go
 _STRAY = 0.02
 # A plus, an ampersand or a slash parts two words only, so that C++ stays whole.
 _SEPARATOR = re.compile(r"[;,|\n、]|(?<=\w)\s*[+&/]\s*(?=\w)|(?<=')\s+(?=')")
+_READ = {"value": pl.Float64, "score": pl.Float64, "off_scale": pl.Boolean, "readable": pl.Boolean}
 _BRACKETED = re.compile(r"\[(.*)\]|\{(.*)\}|\((.*)\)", re.DOTALL)
 
 
@@ -63,9 +70,8 @@ def stated_labels(level: str | None, scale: LabelScale, pass_at: float | None) -
     if scale is None or scale == "measurement":
         return Stated(level or ("interval" if scale else None), pass_at=pass_at)
     parts = [str(part).strip() for part in (re.split("[,;]", scale) if isinstance(scale, str) else scale)]
-    wordy = any(
-        part.strip("()[]").casefold() in VERDICTS or finite_number(part.strip("()[]")) is None for part in parts
-    )
+    bare = (part.strip("()[]") for part in parts)
+    wordy = any(part.casefold() in VERDICTS or finite_number(part) is None for part in bare)
     if len(parts) > 2 or (len(parts) == 2 and (wordy or level in ("nominal", "pairwise"))):
         if len({_word(part) for part in parts}) < len(parts) or (level == "binary" and len(parts) > 2):
             raise GoldkitError(
@@ -76,7 +82,86 @@ def stated_labels(level: str | None, scale: LabelScale, pass_at: float | None) -
     return Stated(level, stated_bounds(scale), (), pass_at)  # type: ignore[arg-type]
 
 
-def choose_labels(humans: Tally, judges: Tally, stated: Stated, *, has_order: bool, two_outputs: bool) -> Labels:
+def with_values(
+    tables: Sequence[Table],
+    rows: pl.DataFrame,
+    criteria: Sequence[str | None],
+    stated: Stated,
+    findings: list[Finding],
+    protected: Collection[str],
+) -> tuple[pl.DataFrame, dict[str | None, Labels]]:
+    """Give each label its value, reading each distinct one once."""
+    key = ["criterion", "role", "rater", POSITIONAL, "word"]
+    # A model answers "Yes." or "**Yes**" as readily as "Yes".
+    plain = pl.col("label").str.normalize("NFKC").str.replace(r"^\*\*(.+)\*\*(\.?)$", "$1$2").str.replace(r"\b\.$", "")
+    rows = rows.with_columns(word=plain)
+    tallies: dict[str | None, dict[tuple[str, str, bool], dict[str, int]]] = defaultdict(lambda: defaultdict(dict))
+    for name, role, rater, by_place, text, times in rows.drop_nulls("word").group_by(key).len().sort(key).rows():
+        tallies[name][role, rater, by_place][text] = times
+    ordered = set(rows.drop_nulls("order")["criterion"].unique())
+    two_outputs = "output_b" in rows.columns and rows["output_b"].count() > 0
+    meanings, chosen = [], {}
+    cut_any = False
+    for name in criteria:
+        pooled: dict[str, Counter[str]] = {"human": Counter(), "judge": Counter()}
+        # Words for places say nothing of what the outputs are called, unless there are no others.
+        for (role, _, by_place), tally in tallies[name].items():
+            pooled[role].update({} if by_place else tally)
+        if all(by_place for _, _, by_place in tallies[name]):
+            judges_first = sorted(tallies[name].items(), key=lambda each: each[0][0] != "judge")
+            pooled["judge"].update(place_names(tally for _, tally in judges_first))
+        humans, judges = pooled["human"], pooled["judge"]
+        labels = _choose_labels(humans, judges, stated, has_order=name in ordered, two_outputs=two_outputs)
+        _check_options(labels, stated, by_place=any(by_place for _, _, by_place in tallies[name]))
+        cut = stated.pass_at if labels.ordered else None
+        for (role, rater, by_place), tally in tallies[name].items():
+            scores = role == "judge" and labels.level == "binary" and _gives_scores(tally, stated)
+            cut_any |= scores
+            for text, meaning in _read_labels(tally, labels, stated, scores=scores, by_place=by_place).items():
+                if cut is not None and meaning.value is not None:
+                    meaning = meaning._replace(value=float(meaning.value >= cut))
+                meanings.append((name, role, rater, by_place, text, *meaning))
+        cut_any |= cut is not None
+        chosen[name] = labels if cut is None else BINARY
+    findings += _unused_options(stated, chosen.values(), cut_any)
+    lookup = pl.DataFrame(meanings, schema={**rows.select(key).schema, **_READ}, orient="row")
+    rows = rows.join(lookup, on=key, how="left", nulls_equal=True, maintain_order="left")
+    bad = rows.filter(~pl.col("readable"), role="human")
+    if bad.height:
+        row = bad.row(0, named=True)
+        others = f" ({count(bad.height - 1, 'more label')} like it)" if bad.height > 1 else ""
+        labels = chosen[row["criterion"]]
+        choices = listing(labels.choices.values(), 12) if labels.choices and not labels.ordered else "numbers"
+        raise cell_error(
+            f"{tables[row[FILE]].place(row[ROW])}, {row['rater']}: {cell_in_words(row['label'])} is not a label at the "
+            f"{labels.level} level{others}.",
+            f"The labels are read as {choices}. Correct it, leave it empty, or list every label, lowest first, "
+            'as in scale=["poor", "fair", "good"]. For categories with no order, set level="nominal".',
+            row["label"],
+            row["case_id"],
+        )
+    rows = rows.with_columns(pl.col("off_scale").fill_null(False), mapped_back())
+    findings += _off_scale(rows, protected)
+    return rows, chosen
+
+
+def _off_scale(rows: pl.DataFrame, protected: Collection[str]) -> Iterator[Finding]:
+    off = rows.filter("off_scale")
+    if off.is_empty():
+        return
+    # A judge that gave no verdict may have written about the case instead.
+    quotable = off.filter(~pl.col("case_id").cast(pl.String).is_in(list(protected)))
+    examples = [label for label in names(quotable["label"]) if is_name(label)][:3]
+    such_as = f", such as {listing(examples)}" if examples else ""
+    message = f"Left out {count(off.height, 'label')} off the scale{such_as}: {by_rater(off)}."
+    yield flag("off_scale", message, "Judge those cases again, or state the right scale.", names(off["case_id"]))
+    lost, given = (part.filter(role="human")["label"].count() for part in (off, rows))
+    if lost and lost >= MANY_MISSING * given:
+        message = f"{lost:,} of the humans' {count(given, 'label')} are off the scale, and the rest may be unlike them."
+        yield flag("missing_could_reverse", message, "Correct them, or state the right scale.")
+
+
+def _choose_labels(humans: Tally, judges: Tally, stated: Stated, *, has_order: bool, two_outputs: bool) -> Labels:
     """The stated level and choices, or else those that the people's labels suggest."""
     given = {text: times for text, times in humans.items() if text.casefold() not in MISSING}
     given = given or {text: times for text, times in judges.items() if text.casefold() not in MISSING}
@@ -93,15 +178,13 @@ def choose_labels(humans: Tally, judges: Tally, stated: Stated, *, has_order: bo
         sets = level == "nominal" and not _are_sequences(given)
         if sets and not stated.words:
             words = _one_per_set(words, humans)
-        numbers = [number for word in words if (number := finite_number(word)) is not None]
+        numbers = numbers_among(words)
         numeric = level in ("ordinal", "interval") and len(numbers) == len(words)
         choices = dict(sorted(zip(numbers if numeric else map(float, range(len(words))), words, strict=True)))
         return Labels(level, choices, None if level == "nominal" else (min(choices), max(choices)), sets)
     if level == "interval":
         return Labels(level, {}, stated.bounds)
-    own, every = (
-        [n for text in tally if (n := finite_number(text)) is not None] for tally in (given, {**given, **judges})
-    )
+    own, every = numbers_among(given), numbers_among([*given, *judges])
     low, high = stated.bounds or (min(every, default=0.0), max(every, default=0.0))
     grades = {number for number in own if low <= number <= high}
     if all(grade.is_integer() for grade in grades) and high - low <= 100:
@@ -109,7 +192,7 @@ def choose_labels(humans: Tally, judges: Tally, stated: Stated, *, has_order: bo
     return Labels(level, {grade: f"{grade:g}" for grade in sorted(grades)}, (low, high) if low < high else None)
 
 
-def check_options(labels: Labels, stated: Stated, *, by_place: bool) -> None:
+def _check_options(labels: Labels, stated: Stated, *, by_place: bool) -> None:
     """Refuse labels that name places, unless it is known which of two outputs comes first."""
     outputs = [word for word in reversed([*labels.choices.values()]) if word != TIE]
     if by_place and not (labels.level == "pairwise" and labels.bounds):
@@ -124,7 +207,7 @@ def check_options(labels: Labels, stated: Stated, *, by_place: bool) -> None:
         )
 
 
-def unused_options(stated: Stated, chosen: Collection[Labels], cut: bool) -> Iterator[Finding]:
+def _unused_options(stated: Stated, chosen: Collection[Labels], cut: bool) -> Iterator[Finding]:
     """Options that had no effect on any criterion. `cut` is whether some label was a number to pass or fail."""
     levels = sorted({labels.level for labels in chosen})
     unused = ["pass_at"] if stated.pass_at is not None and not cut else []
@@ -137,7 +220,7 @@ def unused_options(stated: Stated, chosen: Collection[Labels], cut: bool) -> Ite
         yield flag("option_unused", message, "Leave it out or, if the labels are grades, set level.")
 
 
-def gives_scores(tally: Tally, stated: Stated) -> bool:
+def _gives_scores(tally: Tally, stated: Stated) -> bool:
     """Whether a judge of pass/fail labels gives scores. A stray 2 among its zeros and ones is only off the scale."""
     others = {n: times for text, times in tally.items() if (n := finite_number(text)) not in (None, 0, 1)}
     if not others or stated.words:
@@ -147,9 +230,7 @@ def gives_scores(tally: Tally, stated: Stated) -> bool:
     return stated.bounds is None and len(others) > 1 and sum(others.values()) > sum(tally.values()) / 5
 
 
-def read_labels(
-    tally: Tally, labels: Labels, stated: Stated, *, scores: bool = False, by_place: bool = False
-) -> dict[str, Meaning]:
+def _read_labels(tally: Tally, labels: Labels, stated: Stated, *, scores: bool, by_place: bool) -> dict[str, Meaning]:
     """The meaning of each label that one rater gave."""
     known = {_word(word): value for value, word in labels.choices.items()}
     sets = {_members(word): value for value, word in labels.choices.items()} if labels.sets else {}
@@ -295,3 +376,7 @@ def _word(text: str) -> str:
 def finite_number(text: str) -> float | None:
     number = read_number(text)
     return number if number is not None and math.isfinite(number) else None
+
+
+def numbers_among(labels: Iterable[str]) -> list[float]:
+    return [number for text in labels if (number := finite_number(text)) is not None]

@@ -122,20 +122,20 @@ def _long(
 def _typed(table: Table, cells: pl.DataFrame, name: str) -> pl.Series:
     match name:
         case "order":
-            return values.as_choice(table, cells, name, ("original", "swapped"))
+            return values.as_choice(table, cells, name, {"original": "original", "swapped": "swapped"}, "rename it.")
         case "role":
             # The heading is common enough to mean something else, so other words are passed over.
             return values.as_text(cells[name]).str.to_lowercase()
-        case "slices":
-            return values.as_list(cells[name])
         case "stratum" | "group" | "run":
             return typed_column(table, cells, name).cast(pl.String)
         case "date":
             return cells[name]
         case "length":
             return _lengths(table, cells)
-        case "input" | "output" | "output_a" | "output_b":
-            return cells[name] if cells[name].dtype == pl.String else values.as_text(cells[name])
+        case "slices":
+            return values.as_list(cells[name])
+        case _ if name in TEXTS and cells[name].dtype == pl.String:
+            return cells[name]
         case _:
             return values.as_text(cells[name])
 

@@ -21,8 +21,7 @@ from goldkit._read import positions, roster, sheet
 from goldkit._read.columns import Columns, wanted_headings
 from goldkit._read.judge_variants import split_judges
 from goldkit._read.keys import FILE, check_names, check_unique, doubtful_ids, per_case
-from goldkit._read.label_values import with_values
-from goldkit._read.labels import LabelScale, stated_labels
+from goldkit._read.labels import LabelScale, stated_labels, with_values
 from goldkit._read.other_columns import other_columns, taken_whole
 from goldkit._read.raters import STANDARD, TEXTS, Gathered, gather
 from goldkit._read.sources import load

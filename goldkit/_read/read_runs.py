@@ -28,7 +28,7 @@ from goldkit._read.one_measure import measure_rows
 from goldkit._read.other_columns import other_columns, unused_measures
 from goldkit._read.predictions import blanks_as_errors
 from goldkit._read.roster import KEY, tagged, with_dataset, with_split
-from goldkit._read.scale import ScaleOption, apply_scale, check_size, stated_bounds
+from goldkit._read.scale import ScaleOption, apply_scale, check_size, scale_parameters, stated_bounds
 from goldkit._read.sources import load_joined
 from goldkit._read.wanted import Wanted, contract_measures, stated_measures, wanted_measures
 
@@ -240,9 +240,7 @@ def _checked(sources: Sequence[Typed], wanted: Wanted, options: _Options) -> Run
         "date": options.day and str(options.day),
         "pass_at": wanted.settings.pass_at,
         "sign": next((word for word, side in SIDES_OF_ZERO.items() if side == measure.side), None),
-        "scale": measure.bounds if measure.kind == "graded" else measure.kind,
-        "lower_is_better": bool(settings.lower_is_better),
-        "errors": "exclude" if measure.worst is None else options.errors,
+        **scale_parameters(measure, settings, options.errors),
     }
     parameters = {key: value for key, value in recorded.items() if value is not None}
     used = [*options.systems, *filter(None, [wanted.heading]), MARK]

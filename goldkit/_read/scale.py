@@ -9,12 +9,12 @@ import polars as pl
 
 from goldkit._core.direction import is_harm, is_merit, no_direction, spent_on
 from goldkit._core.measure import RATE, Measure
-from goldkit._core.runs import STATUS
 from goldkit._core.units import refuse_two_scales
 from goldkit._dataset.measures import MeasureSettings
 from goldkit._files.table import ROW, Table
 from goldkit._findings import GoldkitError, quoted
 from goldkit._read.keys import FILE
+from goldkit._read.roster import as_missing
 
 # Intervals take up to the fourth power of a score, which has to fit in a float.
 _LARGEST = 1e50
@@ -80,12 +80,20 @@ def apply_scale(
     return rows.drop(RECORDED, strict=False), measure
 
 
+def scale_parameters(measure: Measure, settings: MeasureSettings, errors: str) -> dict[str, object]:
+    """The record of how `apply_scale` read a measure."""
+    return {
+        "metric": measure.name,
+        "scale": measure.bounds if measure.kind == "graded" else measure.kind,
+        "lower_is_better": bool(settings.lower_is_better),
+        "errors": "exclude" if measure.worst is None else errors,
+    }
+
+
 def _measure_of(scores: pl.Series, name: str, settings: MeasureSettings, *, is_spent: bool) -> Measure:
     """A measure on the stated scale, or else on the one that its name, its unit or its scores suggest."""
-    lower_is_better = bool(settings.lower_is_better)
-    measure = replace(
-        RATE, name=name, lower_is_better=lower_is_better, unit=settings.unit, statistic=settings.statistic
-    )
+    is_lower = bool(settings.lower_is_better)
+    measure = replace(RATE, name=name, lower_is_better=is_lower, unit=settings.unit, statistic=settings.statistic)
     scale = "measurement" if settings.scale is None and (settings.unit or is_spent) else settings.scale
     bounds = stated_bounds(scale)
     if scale != "measurement":
@@ -114,12 +122,7 @@ def _is_directed(measure: Measure, heading: str, pass_at: float | None) -> bool:
 def _without_negatives(rows: pl.DataFrame) -> pl.DataFrame:
     """A negative time or cost marks one that was not measured."""
     is_negative = (pl.col("score") < 0).fill_null(False)
-    if not rows.select(is_negative.any()).item():
-        return rows
-    return rows.with_columns(
-        status=pl.when(is_negative).then(pl.lit("unscored", STATUS)).otherwise("status"),
-        score=pl.when(~is_negative).then("score"),
-    )
+    return rows.with_columns(as_missing(is_negative)) if rows.select(is_negative.any()).item() else rows
 
 
 def _with_errored_calls(rows: pl.DataFrame, measure: Measure, *, is_time: bool) -> pl.DataFrame:

@@ -15,9 +15,9 @@ import polars as pl
 from goldkit._dataset.measures import MeasureSettings
 from goldkit._files.joining import Content, first_line, joined_tables, joined_text
 from goldkit._files.reading import SAVE_AS_UTF8, UNFINISHED, EmptyFileError, PathName, Source, codec_name, find_files
-from goldkit._files.table import Table, fold, read_content, read_tables, with_folders
+from goldkit._files.table import Table, read_content, read_tables, with_folders
 from goldkit._findings import GoldkitError, flag, one_of
-from goldkit._read.columns import Columns, find_heading, has_source
+from goldkit._read.columns import Columns, find_heading, folded, has_source
 from goldkit._read.importers import (
     deepeval,
     inspect_ai,
@@ -83,7 +83,9 @@ def load_joined(
     importers = _importers(format)
     forced = format is not None
     asked = [measure.name for measure in measures if measure.name is not None]
-    document = partial(Document, kind=kind, wanted=wanted, columns=columns, measures=asked, headings=_HEADINGS)
+    columns = folded(columns)
+    # The importers' own headings help to find the header of a table.
+    document = partial(Document, kind=kind, wanted=[*wanted, *_HEADINGS], columns=columns, measures=asked)
     plain: list[Table] = []
     logs: list[Opened] = []
     empty: dict[str, EmptyFileError] = {}
@@ -94,7 +96,7 @@ def load_joined(
             files = list(alike)
             for file in files:
                 try:
-                    tables = _read(document(file.path, file.data, file.origin), file, importers, forced, logs)
+                    tables = _read(document(file), importers, forced, logs)
                 except EmptyFileError as error:
                     empty[file.origin.file] = error
                     continue
@@ -108,10 +110,12 @@ def load_joined(
         if importers and not for_frames:
             raise GoldkitError(f"A data frame cannot be read as a {format} file.", "Give the file's path.")
         (table,) = read_tables(source, wanted)
-        frame = document(Path(), b"", table.input)
+        frame = document(Content(Path(), "", b"", table.input, []))
         frame.tables = [table]
-        plain = _read(frame, Content(Path(), "", b"", table.input, []), for_frames, forced, logs)
+        plain = _read(frame, for_frames, forced, logs)
     plain = _settled(plain, columns, bool(logs))
+    for log, _ in logs:
+        log.reserved = wanted
     if logs:
         logged = runs_tables(logs, columns, measures) if kind == "runs" else ratings_tables(logs, columns)
         plain = [*logged, *plain]
@@ -147,10 +151,9 @@ def _contents(
             empty[path.name] = error
 
 
-def _read(
-    document: Document, file: Content, importers: list[Importer], forced: bool, logs: list[Opened]
-) -> list[Table]:
+def _read(document: Document, importers: list[Importer], forced: bool, logs: list[Opened]) -> list[Table]:
     """A file's plain tables. If a tool wrote it there are none, and its log joins `logs`."""
+    file = document.file
     importer = next((each for each in importers if forced or each.detect(document)), None)
     if importer is None:
         tables = document.tables
@@ -159,8 +162,7 @@ def _read(
     if not log.records:
         raise EmptyFileError(f"{document.name} holds no results.", UNFINISHED)
     log.findings.extend(file.findings)
-    log.reserved = document.wanted
-    logs.append((log, Table(pl.DataFrame(), file.origin, folder=file.folder)))
+    logs.append((log, Table(pl.DataFrame(), file.origin, folder=file.folder, settled=frozenset(document.columns))))
     return []
 
 
@@ -175,14 +177,14 @@ def _importers(format: str | None) -> list[Importer]:
     return named
 
 
-def _settled(tables: list[Table], columns: Columns | None, beside_logs: bool) -> list[Table]:
+def _settled(tables: list[Table], columns: Columns, beside_logs: bool) -> list[Table]:
     """Among files of different shapes, a mapping meant for one passes over another that has the standard name."""
     if len(tables) + beside_logs < 2:
         return tables
     settled: list[set[str]] = [set() for _ in tables]
-    for name, value in (columns or {}).items():
+    for name, value in columns.items():
         has = [has_source(table, value) for table in tables]
         for table, own, found in zip(tables, settled, has, strict=True):
             if not found and (beside_logs or any(has)) and find_heading(table, name):
-                own.add(fold(name))
+                own.add(name)
     return [replace(table, settled=frozenset(own)) for table, own in zip(tables, settled, strict=True)]

@@ -6,12 +6,13 @@ from collections.abc import Callable, Collection, Sequence
 import polars as pl
 
 from goldkit._files.headers import loosely
+from goldkit._files.mappings import mapped_parts
 from goldkit._files.names import names
 from goldkit._files.numerals import VERDICTS
 from goldkit._files.table import Table
 from goldkit._files.values import MISSING, as_text
 from goldkit._read.columns import Columns, pick
-from goldkit._read.labels import finite_number
+from goldkit._read.labels import finite_number, numbers_among
 from goldkit._read.raters import STANDARD
 
 # Headings of other people's labels, and of numbers that may lie within a scale without being on it.
@@ -27,9 +28,7 @@ def wide_judges(
     tables: Sequence[Table], columns: Columns, humans: Collection[str], human_labels: pl.Series
 ) -> list[str]:
     """The columns that serve as nothing else, and hold labels like the humans'."""
-    mapped = (
-        part for source in columns.values() for part in (source.split("+") if isinstance(source, str) else source)
-    )
+    mapped = (part for source in columns.values() for part in mapped_parts(source))
     taken = {*STANDARD, *map(loosely, (*humans, *mapped))}
     # Beside `coder1` and `coder2`, `coder3` is a person too.
     stems = {_stem(name) for name in humans}
@@ -43,9 +42,8 @@ def wide_judges(
                 continue
             cells = as_text(table.frame[heading]).str.to_lowercase()
             cells = cells.filter(~cells.is_in(MISSING))
-            if len(cells) and cells.is_in([text for text in cells.unique() if fits(text)]).sum() >= _FITTING * len(
-                cells
-            ):
+            fitting = cells.is_in([text for text in cells.unique() if fits(text)]).sum()
+            if len(cells) and fitting >= _FITTING * len(cells):
                 found.append(heading.strip())
     return list(dict.fromkeys(found))
 
@@ -57,7 +55,7 @@ def _stem(name: str) -> str:
 def _like(human_labels: pl.Series) -> Callable[[str], bool]:
     """A test of whether a cell is one of these labels, a verdict like them, or a number about their range."""
     words = set(names(human_labels.str.to_lowercase())) - set(MISSING)
-    numbers = [number for word in words if (number := finite_number(word)) is not None]
+    numbers = numbers_among(words)
     are_verdicts = bool(words) and all(word in VERDICTS or finite_number(word) in (0, 1) for word in words)
     low, high = min(numbers, default=0.0), max(numbers, default=0.0)
     # A sample of labels may miss the ends of the scale.

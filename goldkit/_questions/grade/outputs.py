@@ -11,7 +11,7 @@ from goldkit._files.reading import Source
 from goldkit._files.table import ROW, Table
 from goldkit._findings import GoldkitError
 from goldkit._read.advice import require
-from goldkit._read.cells import timed_column
+from goldkit._read.cells import typed_column
 from goldkit._read.columns import Columns, pick, wanted_headings
 from goldkit._read.graded import restored
 from goldkit._read.keys import FILE, check_names, check_unique, per_case, stack
@@ -69,7 +69,7 @@ def _outputs(table: Table, columns: Columns | None) -> pl.DataFrame:
     require(table, cells, ["case_id", "output"], columns)
     blanks = dict.fromkeys(_READ) | {"system": table.system}
     cells = cells.with_columns(pl.lit(blanks[n], pl.String).alias(n) for n in _READ if n not in cells.columns)
-    typed = cells.select(ROW, **{name: timed_column(table, cells, name) for name in _READ})
+    typed = cells.select(ROW, **{name: typed_column(table, cells, name) for name in _READ})
     for name in ("case_id", "system"):
         if typed[name].has_nulls():
             values.refuse(table, typed, name, typed[name].is_null(), "names nothing", f"Give every row its {name}.")

@@ -17,7 +17,7 @@ def explain_gap(log: Log, measure: str, name: str) -> list[Finding]:
     """One finding for the systems whose reported figure is not the mean of their cases' scored results."""
     records: dict[str | None, list[Record]] = defaultdict(list)
     for record in log.records:
-        if measure in record.scores or measure.startswith(record.pending):
+        if record.expects(measure):
             records[record.standard.get("system")].append(record)
     gaps = [
         gap
@@ -25,7 +25,7 @@ def explain_gap(log: Log, measure: str, name: str) -> list[Finding]:
         if (reported := log.reported.get((measure, system)))
         and (gap := _gap(log, measure, own, reported, system or name))
     ]
-    return _finding(gaps, "more system")
+    return _finding(gaps)
 
 
 def explain_groups(logs: Sequence[tuple[Log, str]]) -> list[Finding]:
@@ -46,23 +46,23 @@ def explain_groups(logs: Sequence[tuple[Log, str]]) -> list[Finding]:
             name = f"{members[0].records[0].standard['system']} on {group.name}"
             if gap := _gap(members[0], measure, records, Reported(figure, [habit]), name):
                 gaps.append(gap)
-    return _finding(gaps, "more group")
+    return _finding(gaps)
 
 
-def _finding(gaps: list[str], more: str) -> list[Finding]:
+def _finding(gaps: list[str]) -> list[Finding]:
     if len(gaps) > _MOST_GAPS:
-        gaps = [*gaps[:_MOST_GAPS], f"The figures differ for {count(len(gaps) - _MOST_GAPS, more)}."]
+        gaps = [*gaps[:_MOST_GAPS], f"The figures differ for {len(gaps) - _MOST_GAPS:,} more."]
     return [flag("tool_figure", " ".join(gaps))] if gaps else []
 
 
 def _gap(log: Log, measure: str, records: list[Record], reported: Reported, system: str) -> str | None:
-    cases: dict[str | None, list[float]] = defaultdict(list)
+    cases: dict[str, list[float]] = defaultdict(list)
     errored = 0
     for record in records:
         score = read_number(as_cell(record.scores.get(measure)) or "")
-        errored += record.standard.get("status") == "errored"
-        if score is not None and record.standard.get("status") is None:
-            cases[as_cell(record.standard["case_id"])].append(score)
+        errored += record.status == "errored"
+        if score is not None and record.status is None:
+            cases[record.id].append(score)
     rows = [score for scores in cases.values() for score in scores]
     # The validator refuses an unreadable score.
     if not rows or not math.isfinite(sum(map(abs, rows)) + reported.value):

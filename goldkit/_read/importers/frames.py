@@ -13,7 +13,7 @@ from typing import Any
 from goldkit._core.direction import spent_on
 from goldkit._core.runs import STANDARD, TEXTS
 from goldkit._files.headers import loosely
-from goldkit._files.records import as_cell, parsed
+from goldkit._files.records import as_cell, as_iso, parsed
 from goldkit._files.table import ROW
 from goldkit._files.values import MISSING, read_number
 from goldkit._findings import GoldkitError, flag
@@ -43,7 +43,7 @@ def rows(document: Document) -> Iterator[tuple[int, Row]]:
     if len(document.tables) > 1:
         raise GoldkitError(f"{document.name} has several sheets of results.", "Save each as a file of its own.")
     for row in document.tables[0].frame.iter_rows(named=True):
-        yield row.pop(ROW), {key.strip(): _plain(cell) for key, cell in row.items() if loosely(key) not in _INDEX}
+        yield row.pop(ROW), {key.strip(): as_iso(cell) for key, cell in row.items() if loosely(key) not in _INDEX}
 
 
 def value(cell: Any) -> Any:
@@ -103,8 +103,8 @@ def frame_log(document: Document, tool: str, records: list[Record], *, digested:
     numbered = any(each.standard.get("run") is not None for each in records)
     # Rows of several systems are no repeats. Left as they are, they are refused with the mapping to use.
     systems = [name for name in table.headings if _SYSTEM.fullmatch(loosely(name)) and table.frame[name].n_unique() > 1]
-    log.number_runs = not numbered and (not systems or document.maps("system") or "system" in records[0].standard)
-    if digested and not document.maps("case_id") and "case_id" not in map(loosely, table.headings):
+    log.number_runs = not numbered and (not systems or "system" in document.columns or "system" in records[0].standard)
+    if digested and "case_id" not in document.columns and "case_id" not in map(loosely, table.headings):
         message = f"{document.name} names no cases, so each id is a digest of the question. Rewording one changes it."
         log.findings.append(flag("derived_ids", message, "To match a dataset, add a column case_id."))
     return log
@@ -112,7 +112,3 @@ def frame_log(document: Document, tool: str, records: list[Record], *, digested:
 
 def _is_standard(heading: str) -> bool:
     return loosely(heading) in (*STANDARD, *TEXTS) and loosely(heading) not in ("score", "metric")
-
-
-def _plain(cell: Any) -> Any:
-    return cell.isoformat() if hasattr(cell, "isoformat") else cell

@@ -9,9 +9,9 @@ from typing import Any, Literal, NamedTuple
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from goldkit._files import records
-from goldkit._files.inputs import Input
+from goldkit._files.joining import Content
 from goldkit._files.records import Values
-from goldkit._files.table import Table, file_tables, fold, json_content
+from goldkit._files.table import Table, file_tables, json_content
 from goldkit._findings import GoldkitError
 from goldkit._read.columns import Columns
 from goldkit._read.importers.log import Log
@@ -21,33 +21,20 @@ from goldkit._read.importers.log import Log
 class Document:
     """One file, with what the reader wants of it. `measures` are the metrics, or the criterion, asked for."""
 
-    path: Path
-    data: bytes
-    origin: Input
+    file: Content
     kind: Literal["runs", "ratings"]
     wanted: Collection[str]
-    columns: Columns | None
+    columns: Columns
     measures: Sequence[str]
-    # The importers' own headings, which help to find the header of a table.
-    headings: Collection[str] = ()
-
-    def maps(self, name: str) -> bool:
-        """Whether `columns` says where a standard column is."""
-        return name in map(fold, self.columns or ())
-
-    @property
-    def measure(self) -> str | None:
-        """The main one."""
-        return self.measures[0] if self.measures else None
 
     @property
     def name(self) -> str:
-        return self.origin.file
+        return self.file.origin.file
 
     @cached_property
     def values(self) -> Values:
         """Its JSON values. A file that is not JSON has none."""
-        return json_content(self.data, self.name) or []
+        return json_content(self.file.data, self.name) or []
 
     @property
     def first(self) -> Any:
@@ -69,7 +56,7 @@ class Document:
     @cached_property
     def tables(self) -> list[Table]:
         """Its content as plain tables."""
-        return file_tables(self.values or self.data, self.origin, [*self.wanted, *self.headings])
+        return file_tables(self.values or self.file.data, self.file.origin, self.wanted)
 
 
 class Importer(NamedTuple):

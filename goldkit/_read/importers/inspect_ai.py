@@ -131,9 +131,9 @@ class _Set(Shape):
 def detect(document: Document) -> bool:
     if document.values:
         return isinstance(dig(document.first, "eval.task"), str) and dig(document.first, "eval.model") is not None
-    if not document.data.startswith(ZIP):
+    if not document.file.data.startswith(ZIP):
         return suffix(document.name) == ".eval"
-    with open_archive(document.data, document.name) as archive:
+    with open_archive(document.file.data, document.name) as archive:
         return any(member in _HEADERS for member in archive.namelist())
 
 
@@ -150,7 +150,7 @@ def read(document: Document) -> Log:
     if document.values:
         header = document.only
         return _log(header, dig(header, "samples") or [], document)
-    with open_archive(document.data, name) as archive:
+    with open_archive(document.file.data, name) as archive:
 
         def member(path: str) -> Any:
             return parse_json(decode(archive.read(path), f"{name}, {path}"), f"{name}, {path}")
@@ -181,20 +181,22 @@ def _log(header: Any, samples: Iterable[dict[str, Any]], document: Document) -> 
     never_run = _never_run(records, header, shared, context, name)
     if not records and (finished or not never_run):
         raise GoldkitError(f"{name} holds no samples.", "Run the task again with log_samples on, and let it finish.")
-    counted = _are_positions([record.position for record in records], dig(run, "dataset.samples"))
+    ids = {record.position for record in records}
+    size = dig(run, "dataset.samples") or len(ids)
+    counted = bool(ids) and all(type(id_) is int and 0 < id_ <= size for id_ in ids)
     records += never_run
     log = Log(TOOL, "record", records, task=run["task"], reported=dict(_reported(header, records)))
     measures, pending = _measures(records, run)
     for record in records:
         record.scores = {measure: record.scores.get(measure) for measure in measures}
         record.pending = pending
-        if record.standard["status"] is None:
+        if record.status is None:
             record.labels = [
                 Label(measure, "judge", value, reason=record.reasons.get(measure))
                 for measure, value in record.scores.items()
             ]
         record.positional = counted and "case_id" not in tags(record.fields.get("metadata"))
-    done = sum(record.standard["status"] is None and not record.outage for record in records)
+    done = sum(record.status is None and not record.outage for record in records)
     if finished:
         log.note_absent(name, len(never_run))
     else:
@@ -215,7 +217,7 @@ def _log(header: Any, samples: Iterable[dict[str, Any]], document: Document) -> 
 
 def _add_lost_tasks(log: Log, run: dict[str, Any], document: Document) -> None:
     """The tasks of the log's set that have no log in its folder. Each log's name holds the id of its task."""
-    manifest = document.path.with_name(_SET)
+    manifest = document.file.path.with_name(_SET)
     if not run.get("eval_set_id") or str(run.get("task_id")) not in document.name or not manifest.is_file():
         return
     listed = read_json(manifest)
@@ -244,10 +246,6 @@ def _in_utc(moment: str) -> str:
         return datetime.fromisoformat(moment).astimezone(UTC).isoformat()
     except (ValueError, OverflowError):
         return moment
-
-
-def _are_positions(ids: list[Any], size: int | None) -> bool:
-    return bool(ids) and all(type(id_) is int for id_ in ids) and 0 < min(ids) <= max(ids) <= (size or len(set(ids)))
 
 
 def _measures(records: list[Record], run: dict[str, Any]) -> tuple[list[str], tuple[str, ...]]:
@@ -284,10 +282,9 @@ def _record(number: int, sample: dict[str, Any], shared: dict[str, Any], context
     for scorer, score in (sample.get("scores") or {}).items():
         value = score["value"]
         parts = {f"{scorer}.{key}": part for key, part in value.items()} if isinstance(value, dict) else {scorer: value}
-        record.scores |= {
-            key: _LETTERS.get(part, part) if isinstance(part, str) else part for key, part in parts.items()
-        }
-        record.reasons |= dict.fromkeys(parts, score.get("explanation") or score.get("reason"))
+        for measure, part in parts.items():
+            record.scores[measure] = _LETTERS.get(part, part) if isinstance(part, str) else part
+            record.reasons[measure] = score.get("explanation") or score.get("reason")
     return record
 
 

@@ -21,6 +21,7 @@ _PASSED = "passed"
 _START = re.compile(rb"\s{0,200}<(?:\?xml|!DOCTYPE|testsuite)")
 _TEXTS = ("input", "expected", "output")
 _CAPTURED = re.compile(r"^-+ Captured \w+ -+$", re.MULTILINE)
+_SUITES = ("testsuites", "testsuite")
 _OUTCOMES = ("failure", "error", "skipped")
 # CTest, GoogleTest and others may give a test's outcome only in an attribute.
 _WORDS = {
@@ -37,11 +38,9 @@ _REPEAT = re.compile(r"(?P<test>.+)[\[-](?P<run>\d{1,6})-(?P<runs>\d{1,6})\]")
 # pytest names a parameter that is no plain value by its position, as in `[case0]`.
 _POSITION = re.compile(r"(?<=[A-Za-z_])\d+(?=[-\]])")
 
-Test = tuple[str, list[Element]]
-
 
 def detect(document: Document) -> bool:
-    return suffix(document.name) == ".xml" or bool(_START.match(document.data))
+    return suffix(document.name) == ".xml" or bool(_START.match(document.file.data))
 
 
 def read(document: Document) -> Log:
@@ -52,7 +51,7 @@ def read(document: Document) -> Log:
     by_pytest = any("pytest" in each.get("name", "") for each in (root, *root.findall("testsuite")))
     by_pytest |= root.find("testsuite[@hostname]") is not None and all(each.startswith("test_") for each in names)
     for element in root.iter():
-        if element.tag in ("testsuites", "testsuite"):
+        if element.tag in _SUITES:
             _mark_outcomes(element, name, by_jest="jest" in root.get("name", ""))
     _read_suite(log, root, name, by_pytest)
     log.note_absent(name, sum(not record.fields for record in log.records))
@@ -62,19 +61,19 @@ def read(document: Document) -> Log:
         _tell_apart(log.records)
     if any(not _name(entry) for entry in root.iter("testcase")):
         _cut_short(log, name, "was interrupted")
-    if flaky := [record.standard["case_id"] for record in log.records if record.fields.get("flaky")]:
+    if flaky := [record.id for record in log.records if record.fields.get("flaky")]:
         message = f"{name} has flaky tests, which count as passes though a try was rerun: {listing(flaky, 3)}."
         log.findings.append(flag("doubtful_scores", message, "Run without reruns for a fair rate.", flaky))
     # Surefire and Gradle write one run as a file for each class.
     if stem(name) == f"TEST-{root.get('name')}":
-        log.folder = document.path.resolve().parent
+        log.folder = document.file.path.resolve().parent
     return log
 
 
 def _parsed(document: Document) -> Element:
     try:
         # As text, since the file is UTF-8 by now, whatever it declares.
-        root: Element = ElementTree.fromstring(document.data.decode(errors="replace").lstrip(), forbid_dtd=True)
+        root: Element = ElementTree.fromstring(document.file.data.decode(errors="replace").lstrip(), forbid_dtd=True)
     except DefusedXmlException:
         raise GoldkitError(
             f"{document.name} has a DOCTYPE, whose entities are never expanded.",
@@ -82,7 +81,7 @@ def _parsed(document: Document) -> Element:
         ) from None
     except ParseError as error:
         raise not_whole(document.name, TOOL, str(error)) from None
-    if root.tag not in ("testsuites", "testsuite"):
+    if root.tag not in _SUITES:
         raise GoldkitError(
             f"{document.name} is not {TOOL}: it has no testsuite, but {quoted(root.tag)}.",
             "NUnit, xUnit.net, TestNG and Visual Studio have formats of their own. Run them with a JUnit reporter.",
@@ -96,7 +95,7 @@ def _parsed(document: Document) -> Element:
 
 
 def _suites(suite: Element) -> list[Element]:
-    return [each for each in suite if each.tag in ("testsuites", "testsuite")]
+    return [each for each in suite if each.tag in _SUITES]
 
 
 def _name(entry: Element) -> str:
@@ -140,7 +139,7 @@ def _mark_outcomes(suite: Element, file: str, *, by_jest: bool) -> None:
 def _read_suite(log: Log, suite: Element, file: str, by_pytest: bool) -> None:
     """Add a suite's tests and those of the suites inside it, and hold them against its counts."""
     start, entries = len(log.records), suite.findall("testcase")
-    tests: list[Test] = [(_name(entry), [entry]) for entry in entries]
+    tests = [(_name(entry), [entry]) for entry in entries]
     if by_pytest:
         # It lists a test again for an error in its teardown, and with no outcome for each try that was rerun.
         tries = defaultdict(list)
@@ -237,22 +236,20 @@ def _read_parameters(log: Log) -> None:
     for record, found in repeats:
         if int(found["runs"]) in whole and found["test"].partition("[")[0] not in odd:
             name = found["test"] + "]" * ("[" in found["test"])
-            if record.standard["case_id"] == record.content:
+            if record.id == record.content:
                 record.standard["case_id"] = name
             record.content = name
     names = {record.content for record in log.records}
     for record in log.records:
         first, second = (_POSITION.sub(place, record.content) for place in "01")
-        record.positional = (
-            record.standard["case_id"] == record.content and first != second and {first, second} <= names
-        )
+        record.positional = record.id == record.content and first != second and {first, second} <= names
 
 
 def _tell_apart(records: list[Record]) -> None:
     """Other writers allow one title for many tests. Those gain their file or suite, or else their number."""
     titled = defaultdict(list)
     for record in records:
-        if record.standard["case_id"] == record.content:
+        if record.id == record.content:
             titled[record.content].append(record)
     for title, own in titled.items():
         homes = [each.fields.get("file") or each.fields["testsuite"].get("name") for each in own]

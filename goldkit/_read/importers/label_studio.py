@@ -90,7 +90,7 @@ def _is_flat(document: Document) -> bool:
 
 
 def _read_nested(tasks: Values, unit: str, document: Document) -> Log:
-    name, criterion = document.name, document.measure
+    name, criterion = document.name, next(iter(document.measures), None)
     found, skipped, missing, unratable = [], 0, 0, set[str]()
     for number, task in tasks:
         task_id = number if task.get("id") is None else task["id"]
@@ -130,7 +130,7 @@ def _read_nested(tasks: Values, unit: str, document: Document) -> Log:
     asked = [criterion] if criterion else [question for question in questions if question not in unratable]
     if not asked:
         raise GoldkitError(f"{name} holds no submitted choice or rating.", "Export it again once tasks are labelled.")
-    return _log(found, asked, unit, document, findings)
+    return _log(found, asked, unit, name, findings)
 
 
 def _is_prefilled(annotation: dict[str, Any]) -> bool:
@@ -142,8 +142,7 @@ def _is_prefilled(annotation: dict[str, Any]) -> bool:
 
 def _read_flat(table: Table, document: Document) -> Log:
     """A row per annotation, in which nothing marks a column as a question or as the task's data."""
-    criterion = document.measure
-    mapping = {fold(key): value for key, value in (document.columns or {}).items()}
+    criterion, mapping = next(iter(document.measures), None), document.columns
     questions = [name.strip() for name in table.headings if loosely(name) not in {*_BOOKKEEPING, *_DATA}]
     asked = criterion or mapping.get("label") or next((name for name in questions if fold(name) == "label"), None)
     if not isinstance(asked, str):
@@ -169,7 +168,7 @@ def _read_flat(table: Table, document: Document) -> Log:
         task = tuple(dig(row, part) for key in parts for part in mapped_parts(key))
         rater = _rater(row["annotator"])
         found.append(_Annotation(record, rater, "human", task, _time(row, "annotation_id"), {(asked, None): answers}))
-    return _log(found, [asked], table.unit, document, list(table.findings))
+    return _log(found, [asked], table.unit, document.name, list(table.findings))
 
 
 def _record(number: int, fields: dict[str, Any], data: dict[str, Any], task_id: Any) -> Record:
@@ -205,7 +204,7 @@ def _answers(results: list[dict[str, Any]], unratable: set[str]) -> Answers:
             continue
         given = answers[question, result.get("item_index")]
         given.append(answer)
-        if kind == "text" or _is_several(answer) or _is_several(given):
+        if kind == "text" or len(given) > 1 or (isinstance(answer, list) and len(answer) > 1):
             unratable.add(question)
     return dict(answers)
 
@@ -214,23 +213,15 @@ def _answer(value: dict[str, Any]) -> tuple[str | None, Any]:
     return next(((kind, value[kind]) for kind in _ANSWERS if kind in value), (None, None))
 
 
-def _is_several(answer: Any) -> bool:
-    return isinstance(answer, list) and len(answer) > 1
-
-
 def _label(answer: Any) -> Any:
     if not isinstance(answer, list):
         return answer
-    return (
-        ";".join(sorted("/".join(map(str, part)) if isinstance(part, list) else str(part) for part in answer)) or None
-    )
+    choices = ("/".join(map(str, part)) if isinstance(part, list) else str(part) for part in answer)
+    return ";".join(sorted(choices)) or None
 
 
-def _log(
-    found: list[_Annotation], asked: Collection[str], unit: str, document: Document, findings: list[Finding]
-) -> Log:
+def _log(found: list[_Annotation], asked: Collection[str], unit: str, name: str, findings: list[Finding]) -> Log:
     """Keep each rater's latest annotation of a task. Copies of it stay, for the validator to count."""
-    name = document.name
     latest: dict[tuple[object, str, str], tuple[str, float]] = {}
     for each in found:
         key = (each.task, each.role, each.rater)

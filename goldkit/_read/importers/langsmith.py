@@ -60,9 +60,9 @@ def read(document: Document) -> Log:
     records = []
     for (number, fields), row, own in zip(numbered, flat, feedback, strict=True):
         record = _record(number, row, has_ids)
-        record.fields = frames.opened(fields) | {**record.fields}
+        record.fields = frames.opened(fields) | dict(record.fields)
         record.scores = {measure: own.get(key) for measure, key in measures.items()}
-        if record.standard.get("status") != "errored":
+        if record.status != "errored":
             record.reasons = {measure: dig(row.get("comments"), key) for measure, key in measures.items()}
         record.extras |= scalars({key: own.get(key) for key in keys if key not in measures.values()})
         records.append(record)
@@ -134,7 +134,7 @@ def _add_figures(log: Log) -> None:
     for measure in log.records[0].scores:
         scored = [(record, read_number(str(record.scores[measure]))) for record in log.records]
         numbers = [number for _, number in scored if number is not None]
-        errored = sum(number is not None and record.standard.get("status") == "errored" for record, number in scored)
+        errored = sum(number is not None and record.status == "errored" for record, number in scored)
         if errored and math.isfinite(sum(numbers)):
             habit = f"counts the scores that its evaluator gave to {count(errored, 'errored run')}"
             log.reported[measure, None] = Reported(fmean(numbers), [habit])

@@ -101,7 +101,7 @@ def select(paths: list[Path]) -> list[Path]:
 
 
 def read(document: Document) -> Log:
-    path = document.path
+    path = document.file.path
     if isinstance(document.first, dict) and _is_totals(document.first):
         raise GoldkitError(
             f"{path.name} holds only {TOOL}'s totals, and no file of samples lies beside it.",
@@ -148,7 +148,8 @@ def _job(path: Path) -> tuple[_Job, str]:
 
 
 def _records(rows: Values, job: _Job, task: str) -> list[Record]:
-    filters = _filters(job.totals, task) or ["none"]
+    listed = job.totals.get("configs", {}).get(task, {}).get("filter_list") or []
+    filters = [entry["name"] for entry in listed] or ["none"]
     own_ids = {row["doc_id"]: as_cell(dig(row["doc"], "id")) for _, row in rows}
     has_ids = len(set(own_ids.values()) - {None}) == len(own_ids)
     shared, context = job.shared, job.context
@@ -243,10 +244,6 @@ def _groups(totals: dict[str, Any]) -> list[Group]:
         tasks = frozenset(task for task in within if not members.get(task))
         groups.append(Group(name, tasks, totals.get("results", {}).get(name, {})))
     return groups
-
-
-def _filters(totals: dict[str, Any], task: str) -> list[str]:
-    return [entry["name"] for entry in totals.get("configs", {}).get(task, {}).get("filter_list") or []]
 
 
 def _measures(totals: dict[str, Any], task: str) -> list[str]:

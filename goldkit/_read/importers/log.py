@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from goldkit._files import limits
 from goldkit._files.reading import AGAIN
-from goldkit._files.records import dig, read_values
+from goldkit._files.records import as_cell, dig, read_values
 from goldkit._findings import Finding, count, flag
 
 # A user's own field that bears one of these names needs no mapping. Not `system`, which is often a system prompt.
@@ -89,8 +89,19 @@ class Record:
     mapped: dict[str, Any] = field(default_factory=dict)
 
     @property
+    def id(self) -> str:
+        return as_cell(self.standard["case_id"]) or ""
+
+    @property
+    def status(self) -> str | None:
+        return self.standard.get("status")
+
+    @property
     def absent(self) -> bool:
-        return self.standard.get("status") == "absent"
+        return self.status == "absent"
+
+    def expects(self, measure: str) -> bool:
+        return measure in self.scores or measure.startswith(self.pending)
 
 
 @dataclass

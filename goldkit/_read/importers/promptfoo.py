@@ -7,6 +7,7 @@ unless the test has an id of its own.
 import json
 import re
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from typing import Any
 
 from pydantic import Field
@@ -24,6 +25,7 @@ TOOL = "promptfoo"
 _LONGEST_PROMPT_NAME = 40
 # Variables and metadata that promptfoo sets as it runs.
 _RUNTIME = re.compile(r"__.*|_conversation|_promptfoo.*|sessionIds?")
+_STATS = ("successes", "failures", "errors")
 _COUNTS = ("testPassCount", "testFailCount", "testErrorCount")
 _TEST_FIELDS = ("testCase", "vars", "description", "metadata", "repeatGroupId")
 
@@ -128,7 +130,7 @@ def read(document: Document) -> Log:
     return log
 
 
-def _place(row: Row) -> int:
+def _place(row: Mapping[str, Any]) -> int:
     return int(float(row.get("testIdx", 0)))
 
 
@@ -139,7 +141,7 @@ def _planned(rows: list[Row], columns: list[Row], stats: Row) -> dict[Pair, int]
     for place in counts.keys() - {pair[0] for pair in pairs}:
         if counts[place] > 0:
             pairs.add((place, columns[place].get("provider", "").strip(), columns[place].get("label") or ""))
-    total = sum(stats.get(key, 0) for key in ("successes", "failures", "errors"))
+    total = sum(stats.get(key, 0) for key in _STATS)
     # Tests that name their own provider give a column several pairs, among which its count cannot be shared out.
     sharing = Counter(pair[0] for pair in pairs)
     if 0 < total <= len(rows) or len(sharing) < len(pairs):
@@ -263,7 +265,7 @@ def _add_figures(log: Log, export: Row, systems: dict[Pair, str], name: str) -> 
             verdicts[record.standard["system"]].append(bool(record.fields["success"]))
     tallies = {system: (sum(each), len(each)) for system, each in verdicts.items()}
     passed, total = sum(map(sum, verdicts.values())), sum(map(len, verdicts.values()))
-    stats = [dig(export, f"results.stats.{key}") or 0 for key in ("successes", "failures", "errors")]
+    stats = [dig(export, f"results.stats.{key}") or 0 for key in _STATS]
     if sum(stats) > 0:
         passed, total = stats[0], sum(stats)
     sharing = Counter(pair[0] for pair in systems)
@@ -283,7 +285,7 @@ def _add_figures(log: Log, export: Row, systems: dict[Pair, str], name: str) -> 
 
 
 def _add_caveats(log: Log, export: Row, name: str) -> None:
-    listed, ran = dig(export, "config.tests"), len({_place(dict(record.fields)) for record in log.records})
+    listed, ran = dig(export, "config.tests"), len({_place(record.fields) for record in log.records})
     repeat = dig(export, "runtimeOptions.repeat")
     if isinstance(listed, list) and all(isinstance(test, dict) and "path" not in test for test in listed):
         own_repeats = any(dig(record.fields, "testCase.options.repeat") for record in log.records)

@@ -64,7 +64,7 @@ def grade(record: Record) -> None:
     asserted = [_metric(assertion, row) for assertion in _assertions(row.get("testCase"))]
     named = dict.fromkeys(name for name in asserted if name and "{" not in name) | _named_scores(row)
     by_metric = _by_metric(row)
-    named |= {name: None for name, own in by_metric.items() if _has_outage({"componentResults": own}, result)}
+    named |= {name: None for name, own in by_metric.items() if _has_outage(own, result)}
     for name, score in named.items():
         record.scores[_measure(name)] = score
         record.reasons[_measure(name)] = _reason(by_metric.get(name, []))
@@ -168,8 +168,8 @@ def _reason_first(result: Row) -> bool:
     return [key for key in result if key in ("reason", "score")] == ["reason", "score"]
 
 
-def _has_outage(within: Row, result: Row) -> bool:
-    return any(_broke(check, result) for check in _checks(within))
+def _has_outage(members: list[Row], result: Row) -> bool:
+    return any(_broke(check, result) for check in _checks({"componentResults": members}))
 
 
 def _weight(check: Row) -> float:
@@ -189,10 +189,7 @@ def _decided(row: Row, result: Row) -> bool:
     if threshold is None:
         return _really_failed(result, result)
     members = list(_members(result))
-    best = 0.0
-    for check in members:
-        broke = _has_outage({"componentResults": [check]}, result)
-        best += _weight(check) * (1 if broke else check.get("score") or 0)
+    best = sum(_weight(each) * (1 if _has_outage([each], result) else each.get("score") or 0) for each in members)
     return bool(best < threshold * sum(map(_weight, members)))
 
 
@@ -201,7 +198,7 @@ def _really_failed(within: Row, result: Row) -> bool:
     for check in _members(within):
         if check["pass"] or not _weight(check):
             continue
-        if not _has_outage({"componentResults": [check]}, result):
+        if not _has_outage([check], result):
             return True
         weighed = str(check.get("reason")).startswith("Aggregate score")
         if _is_set(check) and not weighed and _really_failed(check, result):

@@ -3,11 +3,9 @@
 import json
 import re
 from collections import defaultdict
-from typing import Any
 
 from goldkit._files.headers import loosely
 from goldkit._files.records import as_cell, dig
-from goldkit._files.table import fold
 from goldkit._read.advice import SEPARATE
 from goldkit._read.importers import frames
 from goldkit._read.importers.importer import Document, Importer, not_whole
@@ -38,7 +36,7 @@ _ON_ANSWERS = {
 def detect(document: Document) -> bool:
     found = frames.headings(document)
     # Results that are mapped by hand are a plain table.
-    if all(name in found or document.maps(name) for name in ("case_id", "score")) or document.maps("failure"):
+    if all(name in found or name in document.columns for name in ("case_id", "score")) or "failure" in document.columns:
         return False
     if "user_input" in found:
         return len(found & _SAMPLE) > 1
@@ -66,7 +64,9 @@ def read(document: Document) -> Log:
         texts = {name: row.get(sample.get(new) or sample.get(old, "")) for name, (new, old) in _TEXTS.items()}
         messages = frames.value(texts["input"])
         if isinstance(dig(messages, "0.content"), str):
-            texts |= {"input": _asked(messages), "output": texts["output"] or messages}
+            # Only the user's turns of a conversation are the same for every system.
+            asked = [dig(message, "content") for message in messages if dig(message, "type") in (None, "human")]
+            texts |= {"input": asked, "output": texts["output"] or messages}
         question = frames.digest(texts["input"]) if has_question else place
         standard = {"case_id": row[sample["id"]] if "id" in sample else question, **texts}
         record = frames.record(number, row, standard, [*sample.values(), *measures.values()])
@@ -83,7 +83,7 @@ def read(document: Document) -> Log:
 
 def _tell_documents_apart(records: list[Record], headings: list[str], document: Document) -> None:
     """One question over documents that share no passage is a case for each. Repeats retrieve much the same ones."""
-    mapped = [value for name, value in (document.columns or {}).items() if fold(name) in _SERIES]
+    mapped = [value for name, value in document.columns.items() if name in _SERIES]
     series = [name for name in records[0].fields if re.fullmatch(SEPARATE["system"], loosely(name)) or name in mapped]
 
     def passages(record: Record) -> frozenset[str | None]:
@@ -99,11 +99,6 @@ def _tell_documents_apart(records: list[Record], headings: list[str], document: 
     for record in records:
         if record.content in apart:
             record.variant += json.dumps(sorted(map(str, passages(record))))
-
-
-def _asked(messages: Any) -> list[Any]:
-    """The user's turns of a conversation. The others differ from one system to the next."""
-    return [dig(message, "content") for message in messages if dig(message, "type") in (None, "human")]
 
 
 IMPORTER = Importer(("ragas",), detect, read, headings=("user_input", "retrieved_contexts", "ground_truth"))

@@ -24,29 +24,29 @@ _SERIES = ("system", "version")
 
 def standardise(opened: Sequence[Opened], mapping: Columns) -> list[Finding]:
     """Settle every record's standard values, in place. The id comes first, since repeats are numbered by it."""
-    findings = []
+    logs, findings = [log for log, _ in opened], []
     for log, table in opened:
         if "case_id" in mapping:
             _map(log, table, "case_id", mapping["case_id"])
         for record in log.records:
             if record.part is not None and record.standard["case_id"] is not None:
-                record.standard["case_id"] = f"{case_id(record)}/{record.part}"
+                record.standard["case_id"] = f"{record.id}/{record.part}"
         if log.number_runs:
             for name in mapping.keys() & {*_SERIES, "date"}:
                 _map(log, table, name, mapping[name])
             findings += _tell_apart(log, table.name, "run" in mapping)
             findings += _number_runs(log, table.name, "run" in mapping)
-    _name_absent([log for log, _ in opened])
-    findings += _keep_tasks_apart([log for log, _ in opened])
+    _name_absent(logs)
+    findings += _keep_tasks_apart(logs)
     for log, table in opened:
         for name in mapping.keys() - {"case_id"}:
             _map(log, table, name, mapping[name])
-    positional = [record for log, _ in opened for record in log.records if record.positional]
+    positional = [record for log in logs for record in log.records if record.positional]
     if ids := natural(case_ids(positional)):
         message = f"The id is only a position in the file for {count(len(ids), 'case')}: {listing(ids, 3)}."
         remedy = "Give each case a field named case_id, or map one with columns."
         findings.append(flag("positional_ids", message, remedy, ids))
-        if shifted := natural(_shifted([log for log, _ in opened])):
+        if shifted := natural(_shifted(logs)):
             message = f"The logs number different sets of cases, so one id may name two: {listing(shifted, 3)}."
             findings.append(flag("shifted_ids", message, remedy, shifted))
     return findings
@@ -56,7 +56,7 @@ def _shifted(logs: Sequence[Log]) -> list[str]:
     """The positions in series that have another length in another log, unless their inputs show them to be alike."""
     lengths, inputs = defaultdict(set), defaultdict(set)
     for log in logs:
-        own = {case_id(record): record for record in log.records if record.positional and not record.absent}
+        own = {record.id: record for record in log.records if record.positional and not record.absent}
         series = {id_: re.sub(r"\d+", "", id_) for id_ in case_ids(each for each in log.records if each.positional)}
         sizes = Counter(series.values())
         for id_, record in own.items():
@@ -74,8 +74,9 @@ def _map(log: Log, table: Table, name: str, value: str | Sequence[str]) -> None:
             continue
         if all(record.absent for record in log.records):
             return
-        known = [*paths(log.records[0].fields)]
-        raise GoldkitError(f"{table.name} has no field {quoted(part)}.", _nearest(part, known))
+        words = set(part.lower().split("."))
+        nearest = sorted(paths(log.records[0].fields), key=lambda path: -len(words & set(path.lower().split("."))))
+        raise GoldkitError(f"{table.name} has no field {quoted(part)}.", f"Its fields include {listing(nearest, 30)}.")
     mapped = columns[0] if len(parts) == 1 else joined([as_cells(found) for found in columns]).to_list()
     stated = {as_cell(cell) for cell in mapped} - {None}
     for record, cell in zip(log.records, mapped, strict=True):
@@ -105,19 +106,8 @@ def _cells(log: Log, table: Table, name: str, path: str) -> list[Any]:
     return next((each for each in found if any(cell is not None for cell in each)), [])
 
 
-def _nearest(path: str, known: list[str]) -> str:
-    """The fields of a record, those most like the path first."""
-    words = set(path.lower().split("."))
-    known = sorted(known, key=lambda other: -len(words & set(other.lower().split("."))))
-    return f"Its fields include {listing(known, 30)}."
-
-
-def case_id(record: Record) -> str:
-    return as_cell(record.standard["case_id"]) or ""
-
-
 def case_ids(records: Iterable[Record]) -> set[str]:
-    return set(map(case_id, records))
+    return {record.id for record in records}
 
 
 def _name_absent(logs: Sequence[Log]) -> None:
@@ -131,7 +121,7 @@ def _name_absent(logs: Sequence[Log]) -> None:
                 continue
             key = (log.task, record.position)
             twin = own.get(key) or anywhere.get(key)
-            if twin and (key in own or case_id(twin) not in taken):
+            if twin and (key in own or twin.id not in taken):
                 record.standard["case_id"] = twin.standard["case_id"]
 
 
@@ -140,10 +130,10 @@ def _tell_apart(log: Log, name: str, runs_mapped: bool) -> list[Finding]:
     variants: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
     for record in log.records:
         # Where a field of the user's names the run, that field is what differs.
-        variants[case_id(record)][record.content].add("" if runs_mapped else record.variant)
+        variants[record.id][record.content].add("" if runs_mapped else record.variant)
     shared = {id_ for id_, contents in variants.items() if id_ and sum(map(len, contents.values())) > 1}
     for record in log.records:
-        id_, content = case_id(record), record.content
+        id_, content = record.id, record.content
         if id_ in shared:
             # Only where it is needed, so that a change of options does not rename a case.
             if len(variants[id_][content]) > 1:
@@ -175,16 +165,16 @@ def _number_runs(log: Log, name: str, mapped: bool) -> list[Finding]:
 def _keep_tasks_apart(logs: Sequence[Log]) -> list[Finding]:
     """Several tasks become strata, and their ids start with the task if any two tasks share one."""
     ids: dict[str, set[str]] = defaultdict(set)
-    for log in logs:
-        if log.task:
-            ids[log.task] |= case_ids(log.records)
+    tasks = [log for log in logs if log.task]
+    for log in tasks:
+        ids[str(log.task)] |= case_ids(log.records)
     if len(ids) < 2:
         return []
     shared = sum(map(len, ids.values())) > len(set().union(*ids.values()))
-    for log in logs:
-        for record in log.records if log.task else ():
+    for log in tasks:
+        for record in log.records:
             record.standard["stratum"] = log.task
             if shared:
-                record.standard["case_id"] = f"{log.task}/{case_id(record)}"
+                record.standard["case_id"] = f"{log.task}/{record.id}"
     message = f"The logs are of {len(ids):,} tasks ({listing(natural(ids), 3)}), whose cases the overall figure pools."
     return [flag("pooled", message, "If they measure different things, read one at a time.")]

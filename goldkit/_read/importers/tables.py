@@ -1,19 +1,19 @@
 """From importers' logs to tables with the standard columns: all that the tools have in common."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from goldkit._files.headers import loosely
 from goldkit._files.names import natural
 from goldkit._files.records import as_cell
-from goldkit._files.table import Table, fold, from_columns, with_folders
+from goldkit._files.table import Table, from_columns, with_folders
 from goldkit._findings import Finding, GoldkitError, count, flag, listing, one_of, quoted
 from goldkit._read.columns import Columns
 from goldkit._read.importers.figures import explain_gap, explain_groups
 from goldkit._read.importers.log import Log, Record
-from goldkit._read.importers.standardise import Opened, case_id, case_ids, standardise
+from goldkit._read.importers.standardise import Opened, case_ids, standardise
 from goldkit._read.wanted import Wanted
 
 Row = tuple[Record, dict[str, Any]]
@@ -24,7 +24,7 @@ _TEXTS = ("input", "expected", "output", "reason")
 _MOST_EXTRAS = 100
 
 
-def runs_tables(opened: Sequence[Opened], columns: Columns | None, measures: Sequence[Wanted]) -> list[Table]:
+def runs_tables(opened: Sequence[Opened], columns: Columns, measures: Sequence[Wanted]) -> list[Table]:
     """For each measure and log, a row per record that has the measure, or should have had it."""
     opened, findings = _last_attempts(opened)
     _name_after_folders([log for log, _ in opened])
@@ -55,11 +55,8 @@ def _copied(log: Log) -> Log:
     return replace(log, records=records)
 
 
-def _measure_tables(
-    opened: Sequence[Opened], columns: Columns | None, wanted: Wanted, findings: list[Finding]
-) -> list[Table]:
-    mapping = {fold(name): value for name, value in (columns or {}).items()}
-    settled = set(mapping)
+def _measure_tables(opened: Sequence[Opened], columns: Columns, wanted: Wanted, findings: list[Finding]) -> list[Table]:
+    mapping = dict(columns)
     if wanted.heading not in (None, "score"):
         # As in a table, a mapping says where the score is, and no other measure.
         mapping.pop("score", None)
@@ -69,7 +66,7 @@ def _measure_tables(
     chosen = [None] * len(opened) if "score" in mapping else _measures(logs, metric)
     kept, others = [], []
     for (log, table), measure in zip(opened, chosen, strict=True):
-        if measure is None or any(_expects(record, measure) for record in log.records):
+        if measure is None or any(record.expects(measure) for record in log.records):
             kept.append((log, table, measure))
         elif not all(record.absent for record in log.records):
             others.append(table.name)
@@ -91,8 +88,8 @@ def _measure_tables(
         without = [] if measure == log.default or "failure" in mapping else ["failure"]
         if not tables:
             own += findings
-        made = _table(log, table, rows, settled, own, without)
-        tables.append(replace(made, lower_is_better=_described_direction(log, measure)))
+        table = replace(table, findings=tuple(own), lower_is_better=_described_direction(log, measure))
+        tables.append(_filled(table, log, rows, without))
     return tables
 
 
@@ -117,11 +114,10 @@ def _measure_findings(log: Log, name: str, measure: str, rows: Sequence[Row]) ->
     return [*findings, *log.caveats.get(measure, []), *explain_gap(log, measure, name)]
 
 
-def ratings_tables(opened: Sequence[Opened], columns: Columns | None) -> list[Table]:
+def ratings_tables(opened: Sequence[Opened], columns: Columns) -> list[Table]:
     """A row per label."""
-    mapping = {fold(name): value for name, value in (columns or {}).items()}
     # A log's labels are found by its importer. These entries are for the tables that are read with it.
-    own = {name: value for name, value in mapping.items() if name not in ("label", "rater", "human", "judge")}
+    own = {name: value for name, value in columns.items() if name not in ("label", "rater", "human", "judge")}
     opened, findings = _last_attempts(opened)
     findings += standardise(opened, own)
     tables: list[Table] = []
@@ -133,7 +129,7 @@ def ratings_tables(opened: Sequence[Opened], columns: Columns | None) -> list[Ta
                 "Read it as results, with read_runs or --runs.",
             )
         shared = [] if tables else findings
-        tables.append(_table(log, table, rows, mapping, [*log.findings, *shared], _NOT_FOR_RATINGS))
+        tables.append(_filled(replace(table, findings=(*log.findings, *shared)), log, rows, _NOT_FOR_RATINGS))
     return tables
 
 
@@ -143,8 +139,7 @@ def _last_attempts(opened: Sequence[Opened]) -> tuple[list[Opened], list[Finding
     last = {job: started for started, job in attempts}
     kept, replaced = [], []
     for log, table in opened:
-        attempt = log.attempt
-        if attempt and log.job and not attempt.complete and attempt.started < last[log.job]:
+        if log.attempt and log.job and not log.attempt.complete and log.attempt.started < last[log.job]:
             replaced.append(table.name)
         else:
             kept.append((log, table))
@@ -165,24 +160,20 @@ def _offer(logs: Sequence[Log], name: str, *, as_field: bool) -> None:
             record.scores[name] = (record.extras if own else record.usage).get(name)
 
 
-def _expects(record: Record, measure: str) -> bool:
-    return measure in record.scores or measure.startswith(record.pending)
-
-
 def _measure_rows(log: Log, measure: str, measured: set[str]) -> list[Row]:
     """A record that lacks the measure keeps its row, unless its case is known not to be checked for it."""
 
     def key(record: Record) -> tuple[str | None, str, str | None]:
-        return as_cell(record.standard.get("system")), case_id(record), as_cell(record.standard.get("run"))
+        return as_cell(record.standard.get("system")), record.id, as_cell(record.standard.get("run"))
 
-    graded = case_ids(record for record in log.records if not record.pending and not record.standard.get("status"))
-    present = {key(record) for record in log.records if _expects(record, measure)}
+    graded = case_ids(record for record in log.records if not record.pending and not record.status)
+    present = {key(record) for record in log.records if record.expects(measure)}
     rows = []
     for record in log.records:
-        id_ = case_id(record)
+        id_ = record.id
         if measure in record.scores:
             keep = True
-        elif _expects(record, measure):
+        elif record.expects(measure):
             keep = id_ in measured or id_ not in graded or record.absent
         else:
             keep = id_ in measured and key(record) not in present
@@ -216,14 +207,7 @@ def several_measures(known: Sequence[str], more: str = "") -> GoldkitError:
     )
 
 
-def _table(
-    log: Log,
-    table: Table,
-    rows: Sequence[Row],
-    settled: Collection[str],
-    findings: Sequence[Finding],
-    without: Sequence[str],
-) -> Table:
+def _filled(table: Table, log: Log, rows: Sequence[Row], without: Sequence[str]) -> Table:
     cells = [record.standard | own | record.mapped for record, own in rows]
     names = dict.fromkeys(name for row in cells for name in row if name not in without)
     columns = {name: [row.get(name) for row in cells] for name in names}
@@ -233,9 +217,7 @@ def _table(
         columns["date"] = [day and str(day) for day in columns["date"]]
     columns |= _extras(log, [record for record, _ in rows], [*columns])
     filled = from_columns([record.number for record, _ in rows], columns, table.input, log.unit)
-    return replace(
-        filled, folder=table.folder, measure=table.measure, findings=tuple(findings), settled=frozenset(settled)
-    )
+    return replace(table, frame=filled.frame, unit=filled.unit, clashes=filled.clashes)
 
 
 def _extras(log: Log, records: Sequence[Record], headings: Sequence[str]) -> dict[str, list[Any]]:
