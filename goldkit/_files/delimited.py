@@ -8,7 +8,7 @@ are common, and only the whole file tells them apart.
 import csv
 import io
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import islice
 from typing import NamedTuple
@@ -16,11 +16,8 @@ from typing import NamedTuple
 import polars as pl
 
 from goldkit._files import limits
-from goldkit._files.headers import SEARCHED_ROWS, Fit
+from goldkit._files.headers import SEARCHED_ROWS, Fit, find_header
 from goldkit._findings import GoldkitError, quoted
-
-# Gives how well the likeliest header among some rows fits, and its index.
-FindHeader = Callable[[Iterable[Sequence[str | None]]], tuple[Fit, int]]
 
 _SEPARATORS = ",;\t|"
 _HEAD_BYTES = 1_000_000
@@ -49,13 +46,13 @@ class _Split(NamedTuple):
         return self.ends[self.header - 1] if self.header else 0
 
 
-def read_delimited(data: bytes, name: str, find_header: FindHeader) -> Delimited:
+def read_delimited(data: bytes, name: str, wanted: Collection[str]) -> Delimited:
     """Split UTF-8 text on the separator under which its header fits best."""
     head = data[:_HEAD_BYTES].decode(errors="ignore")
     if "\0" in head[:20]:
         raise GoldkitError(f"{name} is not a table of text.", "Save it as CSV in UTF-8, JSON Lines, Parquet or xlsx.")
     with _long_cells():
-        splits = {mark: _split(head, mark, find_header) for mark in _SEPARATORS}
+        splits = {mark: _split(head, mark, wanted) for mark in _SEPARATORS}
         outer = [mark for mark, own in splits.items() if not any(_holds(other, own) for other in splits.values())]
         separator = max(outer, key=lambda mark: splits[mark].fit)
         skip, start = splits[separator].header, splits[separator].start
@@ -67,16 +64,16 @@ def read_delimited(data: bytes, name: str, find_header: FindHeader) -> Delimited
         spaced = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:] if cell)
         if not spaced and (grid := regular_grid(data, separator, len(header))) is not None:
             return Delimited(grid, skip + 1, separator, [])
-        return _irregular(data, name, Delimited(pl.DataFrame(), skip + 1, separator, []), len(header), spaced)
+        return _irregular(data, name, skip + 1, separator, len(header), spaced)
 
 
-def _split(head: str, separator: str, find_header: FindHeader) -> _Split:
+def _split(head: str, separator: str, wanted: Collection[str]) -> _Split:
     lines = io.StringIO(head, newline="")
     rows, ends = [], []
     for row in islice(csv.reader(lines, delimiter=separator), SEARCHED_ROWS):
         rows.append(row)
         ends.append(lines.tell())
-    return _Split(*find_header(rows), [len(row) for row in rows], ends)
+    return _Split(*find_header(rows, wanted), [len(row) for row in rows], ends)
 
 
 def _holds(outer: _Split, inner: _Split) -> bool:
@@ -103,22 +100,22 @@ def regular_grid(data: bytes, separator: str, width: int) -> pl.DataFrame | None
     return grid if grid.width == width and lacking == blank * (width - 1) else None
 
 
-def _irregular(data: bytes, name: str, found: Delimited, width: int, spaced: bool) -> Delimited:
+def _irregular(data: bytes, name: str, first_row: int, separator: str, width: int, spaced: bool) -> Delimited:
     """Read row by row, which copes with stray quotes and line ends, and can name the row at fault."""
 
     def read(quotechar: str | None) -> Delimited:
         text = io.TextIOWrapper(io.BytesIO(data.replace(b"\r\r\n", b"\r\n")), encoding="utf-8", newline="")
-        reader = csv.reader(text, delimiter=found.separator, quotechar=quotechar, skipinitialspace=spaced, strict=True)
+        reader = csv.reader(text, delimiter=separator, quotechar=quotechar, skipinitialspace=spaced, strict=True)
         short: list[int] = []
-        rows, schema = _even(reader, name, found.first_row, width, short), {str(n): pl.String for n in range(width)}
+        rows, schema = _even(reader, name, first_row, width, short), {str(n): pl.String for n in range(width)}
         batches = iter(lambda: list(islice(rows, _BATCH_CELLS // width)), [])
         grid = pl.concat([pl.DataFrame(schema=schema), *(pl.DataFrame(b, schema, orient="row") for b in batches)])
-        return found._replace(grid=grid, short_rows=short)
+        return Delimited(grid, first_row, separator, short)
 
     try:
         return read('"')
     except GoldkitError:
-        if found.separator == "\t":
+        if separator == "\t":
             # Many programs write tab-separated text with no quoting at all.
             with suppress(GoldkitError):
                 plain = read(None)

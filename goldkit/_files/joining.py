@@ -8,29 +8,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import accumulate, groupby
 from pathlib import Path
-from typing import NamedTuple
 
 import polars as pl
 
 from goldkit._files import limits
 from goldkit._files.delimited import regular_grid
 from goldkit._files.headers import may_be_totals, under_header
-from goldkit._files.inputs import Input
 from goldkit._files.reading import suffix
-from goldkit._files.table import ROW, Part, Table
-from goldkit._findings import Finding
+from goldkit._files.table import ROW, Content, Part, Table
 
 _SMALL_BYTES = 1_000_000
-
-
-class Content(NamedTuple):
-    """A file as `read_content` gives it, with the folders that tell it from another of its name."""
-
-    path: Path
-    folder: str
-    data: bytes
-    origin: Input
-    findings: list[Finding]
 
 
 def first_line(file: Content) -> bytes | Path:

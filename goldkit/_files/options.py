@@ -14,9 +14,7 @@ def check_number(name: str, value: object, must: str, remedy: str, **limits: flo
         _adapter(**limits).validate_python(value)
     except ValidationError as error:
         if error.errors()[0]["type"] in ("float_type", "finite_number"):
-            raise GoldkitError(
-                f"{name} is {quoted(value)}, which is not a number.", f"Give one number. {remedy}"
-            ) from None
+            raise GoldkitError(f"{name} is {quoted(value)}, which is not a number.", remedy) from None
         raise GoldkitError(f"{name} is {value:,.10g}, but must {must}.", remedy) from None
 
 

@@ -48,6 +48,16 @@ _ESSENTIAL = {"case_id", "id", "score", "label", "human", "judge"}
 _OF_SUMMARIES = {"system", "version", "date", "run", "metric", "stratum", "status"}
 
 
+class Content(NamedTuple):
+    """A file's bytes, in UTF-8 if it is text. `folder` tells it from another of its name."""
+
+    path: Path
+    folder: str
+    data: bytes
+    origin: Input
+    findings: Sequence[Finding] = ()
+
+
 class Part(NamedTuple):
     """One file of a joined table. `offset` was added to the numbers of its rows."""
 
@@ -166,28 +176,25 @@ def read_tables(source: Source, wanted: Collection[str]) -> list[Table]:
             return [_filled(_from_frame(source))]
     tables = []
     for path, folder in with_folders(find_files(source)).items():
-        data, origin, findings = read_content(path)
-        found = file_tables(json_content(data, origin.file) or data, origin, wanted)
+        file = read_content(path, folder)
+        found = file_tables(file, json_content(file), wanted)
         if len(found) > 1:
             raise GoldkitError(
-                f"{origin.file} has several sheets that could be meant: {listing(table.sheet for table in found)}.",
+                f"{path.name} has several sheets that could be meant: {listing(table.sheet for table in found)}.",
                 "Put their rows on one sheet, or hide the others.",
             )
-        tables.append(replace(found[0], folder=folder, findings=(*findings, *found[0].findings)))
+        tables += found
     return tables
 
 
-def read_content(
-    path: Path, encoding: str | None = None, remedy: str = SAVE_AS_UTF8
-) -> tuple[bytes, Input, list[Finding]]:
-    """A file's bytes, in UTF-8 if it is text, with its origin and any finding on its encoding."""
+def read_content(path: Path, folder: str, encoding: str | None = None, remedy: str = SAVE_AS_UTF8) -> Content:
     data, origin = read_bytes(path)
     if data.startswith((ZIP, _PARQUET, _OLD_WORKBOOK)) or suffix(origin.file) in (".parquet", ".xlsx", ".eval"):
-        return data, origin, []
+        return Content(path, folder, data, origin)
     if suffix(origin.file) != ".json" and not _JSON_OBJECT.match(data.removeprefix(codecs.BOM_UTF8)):
         limits.check_lines(origin.file, data)
     data, findings = utf8_bytes(data, origin.file, encoding, remedy)
-    return data, origin, findings
+    return Content(path, folder, data, origin, findings)
 
 
 def with_folders(paths: Sequence[Path]) -> dict[Path, str]:
@@ -200,22 +207,24 @@ def with_folders(paths: Sequence[Path]) -> dict[Path, str]:
     return folders
 
 
-def json_content(data: bytes, name: str) -> records.Values | None:
-    """The JSON values in what `read_content` gave, or None if it is not JSON."""
+def json_content(file: Content) -> records.Values:
+    """A file's JSON values. One that is not JSON has none."""
+    data, name = file.data, file.origin.file
     named = suffix(name) in (".json", ".jsonl", ".ndjson") and not data.startswith((ZIP, _PARQUET, _OLD_WORKBOOK))
     if not named and not _JSON_OBJECT.match(data):
-        return None
+        return []
     if suffix(name) in (".jsonl", ".ndjson"):
         limits.check_lines(name, data)
     return records.read_values(data.decode(errors="replace"), name)
 
 
-def file_tables(content: bytes | records.Values, origin: Input, wanted: Collection[str]) -> list[Table]:
-    """The table in a file's bytes or JSON values. A workbook has one for each sheet with the best-fitting header."""
-    name, wanted = origin.file, {loosely(part) for heading in wanted for part in (heading, heading.partition(".")[0])}
+def file_tables(file: Content, values: records.Values, wanted: Collection[str]) -> list[Table]:
+    """The table in a file's JSON `values`, or else its bytes. A workbook has one for each sheet that fits best."""
+    content, origin, name = file.data, file.origin, file.origin.file
+    wanted = {loosely(part) for heading in wanted for part in (heading, heading.partition(".")[0])}
     with _reading(name):
-        if not isinstance(content, bytes):
-            tables = [_from_json(content, origin, wanted)]
+        if values:
+            tables = [_from_json(values, origin, wanted)]
         elif content.startswith(_PARQUET) or suffix(name) == ".parquet":
             tables = [_from_parquet(content, origin, wanted)]
         elif content.startswith(_OLD_WORKBOOK):
@@ -224,7 +233,7 @@ def file_tables(content: bytes | records.Values, origin: Input, wanted: Collecti
             tables = _from_workbook(content, origin, wanted)
         else:
             tables = [_from_delimited(content, origin, wanted)]
-    return [_filled(table) for table in tables]
+    return [replace(_filled(each), folder=file.folder, findings=(*file.findings, *each.findings)) for each in tables]
 
 
 def from_columns(rows: Sequence[int], columns: Mapping[str, Sequence[Any]], origin: Input, unit: str) -> Table:
@@ -302,7 +311,7 @@ def _from_parquet(data: bytes, origin: Input, wanted: Collection[str]) -> Table:
 
 
 def _from_delimited(data: bytes, origin: Input, wanted: Collection[str]) -> Table:
-    text = read_delimited(data, origin.file, partial(find_header, wanted=wanted))
+    text = read_delimited(data, origin.file, wanted)
     if text.grid.is_empty():
         return Table(text.grid, origin)
     frame, findings = under_header(text.grid, text.first_row, origin.file, ROW)

@@ -1,7 +1,4 @@
-"""From an xlsx workbook to a grid of text cells per sheet.
-
-A formula's error is read as an empty cell.
-"""
+"""From an xlsx workbook to a grid of text cells per sheet. A formula's error is read as an empty cell."""
 
 import re
 from collections.abc import Iterator

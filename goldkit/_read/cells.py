@@ -38,7 +38,7 @@ class Typed(NamedTuple):
 
 
 def typed_tables(
-    tables: Sequence[Table], measures: Sequence[Wanted], columns: Columns | None, systems: Sequence[str]
+    tables: Sequence[Table], measures: Sequence[Wanted], columns: Columns, systems: Sequence[str]
 ) -> list[Typed]:
     """Every standard column but the score, which only its measure can say how to read."""
     sources = [_typed(table, measures, columns, systems) for table in tables]
@@ -56,7 +56,7 @@ def typed_tables(
     return sources
 
 
-def _typed(table: Table, measures: Sequence[Wanted], columns: Columns | None, systems: Sequence[str]) -> Typed:
+def _typed(table: Table, measures: Sequence[Wanted], columns: Columns, systems: Sequence[str]) -> Typed:
     headings = [measure.heading for measure in measures if measure.heading]
     cells = with_agreement(_picked(table, columns, [*systems, *headings]))
     if systems:
@@ -112,7 +112,7 @@ def _names_each_row(rows: pl.DataFrame) -> bool:
     )
 
 
-def _picked(table: Table, columns: Columns | None, used: Sequence[str]) -> pl.DataFrame:
+def _picked(table: Table, columns: Columns, used: Sequence[str]) -> pl.DataFrame:
     """A table's standard columns, and each text that has one column which is not read as something else."""
     spellings = [loosely(heading) for heading in table.headings]
     texts = [name for name in TEXTS if spellings.count(name) == 1 and name not in taken_whole(columns, used)]
@@ -145,7 +145,7 @@ def own_column(
 
 
 def with_scores(
-    source: Typed, cells: pl.Series | None, measure: Wanted, columns: Columns | None, systems: Sequence[str]
+    source: Typed, cells: pl.Series | None, measure: Wanted, columns: Columns, systems: Sequence[str]
 ) -> pl.DataFrame:
     """A table's rows, with a score in those of the measure. A log of failures gains none."""
     table, rows = source.table, source.rows

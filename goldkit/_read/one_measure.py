@@ -22,7 +22,7 @@ _OF_THE_CASE = (FILE, ROW, "place", *RESULT_KEY, "input", "expected", "output")
 
 
 def measure_rows(
-    sources: Sequence[Typed], measure: Wanted, columns: Columns | None, systems: Sequence[str]
+    sources: Sequence[Typed], measure: Wanted, columns: Columns, systems: Sequence[str]
 ) -> tuple[pl.DataFrame, list[Finding], bool]:
     """A measure's rows with their scores, and a row with a status for each result that should have it and does not.
 

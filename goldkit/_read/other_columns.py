@@ -18,11 +18,7 @@ _GLANCE = 100
 
 
 def other_columns(
-    tables: Sequence[Table],
-    rows: pl.DataFrame,
-    standard: Collection[str],
-    columns: Columns | None,
-    used: Collection[str] = (),
+    tables: Sequence[Table], rows: pl.DataFrame, standard: Collection[str], columns: Columns, used: Collection[str]
 ) -> list[pl.Series]:
     """The columns that a reader did not take, with a cell for each of `rows`, which has `FILE` and `ROW`.
 
@@ -30,7 +26,7 @@ def other_columns(
     that the reader's own table may have, and `used` the headings that it took besides those in `columns`. A column
     whose standard name was mapped to something else is kept as `source_NAME`.
     """
-    kept = [_unread(table, standard, columns or {}, used) for table in tables]
+    kept = [_unread(table, standard, columns, used) for table in tables]
     headings = dict.fromkeys(name for own in kept for name in own)
     if not headings:
         return []
@@ -54,9 +50,9 @@ def unused_measures(others: Sequence[pl.Series], read: Sequence[str]) -> list[Fi
     return [flag("not_given", f"No figure here takes account of {listing(unused)}.", remedy)]
 
 
-def taken_whole(columns: Columns | None, used: Collection[str]) -> set[str]:
+def taken_whole(columns: Columns, used: Collection[str]) -> set[str]:
     """The headings, spelt loosely, whose cells the reader holds under another name."""
-    sources = [[value] if isinstance(value, str) else value for value in (columns or {}).values()]
+    sources = [[value] if isinstance(value, str) else value for value in columns.values()]
     return {loosely(name) for name in (*used, *(parts[0] for parts in sources if len(parts) == 1))}
 
 

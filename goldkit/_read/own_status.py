@@ -30,14 +30,14 @@ def as_verdicts(cells: pl.Series) -> pl.Series:
 
 
 def with_own_status(
-    table: Table, cells: pl.DataFrame, columns: Columns | None, *, needs_score: bool
+    table: Table, cells: pl.DataFrame, columns: Columns, *, needs_score: bool
 ) -> tuple[Table, pl.DataFrame]:
     """Such a column is kept as `source_status`, and its errors and skips still count as those.
 
     It is the score if the mapping says so, or if it holds pass and fail and the table has no other numbers or verdicts.
     """
     heading = find_heading(table, "status")
-    is_score = any(fold(name) == "score" and fold(str(own)) == "status" for name, own in (columns or {}).items())
+    is_score = fold(str(columns.get("score"))) == "status"
     if heading is None or not (is_score or "status" in cells.columns):
         return table, cells
     written = values.as_name(cells["score" if is_score else "status"])

@@ -17,10 +17,10 @@ from goldkit._files import limits
 from goldkit._files.free_text import withholding
 from goldkit._files.options import check_number
 from goldkit._files.reading import PathName, Source
-from goldkit._files.table import ROW, Table, fold
+from goldkit._files.table import ROW, Table
 from goldkit._findings import Finding, GoldkitError, one_of, quoted
 from goldkit._read.cells import Typed, typed_tables
-from goldkit._read.columns import Columns, wanted_headings
+from goldkit._read.columns import Columns, folded, wanted_headings
 from goldkit._read.graded import MARK, restored
 from goldkit._read.keys import FILE, check_names, check_unique, doubtful_ids, per_case
 from goldkit._read.one_date import DateOption, chosen_date, is_latest, on_date, with_earlier_cases
@@ -40,7 +40,7 @@ class _Options:
     """What holds for every measure."""
 
     measures: Sequence[Wanted]
-    columns: Columns | None
+    columns: Columns
     systems: Sequence[str]
     day: dt.date | None
     latest: bool
@@ -148,6 +148,9 @@ def read_runs(
         raise GoldkitError(f"lower_is_better is {quoted(lower_is_better)}.", "Give True or False.")
     systems = [systems] if isinstance(systems, str) else [str(heading) for heading in systems or ()]
     headings = wanted_headings(STANDARD, columns, *systems, also_mappable=TEXTS)
+    given = {"columns": columns, "systems": systems or None, "split": split, "encoding": encoding}
+    given = {name: value for name, value in given.items() if value is not None}
+    columns = folded(columns)
     dataset = None if dataset is None else as_dataset(dataset)
     named_scale = scale if isinstance(scale, str) else None
     shorthand = MeasureSettings(
@@ -155,40 +158,34 @@ def read_runs(
         pass_at=pass_at,
         lower_is_better=None if lower_is_better is None else bool(lower_is_better),
     )
-    names_a_score = bool(systems) or "score" in map(fold, columns or ())
+    names_a_score = bool(systems) or "score" in columns
     stated, files = stated_measures(metrics, metric, shorthand, None if names_a_score else dataset)
     measures = wanted_measures(stated, metric, shorthand, wide=bool(systems))
     if systems and format is None:
         format = "table"
 
-    tables = load_joined(
-        source, [*headings, *stated], measures, kind="runs", format=format, columns=columns, encoding=encoding
-    )
+    headings += stated
+    tables = load_joined(source, headings, measures, kind="runs", format=format, columns=columns, encoding=encoding)
     protected = () if dataset is None else dataset.protected
     with withholding(protected):
         sources = typed_tables([restored(table) for table in tables], measures, columns, systems)
     day = None if date is None else chosen_date(sources, date)
     options = _Options(measures, columns, systems, day, is_latest(date), errors)
-    given = {"columns": columns, "systems": systems or None, "split": split, "encoding": encoding}
-    given = {name: value for name, value in given.items() if value is not None}
     held = [name for each in sources for name in each.listed or ["score"] * ("score" in each.cells.columns)]
     unread = tuple(name for name in dict.fromkeys(held) if stated and name not in stated)
     every = []
     for measure in measures:
         with withholding(protected):
             runs = _checked([each for each in sources if each.table.measure in (None, measure.name)], measure, options)
-        runs = replace(runs, inputs=(*runs.inputs, *files), parameters={**given, **runs.parameters})
+        runs = replace(runs, inputs=(*runs.inputs, *files), parameters={**given, **runs.parameters}, unread=unread)
         if dataset is not None:
             runs = with_dataset(runs, dataset)
-        runs = replace(runs, unread=unread)
         every.append(runs if split is None else with_split(runs, str(split).lower()))
 
     if stated:
         return _side_by_side(every)
     if errors == "fail" and every[0].measure.worst is None:
-        raise GoldkitError(
-            'errors="fail" needs a worst score, and a measurement has none.', "Set pass_at= or scale= as well."
-        )
+        raise GoldkitError('errors="fail" needs a worst score, and a measurement has none.', "Set pass_at or scale.")
     return every[0]
 
 

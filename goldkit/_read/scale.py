@@ -21,7 +21,6 @@ _LARGEST = 1e50
 _SMALLEST = 1e-40
 _NEGLIGIBLE = 1e-55
 
-
 ScaleOption: TypeAlias = Sequence[float] | str | None
 
 # More distinct values than a scale of 0 to 10 has are not taken for grades.

@@ -13,9 +13,9 @@ from typing import Literal
 import polars as pl
 
 from goldkit._dataset.measures import MeasureSettings
-from goldkit._files.joining import Content, first_line, joined_tables, joined_text
+from goldkit._files.joining import first_line, joined_tables, joined_text
 from goldkit._files.reading import SAVE_AS_UTF8, UNFINISHED, EmptyFileError, PathName, Source, codec_name, find_files
-from goldkit._files.table import Table, read_content, read_tables, with_folders
+from goldkit._files.table import Content, Table, read_content, read_tables, with_folders
 from goldkit._findings import GoldkitError, flag, one_of
 from goldkit._read.columns import Columns, find_heading, folded, has_source
 from goldkit._read.importers import (
@@ -110,7 +110,7 @@ def load_joined(
         if importers and not for_frames:
             raise GoldkitError(f"A data frame cannot be read as a {format} file.", "Give the file's path.")
         (table,) = read_tables(source, wanted)
-        frame = document(Content(Path(), "", b"", table.input, []))
+        frame = document(Content(Path(), "", b"", table.input))
         frame.tables = [table]
         plain = _read(frame, for_frames, forced, logs)
     plain = _settled(plain, columns, bool(logs))
@@ -146,7 +146,7 @@ def _contents(
         paths = importer.select(paths)
     for path, folder in with_folders(paths).items():
         try:
-            yield Content(path, folder, *read_content(path, encoding, _NAME_ENCODING))
+            yield read_content(path, folder, encoding, _NAME_ENCODING)
         except EmptyFileError as error:
             empty[path.name] = error
 
@@ -156,12 +156,11 @@ def _read(document: Document, importers: list[Importer], forced: bool, logs: lis
     file = document.file
     importer = next((each for each in importers if forced or each.detect(document)), None)
     if importer is None:
-        tables = document.tables
-        return [replace(each, folder=file.folder, findings=(*file.findings, *each.findings)) for each in tables]
+        return document.tables
     log = importer.read(document)
     if not log.records:
         raise EmptyFileError(f"{document.name} holds no results.", UNFINISHED)
-    log.findings.extend(file.findings)
+    log.findings = [*dict.fromkeys([*log.findings, *file.findings])]
     logs.append((log, Table(pl.DataFrame(), file.origin, folder=file.folder, settled=frozenset(document.columns))))
     return []
 

@@ -453,21 +453,28 @@ def fields(value, depth=6):
             yield from fields(value[key], depth - 1)
 
 
-@pytest.mark.parametrize("tool", ["inspect", "lm-eval"])
+@pytest.mark.parametrize(
+    "tool",
+    ["inspect", "lm-eval", "deepeval/latest_test_run.json", "promptfoo/edge-0.126.0.json", "label-studio/export.json"],
+)
 def test_a_field_amiss_gives_no_traceback(write, tool):
     if tool == "inspect":
         log = content(f"inspect-ai/{GOLDEN[2]}")
         files, metric = {"log.json": log | {"samples": log["samples"][:1], "reductions": None}}, "grade"
-    else:
+    elif tool == "lm-eval":
         totals, samples = sorted((MISREAD / "lm-eval-lost-task").iterdir())
         files = {totals.name: json.loads(totals.read_bytes())}
         files[samples.name], metric = json.loads(samples.read_bytes().splitlines()[0]), None
+    else:
+        files, metric = {"log.json": content(tool)}, None
     rng, readable = random.Random(0), 0
-    for container, key in rng.sample(list(fields(files))[1:], 40):
+    for container, key in rng.sample(list(fields(files, depth=7))[1:], 40):
         whole, container[key] = container[key], rng.choice([None, "x", -1, 1e308, [], {}, [[]], True])
         paths = [write(name, json.dumps(value)) for name, value in files.items()]
         with suppress(gk.GoldkitError):
-            readable += gk.read_runs(paths, metric=metric).table.height > 0
+            found = gk.read_ratings(paths) if "label" in tool else gk.read_runs(paths, metric=metric)
+            assert found.table.height
+            readable += 1
         container[key] = whole
     assert readable > 20
 

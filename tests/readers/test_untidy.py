@@ -218,27 +218,6 @@ def test_a_row_cut_short_is_refused_or_counted(save):
         assert "short_rows" in [finding.code for finding in gk.read_runs(save("a.csv", text[:cut])).findings]
 
 
-def places(value, depth=6):
-    """Each container in a JSON value, with each of its keys."""
-    if depth and isinstance(value, dict | list):
-        for key in list(value) if isinstance(value, dict) else range(min(len(value), 1)):
-            yield value, key
-            yield from places(value[key], depth - 1)
-
-
-@pytest.mark.parametrize(
-    "name", ["deepeval/latest_test_run.json", "promptfoo/edge-0.126.0.json", "label-studio/export.json"]
-)
-@given(place=st.integers(0, 999), value=st.sampled_from([None, "x", -1, 1e308, [], {}, [[]], True]))
-def test_a_log_with_a_field_amiss_gives_no_traceback(save, name, place, value):
-    log = json.loads((LOGS / name).read_bytes())
-    fields = list(places(log))
-    container, key = fields[place % len(fields)]
-    container[key] = value
-    with suppress(gk.GoldkitError):
-        assert (gk.read_ratings if "label" in name else gk.read_runs)(save("log.json", json.dumps(log))).table.height
-
-
 @pytest.mark.parametrize("header", ["case_id,score,answer", "item,ok,answer"])
 @pytest.mark.parametrize(
     "cell",

@@ -19,7 +19,7 @@ from goldkit._files.values import MISSING, read_number
 from goldkit._findings import GoldkitError, flag
 from goldkit._read.advice import SEPARATE
 from goldkit._read.importers.importer import Document
-from goldkit._read.importers.log import Log, Record, number_or_text, scalars
+from goldkit._read.importers.log import Log, Record, scalars
 
 Row = dict[str, Any]
 
@@ -68,7 +68,7 @@ def filled(cell: Any) -> Any:
 def record(number: int, row: Row, standard: Row, taken: Collection[str]) -> Record:
     """A row's record. Columns that the user added under standard names stand over what the tool's columns say."""
     own = {loosely(key): cell for key, cell in row.items() if key not in taken and _is_standard(key)}
-    others = {key: number_or_text(cell) for key, cell in row.items() if key not in taken and not _is_standard(key)}
+    others = {key: cell for key, cell in row.items() if key not in taken and not _is_standard(key)}
     stated = {name: cell for name, cell in own.items() if cell is not None or name == "case_id"}
     return Record(number, opened(row), standard | stated, extras=scalars(others))
 

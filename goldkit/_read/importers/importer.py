@@ -9,9 +9,8 @@ from typing import Any, Literal, NamedTuple
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from goldkit._files import records
-from goldkit._files.joining import Content
 from goldkit._files.records import Values
-from goldkit._files.table import Table, file_tables, json_content
+from goldkit._files.table import Content, Table, file_tables, json_content
 from goldkit._findings import GoldkitError
 from goldkit._read.columns import Columns
 from goldkit._read.importers.log import Log
@@ -33,8 +32,7 @@ class Document:
 
     @cached_property
     def values(self) -> Values:
-        """Its JSON values. A file that is not JSON has none."""
-        return json_content(self.file.data, self.name) or []
+        return json_content(self.file)
 
     @property
     def first(self) -> Any:
@@ -56,7 +54,7 @@ class Document:
     @cached_property
     def tables(self) -> list[Table]:
         """Its content as plain tables."""
-        return file_tables(self.values or self.file.data, self.file.origin, self.wanted)
+        return file_tables(self.file, self.values, self.wanted)
 
 
 class Importer(NamedTuple):

@@ -4,7 +4,6 @@ import json
 import math
 import re
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
 from functools import partial
 from itertools import chain, takewhile
 from pathlib import Path
@@ -17,7 +16,6 @@ from goldkit._files.values import read_number
 from goldkit._findings import GoldkitError, count, flag, listing, quoted
 from goldkit._read.importers.importer import Document, Importer, Shape, check_fields
 from goldkit._read.importers.log import (
-    Attempt,
     Label,
     Log,
     Record,
@@ -208,9 +206,9 @@ def _log(header: Any, samples: Iterable[dict[str, Any]], document: Document) -> 
     if invalidated := sum(bool(record.fields.get("invalidation")) for record in records):
         message = f"{name} marks {count(invalidated, 'result')} as invalid, which count as absent."
         log.findings.append(flag("absent", message, "Run them again with inspect eval-retry."))
-    if run.get("task_id") and run.get("created"):
+    if run.get("task_id"):
         log.job = json.dumps([run["task_id"], run["task"], run["model"]])
-        log.attempt = Attempt(_in_utc(run["created"]), complete=finished and done == len(records))
+        log.started, log.complete = shared["date"], finished and done == len(records)
     _add_lost_tasks(log, run, document)
     return log
 
@@ -234,18 +232,9 @@ def _add_lost_tasks(log: Log, run: dict[str, Any], document: Document) -> None:
         is_known = task["name"] in ran
         log.findings.append(flag("absent" if is_known else "unfinished_run", message, "Run inspect eval-set again."))
         if not is_known:
-            standard = log.records[0].standard
             absent = {"case_id": f"{task['name']}:missing-1", "status": "absent", "system": task["model"]}
-            record = Record(1, {}, absent | {"date": standard["date"]}, pending=("",))
+            record = Record(1, {}, absent | {"date": log.records[0].standard["date"]}, pending=("",))
             log.lost[task["task_id"]] = partial(Log, TOOL, "record", [record], task=task["name"])
-
-
-def _in_utc(moment: str) -> str:
-    """A time that sorts in order, though a retry ran in another zone."""
-    try:
-        return datetime.fromisoformat(moment).astimezone(UTC).isoformat()
-    except (ValueError, OverflowError):
-        return moment
 
 
 def _measures(records: list[Record], run: dict[str, Any]) -> tuple[list[str], tuple[str, ...]]:

@@ -13,13 +13,13 @@ from goldkit._files.reading import stem, suffix
 from goldkit._files.values import read_number
 from goldkit._findings import GoldkitError, count, flag, listing, quoted
 from goldkit._read.importers.importer import Document, Importer, not_whole
-from goldkit._read.importers.log import TAGS, Log, Record, number_or_text, scalars, tags, total, usage
+from goldkit._read.importers.log import TAGS, Log, Record, scalars, tags, total, usage
 
 TOOL = "JUnit XML"
 
 _PASSED = "passed"
 _START = re.compile(rb"\s{0,200}<(?:\?xml|!DOCTYPE|testsuite)")
-_TEXTS = ("input", "expected", "output")
+_PROPERTIES = (*TAGS, "input", "expected", "output")
 _CAPTURED = re.compile(r"^-+ Captured \w+ -+$", re.MULTILINE)
 _SUITES = ("testsuites", "testsuite")
 _OUTCOMES = ("failure", "error", "skipped")
@@ -211,14 +211,14 @@ def _record(number: int, name: str, entries: list[Element], suite: Element) -> R
         "status": status,
         "output": printed or None,
         "reason": "\n".join(filter(None, (each.get("message") or each.text for each in outcomes))) or None,
-        **tags(properties, names=(*TAGS, *_TEXTS)),
+        **tags(properties, names=_PROPERTIES),
     }
     tries = [entry for entry in entries if entry.find("error") is None]
     was_rerun = len(tries) > 1 or any(each.tag.startswith("flaky") for each in entries[0])
     fields: dict[str, Any] = {**entries[0].attrib, "properties": properties, "testsuite": suite.attrib}
     record = Record(number, fields | {"flaky": was_rerun and not kinds}, standard, content=name)
     record.scores[_PASSED] = None if status else not kinds
-    record.extras = scalars({key: number_or_text(value) for key, value in properties.items()}, taken=(*TAGS, *_TEXTS))
+    record.extras = scalars(properties, taken=_PROPERTIES)
     record.usage = usage(seconds=total(read_number(entry.get("time", "")) for entry in tries or entries[-1:]))
     return record
 

@@ -3,18 +3,18 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from goldkit._files import limits
 from goldkit._files.reading import AGAIN
-from goldkit._files.records import as_cell, dig, read_values
+from goldkit._files.records import as_cell, dig
 from goldkit._findings import Finding, count, flag
 
 # A user's own field that bears one of these names needs no mapping. Not `system`, which is often a system prompt.
 TAGS = ("case_id", "stratum", "slices", "group")
 
-_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?(?:e[-+]?[0-9]{1,2})?")
 _TRACE = re.compile(r"(?:Stack Trace:|Traceback \(most recent|\n +at ).*", re.DOTALL)
 
 
@@ -39,13 +39,6 @@ class Group(NamedTuple):
     name: str
     tasks: frozenset[str]
     figures: Mapping[str, Any]
-
-
-class Attempt(NamedTuple):
-    """One try at a job that the tool can resume. A later try carries over what an earlier one finished."""
-
-    started: str
-    complete: bool
 
 
 @dataclass
@@ -111,6 +104,7 @@ class Log:
     Attributes:
         folder: The folder that holds the rest of its run, where the tool writes one run as many files.
         job: What the logs of one job share: the tasks of one command, or the tries at one task.
+        started: When this try began, if the tool can resume a job. A later try replaces one that is not `complete`.
         default: The measure to take when none is asked for.
         reported: The tool's figures, by measure and system.
         groups: The tool's figures over several tasks of the job.
@@ -131,7 +125,8 @@ class Log:
     task: str | None = None
     folder: Path | None = None
     job: str | None = None
-    attempt: Attempt | None = None
+    started: datetime | None = None
+    complete: bool = True
     default: str | None = None
     reported: dict[tuple[str, str | None], Reported] = field(default_factory=dict)
     groups: list[Group] = field(default_factory=list)
@@ -197,13 +192,6 @@ def scalars(*homes: Any, taken: Collection[str] = TAGS) -> dict[str, Any]:
         for name, value in home.items()
         if isinstance(value, str | int | float) and name.strip()[:1] not in ("", "_") and name.lower() not in taken
     }
-
-
-def number_or_text(cell: Any) -> Any:
-    """A number where text plainly spells one, for a tool that keeps everything as text. `007` stays text."""
-    if isinstance(cell, str) and _NUMBER.fullmatch(cell):
-        return read_values(cell, "")[0][1]
-    return cell
 
 
 def without_trace(reason: object) -> str | None:

@@ -1,5 +1,6 @@
 """From importers' logs to tables with the standard columns: all that the tools have in common."""
 
+import shlex
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -38,6 +39,11 @@ def runs_tables(opened: Sequence[Opened], columns: Columns, measures: Sequence[W
     return tables
 
 
+def _copied(log: Log) -> Log:
+    records = [replace(each, standard={**each.standard}, scores={**each.scores}, mapped={}) for each in log.records]
+    return replace(log, records=records)
+
+
 def _name_after_folders(logs: Sequence[Log]) -> None:
     """Files that are parts of one run are one system, which has the name of their folder."""
     sizes = Counter(log.folder for log in logs if log.folder)
@@ -45,14 +51,9 @@ def _name_after_folders(logs: Sequence[Log]) -> None:
         return
     above = with_folders(list(sizes))
     for log in logs:
-        for record in log.records:
-            if log.folder:
+        if log.folder:
+            for record in log.records:
                 record.standard["system"] = above[log.folder] + log.folder.name
-
-
-def _copied(log: Log) -> Log:
-    records = [replace(each, standard={**each.standard}, scores={**each.scores}, mapped={}) for each in log.records]
-    return replace(log, records=records)
 
 
 def _measure_tables(opened: Sequence[Opened], columns: Columns, wanted: Wanted, findings: list[Finding]) -> list[Table]:
@@ -135,11 +136,11 @@ def ratings_tables(opened: Sequence[Opened], columns: Columns) -> list[Table]:
 
 def _last_attempts(opened: Sequence[Opened]) -> tuple[list[Opened], list[Finding]]:
     """Without the logs that a retry has replaced. Read as repeats, they would count its carried-over results twice."""
-    attempts = sorted((log.attempt.started, log.job) for log, _ in opened if log.attempt and log.job)
+    attempts = sorted((log.started, log.job) for log, _ in opened if log.started)
     last = {job: started for started, job in attempts}
     kept, replaced = [], []
     for log, table in opened:
-        if log.attempt and log.job and not log.attempt.complete and log.attempt.started < last[log.job]:
+        if log.started and not log.complete and log.started < last[log.job]:
             replaced.append(table.name)
         else:
             kept.append((log, table))
@@ -199,10 +200,9 @@ def _measures(logs: Sequence[Log], metric: str | None) -> list[str | None]:
 
 
 def several_measures(known: Sequence[str], more: str = "") -> GoldkitError:
-    flag = f'"{known[0]}"' if " " in known[0] else known[0]
     return GoldkitError(
         f"The results hold several measures, which are never pooled: {listing(known, 40)}{more}.",
-        f'Choose one: metric="{known[0]}" or, on the command line, --metric {flag}\n'
+        f'Choose one: metric="{known[0]}" or, on the command line, --metric {shlex.quote(known[0])}\n'
         "To read several side by side, declare them in metrics.",
     )
 
