@@ -223,7 +223,10 @@ class Case:
     @property
     def open_dispute(self) -> Dispute | None:
         """The newest, since an adopted case may bring an open one of its own."""
-        return next((dispute for dispute in reversed(self.disputes) if dispute.is_open), None)
+        for dispute in reversed(self.disputes):
+            if dispute.is_open:
+                return dispute
+        return None
 
     @property
     def policies(self) -> dict[str, str]:

@@ -36,4 +36,4 @@ def bumped(version: str, bump: Bump) -> str:
 
 def set_hash(contract: str, cases: Iterable[str]) -> str:
     """The hash of a dataset: of its contract's hash and then its cases' hashes, sorted, one to a line."""
-    return digest("".join(f"{line}\n" for line in [contract, *sorted(cases)]))
+    return digest("\n".join([contract, *sorted(cases), ""]))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from goldkit._dataset.case import SENSITIVITIES, SOURCES, UNLOGGED, Case, Status
+from goldkit._dataset.case import SENSITIVITIES, SOURCES, UNLOGGED, Case, Controls, Status
 from goldkit._dataset.contract import Contract
 from goldkit._dataset.decay import restates_answer, stale_refs
 from goldkit._dataset.faults import Fault
@@ -19,6 +19,7 @@ EDITED = Fault(
     "Restore it, and make the change under a new id with goldkit case supersede. For a typo, use goldkit case amend.",
 )
 _SUPERSEDE = "Once a case has been reviewed or tagged, that takes goldkit case supersede."
+_NO_USES = Controls()
 _WHY = "Name the class of failure that it guards against."
 
 
@@ -127,11 +128,13 @@ def _frozen(case: Case) -> Iterator[Fault]:
         judged = [one.content for one in case.reviews if one.content != UNLOGGED]
         if judged and judged[-1] not in {None, *case.contents}:
             yield EDITED
-    if any(is_same(one.by, one.confirmed_by) for one in case.amendments):
+    if case.amendments and any(is_same(one.by, one.confirmed_by) for one in case.amendments):
         yield Fault("edited", "One person both asked for an amendment and confirmed it.", EDITED.remedy)
 
 
 def _uses(case: Case) -> Iterator[Fault]:
+    if not case.allowed_uses and case.leakage_controls == _NO_USES:
+        return
     for use in TUNING:
         control = f"leakage_controls.{use}_allowed"
         if not case.allows(use):

@@ -145,7 +145,8 @@ def _contract(dataset: Dataset) -> Iterator[Fault]:
 
     if blanks := [key for key in _STATEMENTS if not getattr(contract, key)]:
         yield blank(f"It does not state {listing(blanks)}.", "Fill in each.")
-    cited = {name for case in dataset.accepted.values() if case.policy_refs for name in case.policies}
+    one_of_each = {case.policy_refs: case for case in dataset.accepted.values()}
+    cited = {name for case in one_of_each.values() for name in case.policies}
     if untracked := sorted(name for name in cited if not current_version(contract, name)):
         message = f"It gives no current version of {listing(untracked)}, so a stale reference would go unseen."
         yield blank(message, "Add each under [policies].")
