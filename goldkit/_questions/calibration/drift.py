@@ -62,7 +62,8 @@ def over_time(ratings: Ratings) -> Ratings | None:
         return None
     rows = by_judging_date(ratings.table, ratings.label_dates)
     if rows.filter(role="judge")["date"].count() == 0:
-        rows = _dated_by_humans(rows)
+        # Where only the people's labels have dates, an output takes the first of them.
+        rows = rows.with_columns(_judged_on=pl.col("date").min().over(ITEM))
     rows = rows.filter(pl.col("_judged_on") > dt.date.min)
     if rows["_judged_on"].n_unique() < 2:
         return None
@@ -162,11 +163,6 @@ def stale(ratings: Ratings, current: Sequence[JudgeInUse]) -> list[JudgeInUse]:
         if (each.judge in versions and each.labelled < FEWEST_ON_A_SIDE)
         or (each.tested is not None and each.last - each.tested > STALE_AFTER)
     ]
-
-
-def _dated_by_humans(rows: pl.DataFrame) -> pl.DataFrame:
-    """Where only the people's labels have dates, an output takes the first of them."""
-    return rows.with_columns(round=pl.col("date").min().over(ITEM))
 
 
 def _tested(name: str, every: Sequence[Study]) -> Iterator[tuple[Study, Judge, np.ndarray]]:

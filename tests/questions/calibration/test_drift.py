@@ -40,6 +40,16 @@ def test_a_fall_that_the_pooled_figure_hides_withholds_the_verdict():
     assert result.next_step.startswith("Find what changed on 2026-04-01")
 
 
+def test_a_change_is_dated_by_the_humans_where_the_judge_has_no_dates():
+    wide = pl.concat(month(n, SOUND if n < 3 else LENIENT) for n in range(4))
+    rows = wide.with_columns(pl.col("judge").cast(pl.Float64)).unpivot(
+        index=["case_id", "date"], variable_name="rater", value_name="label"
+    )
+    result = gk.calibration(rows.with_columns(date=pl.when(rater="human").then("date")))
+    assert result.tables["drift"].filter(statistic="kappa")["date"].to_list() == MONTHS
+    assert set(result.tables["shifts"]["since"]) == {MONTHS[3]}
+
+
 def test_one_bad_date_is_not_a_lasting_change():
     result = gk.calibration(pl.concat(month(n, LENIENT if n == 1 else SOUND) for n in range(4)))
     assert set(result.tables["drift"].filter("changed")["date"]) == {MONTHS[1]}
