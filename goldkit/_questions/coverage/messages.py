@@ -218,7 +218,12 @@ def gap_view(result: Result) -> View:
     tables = result.tables
     curves = tables["reach"].rename({"covered": "picked"}).with_columns(at_random=tables["random_reach"]["covered"])
     chart = lines(result, curves, "added", "picked", "at_random", title="Traffic with a like case")
-    note = "" if tables["gap_texts"].height else "Production text is shown only with show_text on."
+    note = (
+        "A message has a like case when it is about as similar to one as the set's cases are to each other. "
+        "Even a random set leaves about a fifth without, so only the excess counts as a gap."
+    )
+    if tables["gap_texts"].is_empty():
+        note += " Production text is shown only with show_text on."
     view = show(result, tables["gaps"], chart=chart, note=note, most=5, empty="No message is left to add.")
     cards = list(map(_card, tables["gaps"].join(tables["gap_texts"], on="rank", maintain_order="left").to_dicts()))
     return replace(view, cards=cards, total=len(cards))
