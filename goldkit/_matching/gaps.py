@@ -14,7 +14,7 @@ from goldkit._files.embeddings import Embed
 from goldkit._files.texts import fields
 from goldkit._findings import GoldkitError, percent
 from goldkit._matching.passages import EDITED, SHARED, shared_runs, unshared
-from goldkit._matching.similar import RULES, Stems
+from goldkit._matching.similar import CUTOFFS, Stems
 from goldkit._matching.tokens import Words
 from goldkit._stats.overlap import Flags, Places, Vectors, cosines
 from goldkit._stats.picks import Figures, best_picks, thinned
@@ -23,7 +23,7 @@ MOST_MESSAGES = 4_000
 # Two texts are alike from the similarity that all but this share of cases have to another case, within these limits.
 _LONELY, _LIKE = 0.2, (0.2, 0.8)
 # From this similarity two texts are one.
-_SAME = RULES["near"].sure
+_SAME = CUTOFFS["near"].sure
 # So much of a long text is read, from its end, where a prompt puts its question.
 _MOST_CHARACTERS = 4_000
 _MOST_UNREADABLE = 0.05

@@ -11,9 +11,9 @@ from goldkit._files.embeddings import Embed
 from goldkit._matching.copies import Hit
 from goldkit._matching.passages import Passages
 from goldkit._matching.tokens import Words
-from goldkit._stats.overlap import Flags, Places, Rule, Vectors, matches, tf_idf
+from goldkit._stats.overlap import Cutoffs, Flags, Places, Vectors, matches, tf_idf
 
-RULES = {"near": Rule(sure=0.9, floor=0.4, lead=0.15), "semantic": Rule(sure=0.95, floor=0.75, lead=0.1)}
+CUTOFFS = {"near": Cutoffs(sure=0.9, floor=0.4, lead=0.15), "semantic": Cutoffs(sure=0.95, floor=0.75, lead=0.1)}
 # Cases of one set share a subject and a style, so two of them must be more alike than a case and an outside text.
 _STRICTER_INSIDE = 0.1
 _FEWEST_WORDS = 4
@@ -41,20 +41,20 @@ class Similar:
         """The passages that outside texts resemble."""
         rows, vectors = self._measured(words, own, texts)
         if len(rows) and len(self._rows):
-            rule, owners = RULES[self.kind], self._known.owners[self._rows]
-            for row, passage, cosine in matches(vectors, self._vectors, owners, rule):
-                if cosine >= rule.sure or self.beyond_chance(vectors[[row]], self._vectors[[passage]]):
+            cutoffs, owners = CUTOFFS[self.kind], self._known.owners[self._rows]
+            for row, passage, cosine in matches(vectors, self._vectors, owners, cutoffs):
+                if cosine >= cutoffs.sure or self.beyond_chance(vectors[[row]], self._vectors[[passage]]):
                     yield Hit(int(rows[row]), int(self._rows[passage]), self.kind, cosine)
 
     def inside(self) -> Iterator[Hit]:
         """The inputs that resemble each other. Short of being nearly the same, each must be the other's match."""
         rows = self._rows[self._rows < len(self._known.cases)]
         if len(rows):
-            rule, vectors = RULES[self.kind], self._vectors[: len(rows)]
-            rule = rule._replace(floor=rule.floor + _STRICTER_INSIDE)
-            found = {(one, other): cosine for one, other, cosine in matches(vectors, vectors, rows, rule)}
+            cutoffs, vectors = CUTOFFS[self.kind], self._vectors[: len(rows)]
+            cutoffs = cutoffs._replace(floor=cutoffs.floor + _STRICTER_INSIDE)
+            found = {(one, other): cosine for one, other, cosine in matches(vectors, vectors, rows, cutoffs)}
             for (one, other), cosine in found.items():
-                if cosine >= rule.sure or (other, one) in found:
+                if cosine >= cutoffs.sure or (other, one) in found:
                     yield Hit(int(rows[one]), int(rows[other]), self.kind, cosine)
 
     def _measured(self, words: Words, own: Flags, texts: Sequence[str]) -> tuple[Places, Vectors]:

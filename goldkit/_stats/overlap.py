@@ -96,7 +96,7 @@ def tf_idf(rows: Places, columns: Places, height: int, rarity: NDArray[np.float3
     return matrix
 
 
-class Rule(NamedTuple):
+class Cutoffs(NamedTuple):
     """A cosine counts from `sure` upwards, or from `floor` when it leads the next candidate by `lead`."""
 
     sure: float
@@ -104,7 +104,7 @@ class Rule(NamedTuple):
     lead: float
 
 
-def matches(queries: Vectors, known: Vectors, owners: Places, rule: Rule) -> Iterator[tuple[int, int, float]]:
+def matches(queries: Vectors, known: Vectors, owners: Places, cutoffs: Cutoffs) -> Iterator[tuple[int, int, float]]:
     """The query, known row and cosine of each match. With `queries is known`, no row matches itself.
 
     The nearest row need not lead another row of its own owner, nor a twin of itself; a twin matches along with it.
@@ -113,12 +113,12 @@ def matches(queries: Vectors, known: Vectors, owners: Places, rule: Rule) -> Ite
     for start, block in cosines(queries, known) if most else ():
         if queries is known:
             np.fill_diagonal(block[:, start:], 0)
-        for row in np.flatnonzero(block.max(axis=1) >= rule.floor):
+        for row in np.flatnonzero(block.max(axis=1) >= cutoffs.floor):
             found = block[row]
-            close = np.flatnonzero(found > found.max() - rule.lead)
+            close = np.flatnonzero(found > found.max() - cutoffs.lead)
             close = close[np.argsort(-found[close], kind="stable")][:most]
             leads = len(close) == 1 or (len(close) < _CONSIDERED and _one_candidate(known, owners, close))
-            for column in close[found[close] >= (rule.floor if leads else rule.sure)]:
+            for column in close[found[close] >= (cutoffs.floor if leads else cutoffs.sure)]:
                 yield start + int(row), int(column), min(float(found[column]), 1.0)
 
 

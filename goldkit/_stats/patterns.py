@@ -5,7 +5,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.stats import binom, fisher_exact
 
-from goldkit._stats.overlap import Places, Rule, matches, tf_idf
+from goldkit._stats.overlap import Cutoffs, Places, matches, tf_idf
 from goldkit._stats.spread import Codes, Floats
 
 _PERMUTATIONS = 999
@@ -13,7 +13,7 @@ _PERMUTATIONS = 999
 _FEWEST_ALIKE = 8
 _BLOCK_CELLS = 2_000_000
 # Near-copies share over three quarters of their words, as two texts of five words do if one word differs.
-_NEAR = Rule(sure=0.76, floor=0.76, lead=0.25)
+_NEAR = Cutoffs(sure=0.76, floor=0.76, lead=0.25)
 
 
 def strongest_falls(

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from goldkit._stats import overlap
-from goldkit._stats.overlap import Rule, best_window, gram_starts, matches, span_hasher, tf_idf
+from goldkit._stats.overlap import Cutoffs, best_window, gram_starts, matches, span_hasher, tf_idf
 
 WORDS = st.lists(st.integers(0, 3), min_size=3, max_size=30)
 
@@ -41,7 +41,7 @@ def test_blocked_sparse_products_equal_a_plain_dense_one(monkeypatch):
     rng, rarity = np.random.default_rng(0), np.ones(400, np.float32)
     known, queries = (tf_idf(np.repeat(np.arange(n), 30), rng.zipf(1.2, 30 * n) % 400, n, rarity) for n in (60, 90))
     cosines = queries.toarray() @ known.toarray().T
-    found = list(matches(queries, known, np.arange(60), Rule(sure=0, floor=0, lead=1e-6)))
+    found = list(matches(queries, known, np.arange(60), Cutoffs(sure=0, floor=0, lead=1e-6)))
     assert [cosine for *_, cosine in found] == pytest.approx([cosines[row, column] for row, column, _ in found])
     assert {(row, column) for row, column, _ in found} >= set(enumerate(cosines.argmax(axis=1)))
 
@@ -52,5 +52,5 @@ def test_blocked_sparse_products_equal_a_plain_dense_one(monkeypatch):
     ids=["leads", "a-rival-is-close", "its-own-field-is-no-rival", "below-the-floor"],
 )
 def test_a_middling_cosine_counts_only_with_a_lead(query, owners, found):
-    hits = matches(np.array([query]), np.eye(2), np.array(owners), Rule(sure=0.9, floor=0.4, lead=0.15))
+    hits = matches(np.array([query]), np.eye(2), np.array(owners), Cutoffs(sure=0.9, floor=0.4, lead=0.15))
     assert [column for _, column, _ in hits] == found
