@@ -129,39 +129,48 @@ def label_in_the_form(page, form, sheet, rater):
 
 @pytest.mark.browser
 def test_a_study_of_two_rounds_in_the_notebook(jupyterlab, tmp_path):
+    """Ten labels are the fewest that make a pilot, and ten more are the smallest round that its plan asks for."""
     JUDGED.with_columns(output=pl.lit("An answer.")).write_csv(tmp_path / "judged.csv")
-    notebook = nbformat.read(ROOT / "notebooks/calibration.ipynb", 4)
-    nbformat.write(notebook, tmp_path / "study.ipynb")
-    page = jupyterlab(name="study.ipynb")
-    page.set_viewport_size({"width": 1400, "height": 1300})
+    rounds = ["round-1.csv", "round-2.csv"]
 
-    def run(sheets, new):
+    def edited(sheets, new):
         edits = {
             '= "example"': f"= {['judged.csv', *sheets]}",
-            "width: float = 0.1 ": "width: float = 0.2 ",
+            "width: float = 0.1 ": "width: float = 0.4 ",
             "sheet = None": f"sheet = {new!r}",
             "to_label = None": f"to_label = {new!r}",
             '["first", "second"]': '["first"]',
-            "size = 50": "size = 20",
+            "size = 50": "size = 10",
         }
-        sources = [
-            reduce(lambda text, edit: text.replace(*edit), edits.items(), each.source) for each in notebook.cells
-        ]
+        notebook = nbformat.read(ROOT / "notebooks/calibration.ipynb", 4)
+        for cell in notebook.cells:
+            cell.source = reduce(lambda text, edit: text.replace(*edit), edits.items(), cell.source)
+        return notebook
+
+    def run(notebook):
         cells = "window.jupyterapp.shell.currentWidget.model.cells"
+        sources = [cell.source for cell in notebook.cells]
         page.evaluate(f"texts => texts.forEach((text, at) => {cells}.get(at).sharedModel.setSource(text))", sources)
         page.evaluate("window.jupyterapp.commands.execute('notebook:run-all-cells')")
-        return next(at for at, text in enumerate(sources) if ("gk.labeller(" if new else "gk.calibration(") in text)
 
-    sheets = []
-    for new in ("round-1.csv", "round-2.csv"):
-        page.evaluate("at => window.jupyterapp.shell.currentWidget.content.scrollToItem(at)", run(sheets, new))
-        label_in_the_form(page, page.locator(".gk-form"), tmp_path / new, "first")
-        page.screenshot(path=tmp_path / f"{new}.png")
-        sheets.append(new)
-    labels = gk.read_ratings([tmp_path / name for name in sheets]).table.join(TRUTH, on="case_id")
-    assert labels["case_id"].n_unique() == labels.height >= 30
+    def scroll_to(call):
+        place = next(at for at, cell in enumerate(first.cells) if call in cell.source)
+        page.evaluate("at => window.jupyterapp.shell.currentWidget.content.scrollToItem(at)", place)
+
+    first = edited([], rounds[0])
+    nbformat.write(first, tmp_path / "study.ipynb")
+    page = jupyterlab(name="study.ipynb")
+    page.wait_for_function("window.jupyterapp.shell.currentWidget.content.widgets.at(-1).model.executionCount")
+    scroll_to("gk.labeller(")
+    label_in_the_form(page, page.locator(".gk-form"), tmp_path / rounds[0], "first")
+    run(edited(rounds[:1], rounds[1]))
+    scroll_to("gk.labeller(")
+    label_in_the_form(page, page.locator(".gk-form"), tmp_path / rounds[1], "first")
+    page.get_by_text("that makes 20 labels").wait_for()
+
+    labels = gk.read_ratings([tmp_path / name for name in rounds]).table.join(TRUTH, on="case_id")
+    assert labels["case_id"].n_unique() == labels.height == 20
     assert (labels["value"] == labels["truth"]).all()
-    page.get_by_text(f"that makes {labels.height} labels").wait_for()
-    page.evaluate("at => window.jupyterapp.shell.currentWidget.content.scrollToItem(at)", run(sheets, None))
-    page.get_by_text("The corrected pass rate is").first.wait_for()
-    page.screenshot(path=tmp_path / "answer.png")
+    run(edited(rounds, None))
+    scroll_to("gk.calibration(")
+    page.get_by_text("These 20 labels count as").first.wait_for()
