@@ -4,6 +4,7 @@ Commands import what they need when they run, so that `--help` is quick.
 """
 
 import errno
+import inspect
 import io
 import os
 import signal
@@ -70,9 +71,18 @@ class _Commands(click.Group):
             return super().invoke(ctx)
 
 
+def _flags_first(command: click.Command) -> click.Command:
+    """Have `--help` give a command's first paragraph, then its flags, and then its rules."""
+    command.help, _, command.epilog = inspect.cleandoc(command.help or "").partition("\n\n")
+    if isinstance(command, click.Group):
+        for each in command.commands.values():
+            _flags_first(each)
+    return command
+
+
 @click.group(
     cls=_Commands,
-    commands=[*reports.COMMANDS, *dataset.COMMANDS, *splits.COMMANDS, *evidence.COMMANDS],
+    commands=[*reports.COMMANDS, *map(_flags_first, [*dataset.COMMANDS, *splits.COMMANDS, *evidence.COMMANDS])],
     context_settings={"max_content_width": 110},
 )
 @click.version_option(__version__, prog_name="goldkit")

@@ -16,47 +16,32 @@ if TYPE_CHECKING:
     from goldkit._dataset.case import Case
     from goldkit._govern.store import Transaction
 
-dataset_argument = click.argument("dataset", type=click.Path(path_type=Path), metavar="DIR")
+PATH = click.Path(path_type=Path)
+dataset_argument = click.argument("dataset", type=PATH, metavar="DIR")
 by_option = click.option("--by", metavar="NAME", help="Who is doing this, for the log.")
 _one = click.argument("case_id", metavar="ID")
 _several = click.argument("case_ids", nargs=-1, required=True, metavar="ID...")
-_by = click.option("--by", required=True, metavar="NAME", help="Who is doing this.")
+required_by = click.option("--by", required=True, metavar="NAME", help="Who is doing this.")
 _reason = click.option("--reason", required=True, help="Why, for the record.")
 _NEXT = {
     "proposed": "Next: a proposal awaits review by two people, with goldkit case review.",
     "disputed": "Next: someone who is not a party decides a dispute, with goldkit case resolve.",
 }
+_id = click.option("--id", "new_id", help="The new case's id.")
+_from = click.option("--from", "source", type=PATH, metavar="FILE", help="A file of cases.")
+_set = click.option("--set", "settings", multiple=True, metavar="FIELD=VALUE", help="Text or JSON. Repeat the flag.")
+prefix_option = click.option("--id-prefix", default="", metavar="TEXT", help="Goes before each id, given or made up.")
 
 
-def _new_case(command: Callable[..., None]) -> Callable[..., None]:
-    """The flags that describe a new case."""
-    for option in (
-        click.option("--set", "settings", multiple=True, metavar="FIELD=VALUE", help="Text or JSON. Repeat the flag."),
-        click.option("--from", "source", type=click.Path(path_type=Path), metavar="FILE", help="A file of cases."),
-        click.option("--id", "new_id", help="The new case's id."),
-    ):
-        command = option(command)
-    return command
-
-
-def _mapping(_context: click.Context, _option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
-    return parse_mapping(pairs)
-
-
-_columns = click.option(
-    "--column",
-    "columns",
-    multiple=True,
-    callback=_mapping,
-    metavar="FIELD=HEADING",
-    help="Your heading for a field, as input=Question. Repeat the flag for several.",
-)
-
-
-def layout_options(command: Callable[..., None]) -> Callable[..., None]:
-    """The flags that describe a team's own file."""
-    prefix = click.option("--id-prefix", default="", metavar="TEXT", help="Goes before each id, given or made up.")
-    return _columns(prefix(command))
+def column_option(example: str = "input=Question") -> Callable[[Any], Any]:
+    return click.option(
+        "--column",
+        "columns",
+        multiple=True,
+        callback=lambda _context, _option, pairs: parse_mapping(pairs),
+        metavar="FIELD=HEADING",
+        help=f"Your heading for a field, as {example}. Repeat the flag for several.",
+    )
 
 
 def tell(findings: Sequence[Finding]) -> None:
@@ -101,9 +86,12 @@ def case() -> None:
 
 @case.command()
 @dataset_argument
-@_new_case
-@layout_options
-@_by
+@_from
+@required_by
+@_id
+@_set
+@column_option()
+@prefix_option
 def propose(dataset: Path, by: str, columns: dict[str, str], id_prefix: str, **new: Any) -> None:
     """Add proposals, from flags or in bulk from a file.
 
@@ -127,12 +115,12 @@ def propose(dataset: Path, by: str, columns: dict[str, str], id_prefix: str, **n
 @case.command()
 @dataset_argument
 @click.argument("case_ids", nargs=-1, metavar="[ID]...")
-@click.option("--verdict", type=click.Choice(["accept", "reject"], case_sensitive=False))
-@click.option("--from", "sheet", type=click.Path(path_type=Path), metavar="SHEET", help="Verdicts in bulk.")
-@_columns
-@click.option("--rationale", default="", help="Why. A rejection needs one.")
-@click.option("--repin", is_flag=True, help="You read it against the current version of each policy that it cites.")
+@click.option("--verdict", type=click.Choice(["accept", "reject"], case_sensitive=False), help="Your verdict.")
 @click.option("--by", metavar="NAME", help="Who is doing this. A sheet may name them in a column, reviewer.")
+@click.option("--rationale", default="", help="Why. A rejection needs one.")
+@click.option("--from", "sheet", type=PATH, metavar="SHEET", help="Verdicts in bulk.")
+@column_option("id=Ticket")
+@click.option("--repin", is_flag=True, help="You read it against the current version of each policy that it cites.")
 def review(
     dataset: Path, case_ids: tuple[str, ...], sheet: Path | None, columns: dict[str, str], **verdict: Any
 ) -> None:
@@ -165,7 +153,7 @@ def review(
 @dataset_argument
 @_several
 @_reason
-@_by
+@required_by
 def dispute(dataset: Path, case_ids: tuple[str, ...], reason: str, by: str) -> None:
     """Freeze a case and stop it counting until someone else decides."""
     from goldkit._govern import changes
@@ -183,8 +171,10 @@ def dispute(dataset: Path, case_ids: tuple[str, ...], reason: str, by: str) -> N
 )
 @click.option("--outcome", required=True, help="keep, replace, deprecate or exclude.")
 @click.option("--rationale", required=True, help="Why, for the record.")
-@_new_case
-@_by
+@required_by
+@_id
+@_set
+@_from
 def resolve(dataset: Path, case_id: str, by: str, cause: str, outcome: str, rationale: str, **new: Any) -> None:
     """Decide a dispute to which you are not a party.
 
@@ -202,8 +192,10 @@ def resolve(dataset: Path, case_id: str, by: str, cause: str, outcome: str, rati
 @case.command()
 @dataset_argument
 @_one
-@_new_case
-@_by
+@required_by
+@_id
+@_set
+@_from
 def supersede(dataset: Path, case_id: str, by: str, **new: Any) -> None:
     """Propose a replacement under a new id.
 
@@ -222,7 +214,7 @@ def supersede(dataset: Path, case_id: str, by: str, **new: Any) -> None:
 @_one
 @click.option("--set", "settings", multiple=True, metavar="FIELD=VALUE", help="input, why_this_exists or notes.")
 @click.option("--reason", default="", help="Why, for the record. The first person needs one.")
-@_by
+@required_by
 def amend(dataset: Path, case_id: str, settings: tuple[str, ...], reason: str, by: str) -> None:
     """Mend a typo in an accepted case, under the same id.
 
@@ -242,7 +234,7 @@ def amend(dataset: Path, case_id: str, settings: tuple[str, ...], reason: str, b
 @dataset_argument
 @_several
 @_reason
-@_by
+@required_by
 def deprecate(dataset: Path, case_ids: tuple[str, ...], reason: str, by: str) -> None:
     """Take a case out of the scoring set. One from an incident takes two people."""
     from goldkit._govern import changes
@@ -256,10 +248,8 @@ def deprecate(dataset: Path, case_ids: tuple[str, ...], reason: str, by: str) ->
 @dataset_argument
 @_several
 @_reason
-@_by
-@click.option(
-    "--keep", multiple=True, metavar="ID|FILE", help="This may go on holding the text. Repeat the flag for several."
-)
+@required_by
+@click.option("--keep", multiple=True, metavar="ID|FILE", help="This may go on holding the text. Repeat the flag.")
 @click.confirmation_option(prompt="This erases content from every version, and cannot be undone. Go on?")
 def redact(dataset: Path, case_ids: tuple[str, ...], reason: str, by: str, keep: tuple[str, ...]) -> None:
     """Erase a case's content everywhere in the folder, snapshots included. Its id and hash stay.

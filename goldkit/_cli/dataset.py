@@ -1,12 +1,23 @@
 """The commands that keep a dataset folder: init, sample, check, tag, diff, merge, repair, false-alarm and schema."""
 
 import json
+import sys
 from pathlib import Path
 from typing import Any
 
 import click
 
-from goldkit._cli.case import by_option, case, dataset_argument, layout_options, tally, tell
+from goldkit._cli.case import (
+    PATH,
+    by_option,
+    case,
+    column_option,
+    dataset_argument,
+    prefix_option,
+    required_by,
+    tally,
+    tell,
+)
 from goldkit._findings import count, listing
 
 _json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
@@ -14,8 +25,9 @@ _json = click.option("--json", "as_json", is_flag=True, help="Print the result a
 
 @click.command()
 @dataset_argument
-@click.option("--from", "source", type=click.Path(path_type=Path), metavar="FILE", help="Adopt this file's cases.")
-@layout_options
+@click.option("--from", "source", type=PATH, metavar="FILE", help="Adopt this file's cases.")
+@column_option()
+@prefix_option
 def init(dataset: Path, source: Path | None, columns: dict[str, str], id_prefix: str) -> None:
     """Start a dataset folder, empty or around existing cases.
 
@@ -44,8 +56,7 @@ def init(dataset: Path, source: Path | None, columns: dict[str, str], id_prefix:
 @click.option("--against", multiple=True, metavar="PATH", help="Prompts or training data that must hold no case.")
 @click.option("--use", metavar="few_shot|training|prompt_debugging", help="What that material is for.")
 @_json
-@click.pass_context
-def check(ctx: click.Context, dataset: Path, against: tuple[str, ...], use: str | None, as_json: bool) -> None:
+def check(dataset: Path, against: tuple[str, ...], use: str | None, as_json: bool) -> None:
     """List every fault of a dataset, and exit with 1 if any is an error.
 
     DIR may also be a bare file of cases. Repeat --against for several files or folders.
@@ -54,15 +65,14 @@ def check(ctx: click.Context, dataset: Path, against: tuple[str, ...], use: str 
 
     result = check_dataset(dataset, against=against or None, use=use)
     click.echo(result.to_json() if as_json else repr(result))
-    ctx.exit(result.exit_code)
+    sys.exit(result.exit_code)
 
 
 @click.command()
 @dataset_argument
 @click.option("--version", help="A version such as 2.0.0, or major, minor or patch.  [default: the least that fits]")
 @by_option
-@click.pass_context
-def tag(ctx: click.Context, dataset: Path, version: str | None, by: str | None) -> None:
+def tag(dataset: Path, version: str | None, by: str | None) -> None:
     """Freeze the dataset as a new version.
 
     The bump is computed from what changed, and a smaller one is refused. It exits with 1 if the check fails.
@@ -80,7 +90,7 @@ def tag(ctx: click.Context, dataset: Path, version: str | None, by: str | None) 
             version = freeze(change, by=by, version=version)
     except FailedCheck as error:
         click.echo(str(error), err=True)
-        ctx.exit(1)
+        sys.exit(1)
     frozen = change.dataset
     click.echo(f"Tagged {version}: {count(len(frozen.accepted), 'accepted case')}, hash {frozen.hash[:12]}.")
     tell(change.findings)
@@ -104,8 +114,7 @@ def diff(dataset: Path, old: str | None, new: str | None, show_text: bool | None
 @dataset_argument
 @click.option("--ours", multiple=True, metavar="ID|VERSION", help="Settle this real conflict as HEAD has it.")
 @click.option("--theirs", multiple=True, metavar="ID|VERSION", help="Settle this one as the other branch has it.")
-@click.pass_context
-def merge(ctx: click.Context, dataset: Path, ours: tuple[str, ...], theirs: tuple[str, ...]) -> None:
+def merge(dataset: Path, ours: tuple[str, ...], theirs: tuple[str, ...]) -> None:
     """Resolve a dataset folder after git merge or git rebase has stopped on it.
 
     Verdicts from both branches count together, and no review, dispute or exposure is lost, even with --ours or
@@ -113,9 +122,6 @@ def merge(ctx: click.Context, dataset: Path, ours: tuple[str, ...], theirs: tupl
 
     It stages what it resolves, then runs the check. It exits with 1 if a conflict needs a person or the check finds an
     error, and names it. Ours is HEAD, which in a rebase is the branch that you rebase onto.
-
-    Evidence has a random part in its name, so it does not conflict. If two older files share a name, keep one side's
-    and run the other gate again.
     """
     from goldkit._govern.merge import RealConflict
     from goldkit._govern.merge import merge as resolve
@@ -124,7 +130,7 @@ def merge(ctx: click.Context, dataset: Path, ours: tuple[str, ...], theirs: tupl
         outcome = resolve(dataset, ours=ours, theirs=theirs)
     except RealConflict as error:
         click.echo(str(error), err=True)
-        ctx.exit(1)
+        sys.exit(1)
     if outcome.resolved:
         click.echo(f"Resolved {listing(outcome.resolved)}.")
     if outcome.combined:
@@ -137,11 +143,11 @@ def merge(ctx: click.Context, dataset: Path, ours: tuple[str, ...], theirs: tupl
             "FILE, and git add it. Evidence is sealed: keep all its files from one side, and run the other gate again.",
             err=True,
         )
-        ctx.exit(1)
+        sys.exit(1)
     if outcome.errors:
         click.echo("No conflict is left, but the check fails. Mend this before you commit.", err=True)
         tell(outcome.errors)
-        ctx.exit(1)
+        sys.exit(1)
     if outcome.resolved:
         click.echo("Finish with git commit, or git rebase --continue. goldkit tag then freezes both sides' changes.")
     else:
@@ -150,9 +156,8 @@ def merge(ctx: click.Context, dataset: Path, ours: tuple[str, ...], theirs: tupl
 
 @click.command()
 @dataset_argument
-@click.option("--by", required=True, metavar="NAME", help="Who is doing this.")
-@click.pass_context
-def repair(ctx: click.Context, dataset: Path, by: str) -> None:
+@required_by
+def repair(dataset: Path, by: str) -> None:
     """Settle a folder whose cases, log and versions disagree, as after a merge by hand or with -X ours.
 
     It finishes every erasure, sets aside reviews that the log lacks, and restores deleted cases from the versions. A
@@ -175,25 +180,22 @@ def repair(ctx: click.Context, dataset: Path, by: str) -> None:
         click.echo(tally(changed, before))
     result = check_dataset(dataset)
     tell([*change.findings, *(finding for finding in result.findings if finding.severity == "error")])
-    ctx.exit(result.exit_code)
+    sys.exit(result.exit_code)
 
 
 @click.command()
 @click.argument("source", metavar="FILE")
-@click.option(
-    "--out", required=True, type=click.Path(path_type=Path), metavar="SHEET", help="A new .csv or .jsonl file."
-)
+@click.option("--out", required=True, type=PATH, metavar="SHEET", help="A new .csv or .jsonl file.")
 @click.option("--per-stratum", type=click.IntRange(1), metavar="N", help="Draw this many from each stratum.")
-@click.option("--plan", type=click.Path(path_type=Path), metavar="FILE", help="Sizing's JSON, or its allocation table.")
+@click.option("--dataset", type=PATH, metavar="DIR", help="Skip what this dataset holds.")
+@column_option()
+@click.option("--plan", type=PATH, metavar="FILE", help="Draw what sizing advises: its JSON, or its allocation table.")
 @click.option("--gaps", type=click.IntRange(1), metavar="N", help="Pick this many to fill the gaps of --dataset.")
 @click.option("--semantic", is_flag=True, help="With --gaps, compare by meaning. Needs the extra goldkit[semantic].")
 @click.option("--model", metavar="NAME|FOLDER", help="The embedding model for that.")
-@click.option("--dataset", type=click.Path(path_type=Path), metavar="DIR", help="Skip what this dataset holds.")
-@click.option(
-    "--not-in", multiple=True, metavar="PATH", help="Skip what these files hold. Repeat the flag for several."
-)
+@click.option("--not-in", multiple=True, metavar="PATH", help="Skip what this holds, such as training data. Repeat it.")
 @click.option("--seed", default=0, show_default=True, metavar="NUMBER", help="The seed of the draw.")
-@layout_options
+@prefix_option
 def sample(source: str, out: Path, **options: Any) -> None:
     """Draw draft cases from production data, into a sheet for people to complete.
 
@@ -204,8 +206,7 @@ def sample(source: str, out: Path, **options: Any) -> None:
 
     The draw takes one row from each group before a second from any, and never one input twice, exactly or nearly. So
     it is not a simple random sample of the traffic. Inputs are compared as in the leakage report, which can miss a
-    rewording, and tells apart messages that share a template and differ in the rest, such as an order number. Use
-    --not-in for your training data, and --plan reports/sizing.json to draw what sizing advises.
+    rewording, and tells apart messages that share a template and differ in the rest, such as an order number.
 
     With --gaps nothing is drawn at random. The drafts are the messages that the coverage report picks, the best first,
     and provenance.selection says so. Proposed cases count as held, so a second run moves on to other gaps.
@@ -240,9 +241,7 @@ def false_alarm(dataset: Path, case_id: str, **entry: Any) -> None:
 
     with transaction(dataset) as change:
         is_new = record_false_alarm(change, case_id, **entry)
-    click.echo(
-        "Recorded. A gate on a tagged version sees it after goldkit tag." if is_new else "It is recorded already."
-    )
+    click.echo("Recorded. A gate sees it after goldkit tag." if is_new else "It is recorded already.")
 
 
 @click.command()

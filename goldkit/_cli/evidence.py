@@ -1,22 +1,23 @@
 """The commands that verify and sign release evidence."""
 
+import sys
 from pathlib import Path
 
 import click
 
+from goldkit._cli.case import PATH
+
 _MARKS = {True: "ok", False: "FAILED", None: "not checked"}
+_dataset = click.option(
+    "--dataset", type=click.Path(exists=True, path_type=Path), help="The dataset, unless EVIDENCE is filed in it."
+)
 
 
 @click.command()
-@click.argument("evidence", type=click.Path(path_type=Path))
-@click.argument("files", nargs=-1, type=click.Path(path_type=Path))
-@click.option(
-    "--dataset",
-    type=click.Path(exists=True, path_type=Path),
-    help="The dataset folder or file of cases, unless the evidence is filed in it.",
-)
-@click.pass_context
-def verify(ctx: click.Context, evidence: Path, files: tuple[Path, ...], dataset: Path | None) -> None:
+@click.argument("evidence", type=PATH)
+@click.argument("files", nargs=-1, type=PATH)
+@_dataset
+def verify(evidence: Path, files: tuple[Path, ...], dataset: Path | None) -> None:
     """Check release evidence against its hashes.
 
     EVIDENCE is a release report's JSON, any file that was filed with it, or a dataset folder to check all that was
@@ -30,19 +31,15 @@ def verify(ctx: click.Context, evidence: Path, files: tuple[Path, ...], dataset:
         click.echo(name)
         for sound, message in checks:
             click.echo(f"  {_MARKS[sound]}: {message}")
-    ctx.exit(int(any(check.sound is False for checks in found.values() for check in checks)))
+    sys.exit(int(any(check.sound is False for checks in found.values() for check in checks)))
 
 
 @click.command()
-@click.argument("evidence", type=click.Path(path_type=Path))
+@click.argument("evidence", type=PATH)
 @click.option("--by", required=True, metavar="NAME", help="Who decided.")
 @click.option("--decision", required=True, help='What they decided, such as "promote to staging".')
 @click.option("--rationale", required=True, help="Why. It is kept for good, so quote no case in it.")
-@click.option(
-    "--dataset",
-    type=click.Path(exists=True, path_type=Path),
-    help="The dataset folder, if EVIDENCE is the copy beside a report.",
-)
+@_dataset
 def sign(evidence: Path, by: str, decision: str, rationale: str, dataset: Path | None) -> None:
     """Add a person's decision to filed evidence.
 

@@ -7,11 +7,8 @@ from typing import Any
 
 import click
 
-from goldkit._cli.case import by_option, dataset_argument, tell
-from goldkit._files.mappings import parse_mapping
-from goldkit._findings import count
+from goldkit._cli.case import PATH, by_option, column_option, dataset_argument, tell
 
-_PATH = click.Path(path_type=Path)
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
 
@@ -19,12 +16,10 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 @dataset_argument
 @click.option("--validation", type=float, metavar="NUMBER", help="Its share.  [default: the last used, or 0.2]")
 @click.option("--holdout", type=float, metavar="NUMBER", help="Its share.  [default: the last used, or 0.2]")
-@click.option("--seed", default=0, show_default=True, metavar="NUMBER", help="The seed of the groups' order.")
-@click.option("--rotate", is_flag=True, help="First move exposed holdout groups to development.")
-@click.option(
-    "--exposures", type=click.IntRange(1), metavar="NUMBER", help="How many exposures wear a group out.  [default: 1]"
-)
 @click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
+@click.option("--rotate", is_flag=True, help="First move exposed holdout groups to development.")
+@click.option("--exposures", type=click.IntRange(1), metavar="N", help="How many wear a group out.  [default: 1]")
+@click.option("--seed", default=0, show_default=True, metavar="NUMBER", help="The seed of the groups' order.")
 @by_option
 def split(dataset: Path, rotate: bool, exposures: int | None, **options: Any) -> None:
     """Assign new cases to development, validation and holdout.
@@ -40,37 +35,24 @@ def split(dataset: Path, rotate: bool, exposures: int | None, **options: Any) ->
 
     A rotation moves a group with its duplicates and deprecated cases, and warns of each stratum left with no holdout.
     """
-    from goldkit._dataset.case import SPLITS
-    from goldkit._dataset.case_history import printable
-    from goldkit._files.names import natural
-    from goldkit._govern.split import NO_STRATUM
     from goldkit._govern.split import split as split_cases
     from goldkit._govern.store import transaction
 
     if exposures and not rotate:
         raise click.UsageError("--exposures applies only with --rotate.")
     with transaction(dataset) as change:
-        done = split_cases(change, rotate_at=(exposures or 1) if rotate else None, **options)
-    moved, placed = ("Would move", "Would assign") if options["dry_run"] else ("Moved", "Assigned")
-    if rotate:
-        click.echo(f"{moved} {count(done.rotated, 'exposed case')} from the holdout to development.")
-    click.echo(f"{placed} {count(done.assigned, 'case')}. Accepted cases by split:")
-    click.echo("".join(f"{name:>12}" for name in SPLITS) + "  stratum")
-    tally = {stratum or NO_STRATUM: sizes for stratum, sizes in done.tally.items()}
-    for stratum in natural(tally):
-        click.echo("".join(f"{tally[stratum][name]:>12,}" for name in SPLITS) + f"  {printable(stratum)}")
-    if (done.assigned or done.rotated) and not options["dry_run"]:
-        click.echo("Run goldkit tag, so that a version holds these splits.")
+        summary = split_cases(change, rotate_at=(exposures or 1) if rotate else None, **options)
+    click.echo(summary)
     tell(change.findings)
 
 
 @click.command()
 @dataset_argument
 @click.option("--out", type=_FILE, help="The .jsonl file to write.  [default: standard output]")
+@click.option("--use", help="What the cases are for, such as release_gate, few_shot or training.")
+@click.option("--split", "splits", multiple=True, help="Keep this split. Repeat the flag for several.")
 @click.option("--version", help="The dataset version.  [default: the newest]")
 @click.option("--ids", type=_FILE, help="Keep these cases: an id a line, or a table or report's JSON with case_id.")
-@click.option("--split", "splits", multiple=True, help="Keep this split. Repeat the flag for several.")
-@click.option("--use", help="What the cases are for, such as release_gate, few_shot or training.")
 @click.option("--skip-forbidden", is_flag=True, help="Leave out the cases that forbid the use, rather than refuse.")
 @click.option("--sensitivity", help="The highest to include: synthetic, public, internal or confidential.")
 @click.option("--hashes", is_flag=True, help="Write each case's id, version and hash, and no content.")
@@ -98,16 +80,9 @@ def export(dataset: Path, out: Path | None, **options: Any) -> None:
 
 @click.command()
 @dataset_argument
-@click.argument("outputs", nargs=-1, required=True, type=_PATH)
+@click.argument("outputs", nargs=-1, required=True, type=PATH)
 @click.option("--out", type=_FILE, help="The .csv or .jsonl file to write.  [default: CSV on standard output]")
-@click.option("--version", help="Grade every row against this version.  [default: the one that it names]")
-@click.option(
-    "--column",
-    "columns",
-    multiple=True,
-    metavar="NAME=VALUE",
-    help="Your name for a standard column, as case_id=task+item_id. Repeat the flag for several.",
-)
+@column_option("case_id=task+item_id")
 @click.option(
     "--extract",
     multiple=True,
@@ -115,29 +90,29 @@ def export(dataset: Path, out: Path | None, **options: Any) -> None:
     help="Take the answer out of each output first: json, choice, last_number, after_reasoning or pattern=REGEX. "
     "Repeat the flag for several steps.",
 )
+@click.option("--version", help="Grade every row against this version.  [default: the one that it names]")
 @click.option("--format", help="The harness that wrote a log: inspect, lm-eval, promptfoo or deepeval; or table.")
 @click.option("--metric", help="For an lm-eval log with several filters, the measure whose outputs to grade.")
 @click.option("--encoding", help="The encoding of output files that are not Unicode, such as gbk.")
 @click.option("--checks", type=_FILE, help="Your Python file, whose functions the check oracles name. It is run.")
-@click.option("--ratings", multiple=True, type=_PATH, help="Pass/fail labels for rubric and judgment cases.")
+@click.option("--ratings", multiple=True, type=PATH, help="Pass/fail labels for rubric and judgment cases.")
 @click.option("--humans", multiple=True, help="The raters, or columns, that are people. Repeat the flag for several.")
 @click.option("--judges", multiple=True, help="The raters, or columns, that are judges. Repeat the flag for several.")
 @click.option("--pass-at", type=float, metavar="NUMBER", help="The rating from which a criterion passes.")
-def grade(dataset: Path, outputs: tuple[Path, ...], out: Path | None, columns: tuple[str, ...], **flags: Any) -> None:
+def grade(dataset: Path, outputs: tuple[Path, ...], out: Path | None, columns: dict[str, str], **flags: Any) -> None:
     """Score a table of case_id and output, or a harness's log, against the cases' oracles.
 
     The result is a table that every report reads, with the reason for each failure.
     """
     from goldkit._govern.grade import grade_files
 
-    mapping = parse_mapping(columns)
     given = {name: value for name, value in flags.items() if value not in (None, ())}
     raters: dict[str, Any] = {name: given.pop(name) for name in ("humans", "judges", "pass_at") if name in given}
     if "extract" in given:
         given["extract"] = [step for text in given["extract"] for step in _extract_steps(text)]
     if raters and "ratings" not in given:
         raise click.UsageError("--humans, --judges and --pass-at apply only with --ratings.")
-    summary, findings = grade_files(dataset, outputs, out or sys.stdout.buffer, columns=mapping, raters=raters, **given)
+    summary, findings = grade_files(dataset, outputs, out or sys.stdout.buffer, columns=columns, raters=raters, **given)
     click.echo(summary, err=True)
     tell(findings)
 

@@ -1,31 +1,23 @@
 """Assign new cases to splits, and rotate a worn holdout."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import NamedTuple
 
+from goldkit._core.scopes import NO_STRATUM
 from goldkit._dataset.case import SPLITS
+from goldkit._dataset.case_history import printable
 from goldkit._dataset.faults import as_warning
 from goldkit._dataset.lifecycle import LIVE
 from goldkit._dataset.rules import as_findings
 from goldkit._dataset.rules.set_rules import group_faults
 from goldkit._dataset.splits import Twins, assign, split_shares, worn
 from goldkit._files.names import natural
-from goldkit._findings import Finding, flag, listing
+from goldkit._findings import Finding, count, flag, listing
 from goldkit._govern.store import Transaction
 from goldkit._matching.twins import twins
 
 _SHARES = {"validation": 0.2, "holdout": 0.2}
-NO_STRATUM = "(no stratum)"
-
-
-class Placement(NamedTuple):
-    """How many cases left the holdout, how many got a split, and each stratum's accepted cases by split."""
-
-    rotated: int
-    assigned: int
-    tally: Mapping[str | None, Counter[str | None]]
 
 
 def split(
@@ -37,8 +29,8 @@ def split(
     rotate_at: int | None = None,
     by: str | None = None,
     dry_run: bool = False,
-) -> Placement:
-    """Give every live case a split. A share that is not given is the one last used.
+) -> str:
+    """Give every live case a split, and say what was done. A share that is not given is the one last used.
 
     With `rotate_at`, holdout groups that were exposed that often first move to development. Only cases that have no
     split can take their place, since all others have been seen.
@@ -62,24 +54,27 @@ def split(
             if ids := natural(name for name in assigned if assigned[name] == place):
                 change.log("split", by=by, case_ids=ids, split=place, shares={name: shares[name] for name in _SHARES})
     places = {case.id: assigned.get(case.id) or cases[case.id].split for case in live}
-    tally: dict[str | None, Counter[str | None]] = defaultdict(Counter)
+    tally: dict[str, Counter[str | None]] = defaultdict(Counter)
     for name, case in dataset.accepted.items():
-        tally[case.stratum or None][places[name]] += 1
-    if shares["holdout"]:
-        change.findings += _holdout_findings(tally)
+        tally[case.stratum or NO_STRATUM][places[name]] += 1
+    if shares["holdout"] and (bare := natural(stratum for stratum in tally if not tally[stratum]["holdout"])):
+        where = "" if list(tally) == [NO_STRATUM] else f" in {listing(bare)}"
+        message = f"The holdout has no accepted case{where}."
+        change.findings.append(flag("unfilled", message, "Add cases from new groups, and split again."))
     change.findings += as_findings(list(group_faults(cases)))
     change.findings += _twin_findings([pair for pair in alike if assigned.keys() & pair], places)
-    return Placement(len(demoted), len(assigned), tally)
+    moved, placed = ("Would move", "Would assign") if dry_run else ("Moved", "Assigned")
+    lines = [f"{moved} {count(len(demoted), 'exposed case')} from the holdout to development."] if rotate_at else []
+    lines += [f"{placed} {count(len(assigned), 'case')}. Accepted cases by split:", *_table(tally)]
+    if (assigned or demoted) and not dry_run:
+        lines.append("Run goldkit tag, so that a version holds these splits.")
+    return "\n".join(lines)
 
 
-def _holdout_findings(tally: Mapping[str | None, Counter[str | None]]) -> list[Finding]:
-    bare = natural(stratum or NO_STRATUM for stratum, sizes in tally.items() if not sizes["holdout"])
-    if not bare:
-        return []
-    where = f" in {listing(bare)}" if any(tally) else ""
-    return [
-        flag("unfilled", f"The holdout has no accepted case{where}.", "Add cases from new groups, and split again.")
-    ]
+def _table(tally: Mapping[str, Counter[str | None]]) -> Iterator[str]:
+    yield "".join(f"{name:>12}" for name in SPLITS) + "  stratum"
+    for stratum in natural(tally):
+        yield "".join(f"{tally[stratum][name]:>12,}" for name in SPLITS) + f"  {printable(stratum)}"
 
 
 def _twin_findings(pairs: list[Twins], places: dict[str, str | None]) -> list[Finding]:
