@@ -28,6 +28,7 @@ from goldkit._dataset.rules.case_rules import case_faults, incomplete, unreviewe
 from goldkit._dataset.rules.history_rules import case_then, hand_edits
 from goldkit._dataset.rules.set_rules import group_faults, key_faults
 from goldkit._dataset.spelling import as_written, respelt
+from goldkit._dataset.versions import order
 from goldkit._findings import GoldkitError, count, flag, listing, one_of, quoted
 from goldkit._govern.store import Transaction
 
@@ -82,9 +83,8 @@ def propose(t: Transaction, records: Iterable[Mapping[str, Any]], *, by: str) ->
         first = f" The first, {quoted(gaps[0])}:" if gaps[1:] else ""
         message = f"{listing(gaps, 3)} cannot be accepted yet.{first} {' '.join(lacks[gaps[0]])}"
         t.findings.append(as_warning(flag("incomplete", message, "Mend that in cases.jsonl.", gaps)))
-    doubts = [fault._replace(case_id=case.id) for case in cases for fault in unreviewed_traffic(case)]
-    doubts += [fault._replace(line=None) for fault in key_faults(t.dataset) if fault.case_id in lacks]
-    t.faults += doubts
+    t.faults += [fault._replace(case_id=case.id) for case in cases for fault in unreviewed_traffic(case)]
+    t.faults += [fault._replace(line=None) for fault in key_faults(t.dataset) if fault.case_id in lacks]
     if reset:
         message = f"The status and reviews given for {count(len(reset), 'case')} were left out: a proposal starts anew."
         t.findings.append(flag("left_out", message, "", reset))
@@ -125,7 +125,7 @@ def review(t: Transaction, case_id: str, *, by: str, verdict: str, rationale: st
     allowed(t, case, by)
     _own_case(t, case, by, "review")
     earlier = _counting(t, case) if case.status == "proposed" else []
-    if people([by]) & people(other.by for other in earlier):
+    if any(is_same(by, other.by) for other in earlier):
         raise GoldkitError(f"{quoted(by)} has already reviewed {quoted(case.id)}.", "It takes a second person.")
     if verdict == "reject":
         rationale = stated("rationale for rejecting a case", rationale)
@@ -187,7 +187,7 @@ def resolve(
         message = f"{quoted(by)} is a party to the dispute over {quoted(case.id)}, and so may not resolve it."
         raise GoldkitError(message, "Have someone else decide, such as the stratum's owner.")
     decision = {"resolved_by": by, "resolved": t.date, "cause": cause, "outcome": outcome}
-    close_disputes(t, case, decision | {"rationale": stated("rationale", rationale)})
+    mark_disputes(t, case, decision | {"rationale": stated("rationale", rationale)})
     if outcome != "keep":
         left = leave(t, case.id, "resolve", "resolved", by, "excluded" if outcome == "exclude" else "deprecated")
         if replacement is not None:
@@ -202,7 +202,7 @@ def resolve(
     if disagreed or len(agreed) >= REVIEWERS:
         return _accept(t, case.id, "resolve", "resolved", by, [*agreed, by] if disagreed else agreed)
     if was == "accepted":
-        return move(t, case.id, "resolve", "resolved", by, was, last_reviewed=t.date)
+        t.update(case.id, last_reviewed=t.date)
     return move(t, case.id, "resolve", "resolved", by, was)
 
 
@@ -219,7 +219,7 @@ def deprecate(t: Transaction, case_id: str, *, by: str, reason: str) -> Case:
         message = f"{quoted(by)} has already asked to deprecate {quoted(case.id)}."
         raise GoldkitError(message, "It came from an incident, so it takes a second person.")
     append(t, case, "deprecations", {"by": by, "date": t.date, "reason": stated("reason", reason)})
-    if len(asked) + 1 < max(deprecators_needed(case), deprecators_needed(_tagged(t, case) or case)):
+    if len(asked) + 1 < max(deprecators_needed(case), deprecators_needed(as_tagged(t, case) or case)):
         message = f"{quoted(case.id)} came from an incident, so it stays until a second person deprecates it too."
         t.findings.append(flag("recorded", message, "", (case.id,)))
         return move(t, case.id, "deprecate", "deprecation_asked", by, case.status)
@@ -229,8 +229,7 @@ def deprecate(t: Transaction, case_id: str, *, by: str, reason: str) -> Case:
 def leave(t: Transaction, case_id: str, command: str, event: str, by: str | None, status: Status) -> Case:
     """Move a case out for good, and record the last version in which it counted."""
     case = t.cases[case_id]
-    then = ((version, case_then(t.snapshot(version).lines, case)) for version in reversed(t.versions))
-    last = next((version for version, old in then if old and old.status == "accepted"), None)
+    last = last_counted(t, case)
     if last is None and t.adopted.get(case_id) == "accepted":
         last = t.adopted_version
     return move(t, case_id, command, event, by, status, deprecated_after=last or case.deprecated_after)
@@ -248,14 +247,26 @@ def movable(t: Transaction, case_id: str, command: str) -> Case:
     case = t.case(case_id)
     if case.status not in TRANSITIONS[command]:
         raise GoldkitError(f"Cannot {command} {quoted(case.id)}: it is {case.status}.", _INSTEAD[case.status])
-    faults = [*hand_edits(case, _tagged(t, case), t.statuses.get(case.id))]
+    faults = [*hand_edits(case, as_tagged(t, case), t.statuses.get(case.id))]
     faults += [fault for fault in case_faults(case, t.contract, None) if fault.code == "edited"]
     refuse(list(dict.fromkeys(fault._replace(case_id=case.id, line=None) for fault in faults)))
     return case
 
 
-def _tagged(t: Transaction, case: Case) -> Case | None:
+def as_tagged(t: Transaction, case: Case) -> Case | None:
+    """The case as the newest version holds it."""
     return case_then(t.snapshot(t.versions[-1]).lines, case) if t.versions else None
+
+
+def last_counted(t: Transaction, case: Case, after: str | None = None) -> str | None:
+    """The newest version in which the case was accepted, of those after a given one."""
+    for version in reversed(t.versions):
+        if after and order(version) <= order(after):
+            break
+        then = case_then(t.snapshot(version).lines, case)
+        if then and then.status == "accepted":
+            return version
+    return None
 
 
 def move(t: Transaction, case_id: str, command: str, event: str, by: str | None, status: Status, **fields: Any) -> Case:
@@ -270,12 +281,12 @@ def _raise(t: Transaction, case: Case, command: str, by: str, reason: str) -> Ca
     return move(t, case.id, command, "disputed", by, "disputed")
 
 
-def close_disputes(t: Transaction, case: Case, decision: Mapping[str, Any]) -> None:
-    """Record a decision on every open dispute."""
+def mark_disputes(t: Transaction, case: Case, fields: Mapping[str, Any]) -> None:
+    """Set fields of every open dispute. A case that was disputed by hand has none, and gains an entry."""
     entries = respelt(t.cases[case.id].record).get("disputes") or []
     pairs = zip(entries, t.cases[case.id].disputes, strict=True)
-    closed = [entry | dict(decision) if one.is_open else entry for entry, one in pairs]
-    t.update(case.id, disputes=closed if case.open_dispute else [*entries, decision])
+    marked = [entry | dict(fields) if one.is_open else entry for entry, one in pairs]
+    t.update(case.id, disputes=marked if case.open_dispute else [*entries, fields])
 
 
 def _accept(t: Transaction, case_id: str, command: str, event: str, by: str, reviewers: list[str]) -> Case:
@@ -294,10 +305,8 @@ def retire_replaced(t: Transaction, case: Case, by: str | None) -> None:
 def _await_decision(t: Transaction, case_id: str) -> Case:
     """Freeze a case that was adopted with its adjudication pending. Only `resolve` decides that."""
     case = t.cases[case_id]
-    pairs = zip(respelt(case.record)["disputes"], case.disputes, strict=True)
-    frozen = {"was": case.status, "content": case.content}
-    entries = [entry | frozen if one.is_open else entry for entry, one in pairs]
-    return move(t, case_id, "dispute", "held", None, "disputed", disputes=entries)
+    mark_disputes(t, case, {"was": case.status, "content": case.content})
+    return move(t, case_id, "dispute", "held", None, "disputed")
 
 
 def _own_case(t: Transaction, case: Case, by: str, step: str) -> None:
@@ -341,10 +350,10 @@ def _counting(t: Transaction, case: Case) -> list[Review]:
 
 
 def _repinned(t: Transaction, case: Case) -> list[str] | None:
-    stale = {ref: ref.partition("@")[0].strip() for ref in stale_refs(case, t.contract)}
-    refs = [
-        f"{stale[ref]}@{current_version(t.contract, stale[ref])}" if ref in stale else ref for ref in case.policy_refs
-    ]
+    stale, refs = stale_refs(case, t.contract), []
+    for ref in case.policy_refs:
+        policy = ref.partition("@")[0].strip()
+        refs.append(f"{policy}@{current_version(t.contract, policy)}" if ref in stale else ref)
     return refs or None
 
 

@@ -84,6 +84,12 @@ def export(
     if ids is not None:
         cases = _listed(cases, ids, then, findings)
     splits, sensitivity = [name.lower() for name in splits], sensitivity and sensitivity.lower()
+    for split in splits:
+        one_of("split", split, SPLITS)
+    if sensitivity is not None:
+        one_of("sensitivity", sensitivity, SENSITIVITIES)
+    if not cases:
+        raise GoldkitError("There is no case to export. None is accepted.", "Accept some cases, and tag a version.")
     cases = _chosen(cases, splits, sensitivity, set() if hashes else now.erased | then.erased, findings)
     if use and (forbidden := [case.then.id for case in cases if not case.allows(use)]):
         message = f"{count(len(forbidden), 'case')} may not be used for {quoted(use)}: {listing(forbidden)}."
@@ -180,10 +186,6 @@ def _chosen(
     erased: Collection[str],
     findings: list[Finding],
 ) -> list[Held]:
-    for split in splits:
-        one_of("split", split, SPLITS)
-    if sensitivity is not None:
-        one_of("sensitivity", sensitivity, SENSITIVITIES)
     allowed = SENSITIVITIES[: SENSITIVITIES.index(sensitivity or "confidential") + 1]
     kept, left_out = [], dict[str, list[str]]()
     for case in cases:
@@ -199,10 +201,8 @@ def _chosen(
         left_out.setdefault(why, []).append(case.then.id)
     tally = ", ".join(f"{count(len(ids), 'case')} {why}" for why, ids in sorted(left_out.items()))
     if not kept:
-        raise GoldkitError(
-            f"There is no case to export. {f'Left out: {tally}.' if tally else 'None is accepted.'}",
-            "Widen the choice, or run goldkit split first." if tally else "Accept some cases, and tag a version.",
-        )
+        remedy = "Widen the choice, or run goldkit split first."
+        raise GoldkitError(f"There is no case to export. Left out: {tally}.", remedy)
     if tally:
         ids = tuple(name for names in left_out.values() for name in names)
         findings.append(flag("left_out", f"Left out {tally}.", case_ids=ids))

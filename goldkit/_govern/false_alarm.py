@@ -1,6 +1,6 @@
 """Recording in the contract that a leakage match was read and found harmless."""
 
-import json
+import tomli_w
 
 from goldkit._govern.changes import stated
 from goldkit._govern.store import Transaction
@@ -14,7 +14,6 @@ def record_false_alarm(
     if any(alarm.model_dump(exclude={"reason"}) == entry for alarm in t.contract.false_alarms):
         return False
     entry["reason"] = stated("reason", reason)
-    # A JSON string is also a TOML one.
-    lines = [f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in entry.items() if value is not None]
-    t.set_contract(f"{t.contract_text.rstrip()}\n\n[[false_alarms]]\n{''.join(lines)}")
+    table = tomli_w.dumps({key: value for key, value in entry.items() if value is not None})
+    t.set_contract(f"{t.contract_text.rstrip()}\n\n[[false_alarms]]\n{table}")
     return True

@@ -1,13 +1,11 @@
 """What follows from two histories being joined. No step here makes a case count that the log does not support."""
 
-from goldkit._dataset.case import SPLITS, UNLOGGED, Case
+from goldkit._dataset.case import SPLITS, UNLOGGED
 from goldkit._dataset.lifecycle import LIVE
-from goldkit._dataset.rules.history_rules import case_then, splits_since_tag
-from goldkit._dataset.spelling import respelt
+from goldkit._dataset.rules.history_rules import splits_since_tag
 from goldkit._dataset.support import Support
-from goldkit._dataset.versions import order
 from goldkit._findings import flag, listing
-from goldkit._govern.changes import retire_replaced
+from goldkit._govern.changes import as_tagged, last_counted, mark_disputes, retire_replaced
 from goldkit._govern.redact.scrub import scrub
 from goldkit._govern.store import Transaction
 
@@ -23,7 +21,9 @@ def reconcile(t: Transaction, event: str, by: str | None) -> None:
         if case.status == "accepted" and case.supersedes:
             retire_replaced(t, case, by)
     for case in [case for case in t.cases.values() if case.status not in LIVE]:
-        _date_leaving(t, case)
+        # Another branch may have tagged the case meanwhile.
+        if last := last_counted(t, case, after=case.deprecated_after):
+            t.update(case.id, deprecated_after=last)
 
 
 def _undo_unearned(t: Transaction, event: str, by: str | None) -> None:
@@ -32,15 +32,11 @@ def _undo_unearned(t: Transaction, event: str, by: str | None) -> None:
     for case in list(t.cases.values()):
         if unlogged := support.unlogged_reviews(case):
             pairs = zip(case.record["reviews"], case.reviews, strict=True)
-            t.update(
-                case.id, reviews=[entry | {"content": UNLOGGED} if one in unlogged else entry for entry, one in pairs]
-            )
+            reviews = [entry | {"content": UNLOGGED} if one in unlogged else entry for entry, one in pairs]
+            t.update(case.id, reviews=reviews)
         dispute = case.open_dispute
         if dispute and dispute.was == "accepted" and not support.was_accepted(case):
-            disputes = zip(respelt(case.record)["disputes"], case.disputes, strict=True)
-            t.update(
-                case.id, disputes=[entry | {"was": "proposed"} if one.is_open else entry for entry, one in disputes]
-            )
+            mark_disputes(t, case, {"was": "proposed"})
         status = support.earned_status(case)
         if status != case.status:
             unearned = dict.fromkeys(("reviewers", "last_reviewed")) if status == "proposed" else {}
@@ -49,12 +45,9 @@ def _undo_unearned(t: Transaction, event: str, by: str | None) -> None:
         if unlogged or status != case.status:
             undone.append(case.id)
     if undone:
-        message = (
-            f"The log lacks a review or request that {listing(undone)} rested on, so that step counts for nothing."
-        )
-        t.findings.append(
-            flag("recorded", message, "Have it taken again, or bring over the commit that holds it.", undone)
-        )
+        message = f"The log lacks a review or request that {listing(undone)} rested on, so that counts for nothing."
+        remedy = "Have that step taken again, or bring over the commit that holds it."
+        t.findings.append(flag("recorded", message, remedy, undone))
 
 
 def _join_splits(t: Transaction) -> None:
@@ -66,10 +59,10 @@ def _join_splits(t: Transaction) -> None:
     for name in moved:
         t.update(name, split=groups[t.cases[name].group or ""])
     assigned = {(name, e.details.get("split")) for e in t.dataset.log if e.event == "split" for name in e.case_ids}
-    logged, tagged = splits_since_tag(t.dataset), t.snapshot(t.versions[-1]).lines if t.versions else {}
+    logged = splits_since_tag(t.dataset)
     for name, case in t.cases.items():
         if name not in moved and (name, case.split) in assigned:
-            then = case_then(tagged, case)
+            then = as_tagged(t, case)
             last = logged.get(name) or (then and then.split)
             if last in SPLITS[SPLITS.index(case.split or "") + 1 :]:
                 moved.append(name)
@@ -78,14 +71,3 @@ def _join_splits(t: Transaction) -> None:
             t.log("split", case_ids=names, split=split)
             message = f"The branches split {listing(names)} in two ways. The more seen split holds: {split}."
             t.findings.append(flag("recorded", message, "", names))
-
-
-def _date_leaving(t: Transaction, case: Case) -> None:
-    """Carry a case's leaving over to the versions that another branch tagged meanwhile."""
-    for version in reversed(t.versions):
-        if case.deprecated_after and order(version) <= order(case.deprecated_after):
-            return
-        then = case_then(t.snapshot(version).lines, case)
-        if then and then.status == "accepted":
-            t.update(case.id, deprecated_after=version)
-            return

@@ -6,15 +6,10 @@ from goldkit._dataset.case import SPLITS, Case, Status
 from goldkit._dataset.folder import LOG, RESTORE
 from goldkit._dataset.lifecycle import LIVE
 from goldkit._dataset.log import tagged_hashes
-from goldkit._dataset.rules.history_rules import (
-    case_then,
-    has_unlogged_amendment,
-    lacks_second_person,
-    splits_since_tag,
-)
+from goldkit._dataset.rules.history_rules import has_unlogged_amendment, lacks_second_person, splits_since_tag
 from goldkit._dataset.support import HISTORIES, Support
 from goldkit._findings import GoldkitError, flag, listing
-from goldkit._govern.changes import append, close_disputes, stated
+from goldkit._govern.changes import append, as_tagged, mark_disputes, stated
 from goldkit._govern.reconcile import ERASED_ELSEWHERE, reconcile
 from goldkit._govern.redact.scrub import recover_entries, refuse_altered_versions, scrub
 from goldkit._govern.store import Transaction
@@ -33,9 +28,8 @@ def repair(t: Transaction, *, by: str) -> None:
     _restore_deleted(t)
     scrub(t, by, ERASED_ELSEWHERE)
     support, splits = Support(t.dataset.log, t.cases), splits_since_tag(t.dataset)
-    tagged = t.snapshot(t.versions[-1]).lines if t.versions else {}
     for case in list(t.cases.values()):
-        then = case_then(tagged, case)
+        then = as_tagged(t, case)
         if not case.redacted:
             _settle_status(t, case, then, support, by)
         logged = splits.get(case.id) or (then and then.split)
@@ -93,7 +87,7 @@ def _settle_status(t: Transaction, case: Case, then: Case | None, support: Suppo
         append(t, case, "disputes", entry)
         t.log("disputed", by, case_ids=[case.id])
     if status not in LIVE and case.status == "disputed" and case.open_dispute:
-        close_disputes(t, case, {"resolved": t.date, "outcome": "exclude" if status == "excluded" else "deprecate"})
+        mark_disputes(t, case, {"resolved": t.date, "outcome": "exclude" if status == "excluded" else "deprecate"})
     if status != case.status:
         t.update(case.id, status=status, deprecated_after=None if status in LIVE else case.deprecated_after)
     t.log("repaired", by, None, [case.id], status=status, **lost)

@@ -11,11 +11,21 @@ import anywidget
 import ipywidgets as widgets
 import traitlets
 
+from goldkit._display.notebook import kernel_shell
 from goldkit._findings import GoldkitError
 
 # Colours are inherited or see-through, so that a dark theme works too.
 _TEXT = "line-height:1.45;overflow-wrap:anywhere;white-space:pre-wrap;margin:0"
 _BOX = f"{_TEXT};font-size:1.1em;max-height:24em;overflow:auto;padding:.5em .7em;background:#8882;border-radius:4px"
+
+
+def in_batch() -> bool:
+    """Whether papermill or nbval is running this cell. Widgets can hang there, so none may be created.
+
+    A front end with a person behind it offers keyboard input with each request to run a cell; batch runners do not.
+    """
+    shell = kernel_shell()
+    return shell is not None and not shell.kernel.get_parent()["content"].get("allow_stdin", False)
 
 
 class Keyboard(anywidget.AnyWidget):

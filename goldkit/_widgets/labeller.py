@@ -13,7 +13,7 @@ from goldkit._findings import GoldkitError, listing, one_of, quoted
 from goldkit._govern.sheet_file import ChangedElsewhere, Edit, Sheet, load_sheet, save
 from goldkit._read.sheet import NOTE, TEXTS
 from goldkit._widgets import form
-from goldkit._widgets.batch import in_batch
+from goldkit._widgets.form import in_batch
 
 Row = dict[str, Any]
 

@@ -20,7 +20,7 @@ from goldkit._findings import GoldkitError, count, quoted
 from goldkit._govern import changes
 from goldkit._govern.store import transaction
 from goldkit._widgets import form
-from goldkit._widgets.batch import in_batch
+from goldkit._widgets.form import in_batch
 
 _OUTCOMES = {
     "proposed": "It awaits a second review.",

@@ -19,8 +19,7 @@ from goldkit._files.reading import Source
 from goldkit._files.spreadsheet_escape import safe_cells, safe_csv
 from goldkit._findings import GoldkitError, count, quoted
 from goldkit._questions.sizing import read_for_plan, sizing
-from goldkit._widgets.batch import in_batch
-from goldkit._widgets.form import Column, button, row, said, show
+from goldkit._widgets.form import Column, button, in_batch, row, said, show
 
 _NUMBER = re.compile(r"\s*([1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?|\d+\.?\d*|\.\d+)\s*(%|points?)?\s*")
 _PLAN = Kind("a plan", opens_with(r"(\w+,)+cases_to_add\b"))

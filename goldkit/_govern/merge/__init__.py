@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from goldkit._dataset.case import SPLITS as SPLITS
 from goldkit._dataset.case import STATUSES, Case
 from goldkit._dataset.conflicts import marked_line, marker_faults
 from goldkit._dataset.contract import Contract, parse_contract
@@ -27,17 +26,13 @@ from goldkit._dataset.folder import (
     stored,
     stored_versions,
 )
-from goldkit._dataset.lifecycle import LIVE as LIVE
 from goldkit._dataset.lifecycle import logged_statuses, proposers
 from goldkit._dataset.log import Entry
 from goldkit._dataset.read_cases import line_records, lines, parse_cases
 from goldkit._dataset.read_dataset import read_leniently
 from goldkit._dataset.rules import all_faults, as_findings
-from goldkit._dataset.rules.history_rules import case_then as case_then
-from goldkit._dataset.rules.history_rules import splits_since_tag as splits_since_tag
 from goldkit._dataset.snapshot import log_hash
 from goldkit._findings import Finding, GoldkitError, count, flag, listing, quoted
-from goldkit._govern.changes import retire_replaced as retire_replaced
 from goldkit._govern.journal import commit, locked
 from goldkit._govern.merge.one_case import Context, Merged, merged_case
 from goldkit._govern.merge.sides import Side, Sides, conflicted, in_order, mark_resolved, united
@@ -85,9 +80,8 @@ def merge(path: Path, *, ours: Collection[str] = (), theirs: Collection[str] = (
                 outcome.findings.append(flag("unfinished_write", message, "Carry it over, and delete that."))
         others = sorted(files.keys() - written.keys())
         # Git leaves no markers in a binary file, or in one that a side deleted, so those are never done.
-        edited = [
-            name for name in others if (stored(folder, name) or b"") not in files[name] and not _is_marked(folder, name)
-        ]
+        now = {name: stored(folder, name) or b"" for name in others}
+        edited = [name for name in others if now[name] not in files[name] and not marked_line(now[name])]
         done = {*edited, CONTRACT} & unmerged
         outcome.resolved = sorted({*written, *done})
         outcome.left = [name for name in others if name not in done]
@@ -97,10 +91,6 @@ def merge(path: Path, *, ours: Collection[str] = (), theirs: Collection[str] = (
         faults = all_faults(dataset, partial(stored, folder), unreadable)
         outcome.errors = as_findings([fault for fault in faults if fault.severity == "error"])
     return outcome
-
-
-def _is_marked(folder: Path, name: str) -> bool:
-    return marked_line(stored(folder, name) or b"") is not None
 
 
 def _hand_edits(folder: Path, files: Mapping[str, Sides[bytes]], written: Mapping[str, bytes]) -> dict[str, bytes]:

@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, NamedTuple
 
 from goldkit._dataset.case import SPLITS, Case, Dispute, Review, Status, parse_case
@@ -85,16 +85,16 @@ def merged_case(base: Case | None, ours: Case, theirs: Case, context: Context) -
     one, other = (replace(side, status="proposed") if _is_void(side, case) else side for side in sides.values())
     status, raised = _status(base, one, other, case, context)
     if raised:
-        record["disputes"] = [*record["disputes"], _entry(raised)]
+        record["disputes"].append({name: str(value) for name, value in asdict(raised).items() if value})
     return Merged(_in_status(record, records.base, status, context), contested, raised)
 
 
 def _record(case: Case | None, is_erased: bool) -> Record:
     if case is None:
         return {}
-    return (
-        stripped(case.record) | {"status": case.status} if is_erased and not case.redacted else as_written(case.record)
-    )
+    if is_erased and not case.redacted:
+        return stripped(case.record) | {"status": case.status}
+    return as_written(case.record)
 
 
 def _case(record: Record) -> Case:
@@ -108,10 +108,9 @@ def _fields(records: Sides[Record], pick: Side | None) -> tuple[Record, list[str
     contested: list[str] = []
 
     def merged(path: str, base: Any, ours: Any, theirs: Any) -> Any:
-        if path in _COMBINED and None not in (ours, theirs) and _ABSENT not in (ours, theirs):
-            if base not in (ours, theirs):
-                return _COMBINED[path](ours, theirs)
-            return theirs if ours == base else ours
+        on_both = None not in (ours, theirs) and _ABSENT not in (ours, theirs)
+        if path in _COMBINED and on_both and base not in (ours, theirs):
+            return _COMBINED[path](ours, theirs)
         if theirs in (ours, base):
             return ours
         if ours == base:
@@ -232,14 +231,9 @@ def _in_status(record: Record, base: Record, status: Status, context: Context) -
     reviews = sorted(record["reviews"], key=lambda entry: entry.get("content") in {None, *case.contents})
     record = record | {"status": status, "reviews": reviews}
     if status == "disputed":
-        frozen = {"content": case.content}
-        pairs = zip(record["disputes"], case.disputes, strict=True)
-        record["disputes"] = [
-            entry | frozen | {"was": one.was or "proposed"}
-            if one.is_open and one.content not in case.contents
-            else entry
-            for entry, one in pairs
-        ]
+        for place, one in enumerate(case.disputes):
+            if one.is_open and one.content not in case.contents:
+                record["disputes"][place] |= {"content": case.content, "was": one.was or "proposed"}
     if status == "accepted":
         acceptances = [review for review in standing if review.verdict == "accept"]
         record["reviewers"] = sorted(distinct(sorted([*case.reviewers, *(review.by for review in acceptances)])))
@@ -250,8 +244,3 @@ def _in_status(record: Record, base: Record, status: Status, context: Context) -
     if status in LIVE:
         record["deprecated_after"] = base.get("deprecated_after") if base.get("status") in LIVE else None
     return _case({name: value for name, value in record.items() if value or name not in _COMBINED})
-
-
-def _entry(dispute: Dispute) -> Record:
-    values = {field.name: getattr(dispute, field.name) for field in fields(dispute)}
-    return {name: str(value) for name, value in values.items() if value}

@@ -13,12 +13,10 @@ from goldkit._dataset.read_dataset import as_dataset
 from goldkit._display.result import Result, Tables
 from goldkit._display.tables import show
 from goldkit._display.views import View
-from goldkit._files.dates import read_date
+from goldkit._files.dates import day_option
 from goldkit._files.options import check_fraction
 from goldkit._files.reading import Source
-from goldkit._findings import Finding as Finding
 from goldkit._findings import GoldkitError, count, percent, quoted
-from goldkit._findings import flag as flag
 from goldkit._questions.health import items, people, problems, results, tasks, upkeep
 from goldkit._read.read_runs import as_runs
 
@@ -82,7 +80,7 @@ def health(
     [1]
     """
     check_fraction("confidence", confidence)
-    day = _day(as_of)
+    day = day_option("as_of", "today" if as_of is None else as_of)
     records, cases, data = _read(dataset, runs, sheet, version)
     summary = results.read_results(data, cases, cases.version if cases.is_version else version)
     # Text that only the results hold is left to `cases`.
@@ -116,11 +114,11 @@ def health(
         "version": summary.version or cases.version,
         "confidence": confidence,
     }
-    whole = table.row(0, named=True)
+    whole, has_dataset = table.row(0, named=True), records is not None
     return Result(
         "health",
-        f"{_verdict(whole, tables, records is not None)} {_separation(whole, tables, records is not None)}".strip(),
-        _next_step(whole, tables, records is not None),
+        f"{_verdict(whole, tables, has_dataset)} {_separation(whole, tables, has_dataset)}".strip(),
+        _next_step(whole, tables, has_dataset),
         table,
         tables | excerpts,
         findings,
@@ -143,18 +141,9 @@ def _read(
     if runs is None:
         raise GoldkitError("health has neither a dataset nor results.", "Give dataset, runs or both.")
     if sheet is not None:
-        raise GoldkitError(
-            "A newcomer's sheet is set against a dataset's keys, and there is none.", "Give dataset too."
-        )
+        raise GoldkitError("A newcomer's sheet needs a dataset's keys to be set against.", "Give dataset too.")
     data = as_runs(runs)
     return None, results.cases_of(data, version), data
-
-
-def _day(as_of: dt.date | str | None) -> dt.date:
-    day = dt.date.today() if as_of is None else read_date(str(as_of))
-    if day is None:
-        raise GoldkitError(f"as_of is {quoted(as_of)}, which is not one clear date.", "Write it as 2026-03-31.")
-    return day
 
 
 def _excerpts(table: pl.DataFrame, tables: Tables) -> dict[str, pl.DataFrame]:
@@ -228,16 +217,10 @@ def _main_view(result: Result) -> View:
         chart = bars(result, saturation, "saturated_share", line=(problems.SATURATED, "saturated"), most=10)
     elif reliability.height:
         chart = intervals(result, reliability.rename({"reliability": "estimate"}), line=(items.RELIABLE, "usual bar"))
-    strata = pl.col("strata").list.len()
-    named = (
-        pl.when(strata <= _MOST_NAMED).then(pl.col("strata").list.join(", ")).otherwise(pl.format("{} strata", strata))
-    )
-    todo = show(
-        result,
-        result.tables["tasks"].with_columns(strata=pl.when(strata > 0).then(named)),
-        ["owner", "task", "strata"],
-        most=25,
-    )
+    strata = pl.col("strata").list
+    counted = pl.when(strata.len() > _MOST_NAMED).then(pl.format("{} strata", strata.len()))
+    label = counted.when(strata.len() > 0).then(strata.join(", "))
+    todo = show(result, result.tables["tasks"].with_columns(strata=label), ["owner", "task", "strata"], most=25)
     return View("There is nothing to do." if todo.is_empty else "", chart, todo.table)
 
 

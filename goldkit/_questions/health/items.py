@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from math import ceil
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -26,16 +26,8 @@ _RELIABILITY = {
 }
 
 
-class Items(NamedTuple):
-    """The `items`, `reliability` and `leading` tables."""
-
-    items: pl.DataFrame
-    reliability: pl.DataFrame
-    leading: pl.DataFrame
-
-
-def item_analysis(summary: ResultsSummary, traits: pl.DataFrame, confidence: float) -> Items:
-    """`traits` has each case's `case_id`, `stratum`, `slices` and `group`."""
+def item_analysis(summary: ResultsSummary, traits: pl.DataFrame, confidence: float) -> dict[str, pl.DataFrame]:
+    """The tables of item analysis. `traits` has each case's `case_id`, `stratum`, `slices` and `group`."""
     traits = traits.with_columns(group_code=group_codes(traits))
     scores = summary.means.join(traits, on="case_id").sort("case_id", "system")
     scores = scores.with_columns(
@@ -58,15 +50,13 @@ def item_analysis(summary: ResultsSummary, traits: pl.DataFrame, confidence: flo
     testable = (pl.col("systems") >= _FEWEST_SYSTEMS) & ((table["reliability"][0] or 0.0) >= RELIABLE)
     p = negative_p(items["discrimination"].to_numpy(), items["systems"].cast(pl.Float64).to_numpy())
     items = items.with_columns(reversed=pl.when(testable).then(pl.Series(p < _REVERSED_LEVEL)))
-    return Items(items.drop("systems"), table.filter(pl.col("cases") > 0), leading)
+    return {"items": items.drop("systems"), "reliability": table.filter(pl.col("cases") > 0), "leading": leading}
 
 
 def item_findings(reliabilities: pl.DataFrame) -> Iterator[Finding]:
     weak = reliabilities.filter(pl.col("reliability") < RELIABLE)
     if weak.height:
-        message = (
-            f"Reliability is under {RELIABLE} in {where(weak)}: other cases could put the systems in another order."
-        )
+        message = f"Reliability is under {RELIABLE} in {where(weak)}: other cases could reorder the systems."
         yield flag("rough", message, ADD_CASES)
 
 

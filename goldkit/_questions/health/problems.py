@@ -58,7 +58,7 @@ def case_tables(
     analysis = item_analysis(summary, cases.select("case_id", "stratum", "slices", "group"), confidence)
     easiest, suspects = _easiest(cases), _suspects(cases, dataset)
     found = [*(recorded or []), *_result_problems(cases, easiest, suspects, dataset)]
-    reversed_cases = analysis.items.filter("reversed").join(suspects.filter("likely"), on="case_id", how="anti")
+    reversed_cases = analysis["items"].filter("reversed").join(suspects.filter("likely"), on="case_id", how="anti")
     found += [Problem(name, "reversed_case") for name in reversed_cases["case_id"] if name not in confirmed]
     problems = (
         pl.DataFrame(found, schema=_PROBLEMS, orient="row")
@@ -79,7 +79,7 @@ def case_tables(
         "provenance": sources,
         "exposures": exposure_log(dataset),
         "holdout": cases.filter(split="holdout", status="accepted").select("case_id", "exposures"),
-        **analysis._asdict(),
+        **analysis,
     }
 
 

@@ -13,10 +13,10 @@ from goldkit._dataset.case import Case
 from goldkit._dataset.dataset import Dataset
 from goldkit._dataset.duplicates import conflicting_keys
 from goldkit._dataset.folder import stored
-from goldkit._dataset.lifecycle import LIVE, REVIEWERS, people, standing_reviews
+from goldkit._dataset.lifecycle import REVIEWERS, in_dispute, people, standing_reviews
 from goldkit._dataset.rules import all_faults
 from goldkit._display.result import Tables
-from goldkit._findings import Finding, count, flag, listing
+from goldkit._findings import Finding, count, flag
 
 UNRECORDED = "unrecorded"
 
@@ -55,7 +55,7 @@ def upkeep_problems(dataset: Dataset, as_of: dt.date) -> Iterator[Problem]:
         dispute = case.open_dispute
         if case.status == "accepted" and not case.provenance.source:
             yield Problem(name, "no_source")
-        if case.status == "disputed" or (dispute and case.status in LIVE):
+        if in_dispute(case):
             by, raised = (dispute.raised_by, dispute.raised) if dispute else (None, None)
             yield Problem(name, "open_dispute", by and f"raised by {by}", age(raised))
         elif case.status == "proposed":
@@ -126,12 +126,9 @@ def record_findings(dataset: Dataset | None, tables: Tables) -> Iterator[Finding
         yield flag("left_out", message, "", confirmed)
     holdout, log = tables["holdout"]["exposures"], tables["exposures"]
     if holdout.sum():
-        uses = f", for {listing(log['use'].drop_nulls().unique().sort())}" if log["use"].count() else ""
-        message = (
-            f"The log records {count(log.height, 'exposure')} of the holdout{uses}. They reached "
-            f"{(holdout > 0).sum():,} of its {count(len(holdout), 'case')}, "
-            f"up to {count(holdout.to_numpy().max(), 'time')} each."
-        )
+        reached = f"{(holdout > 0).sum():,} of its {count(len(holdout), 'case')}"
+        most = count(holdout.to_numpy().max(), "time")
+        message = f"The log has {count(log.height, 'exposure')} of the holdout, reaching {reached} up to {most} each."
         remedy = "A holdout that is tuned against is development data: goldkit split --rotate renews it."
         yield flag("holdout_exposed", message, remedy)
     if tables["agreement"].filter(statistic="alpha")["estimate"].has_nulls():
