@@ -1,7 +1,7 @@
 """The steps from the old score to the new, and how far the bridge of shared cases can be trusted."""
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -27,30 +27,30 @@ _COLUMNS = {
 }
 _LINK = {"basis": pl.String, "bridge": pl.String, "added_share": pl.Float64, "p_old": pl.Float64, "p_new": pl.Float64}
 LINKS = {"scope": pl.String, "name": pl.String, "cases": pl.Int64, **INTERVAL, **_LINK}
+WEAK_BRIDGES = {
+    "missing": "no case has comparable scores on both sides",
+    "small": f"fewer than {SMALL} cases are shared",
+    "untypical": "the shared cases score unlike the rest",
+}
 # A link is wrong by at most the added cases' share of whatever the bridge misses about them.
 _FEW_ADDED = 0.1
 # The level at which the shared cases are taken to score unlike the others.
 _UNLIKE = 0.05
 
 
-class Steps(NamedTuple):
-    """`table` has each step per scope. `links` has the old system's score on the new version, and its bridge."""
+def split_move(matched: MatchedVersions, *, overall_only: bool = False) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Each place's steps, and its link: the old system's score on the new version, with the state of its bridge.
 
-    table: pl.DataFrame
-    links: pl.DataFrame
-
-
-def split_move(matched: MatchedVersions, *, overall_only: bool = False) -> Steps:
-    """Split the move overall, per stratum and per slice. A case that moved is a removal here and an addition there."""
+    A case that moved between places is a removal here and an addition there.
+    """
     estimate = partial(_rows, matched=matched)
     cases = matched.table.drop("stratum", "slices", strict=False) if overall_only else matched.table
     rows = by_scope(cases, estimate, _COLUMNS | _LINK)
-    links = rows.filter(step="link").select(*LINKS)
-    return Steps(rows.filter(pl.col("step") != "link").drop(_LINK), links)
+    return rows.remove(step="link").drop(_LINK), rows.filter(step="link").select(*LINKS)
 
 
 def overall_link(matched: MatchedVersions) -> dict[str, Any]:
-    """The first row of `Steps.links`, without the work of the strata."""
+    """The whole set's link, without the work of the strata."""
     return _rows(matched.table, matched)[-1]
 
 

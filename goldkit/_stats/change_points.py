@@ -41,7 +41,7 @@ class Watch(NamedTuple):
     """How a history is watched.
 
     Attributes:
-        share: Its share of the false alarms. A return from a fall is one question, and is asked with `return_share`.
+        share: Its share of the false alarms. A return from a fall is one question, and is asked with all of them.
         large: The fall that need not wait for a history. A rise must be twice that.
         run_variance: On each row, the variance of a date's mean that the repeats so far imply, or 0.
         edits: The rows at which labels may have changed. A step that one of them explains is dated to it.
@@ -49,7 +49,6 @@ class Watch(NamedTuple):
     """
 
     share: float
-    return_share: float
     large: float
     run_variance: Floats
     edits: Sequence[int] = ()
@@ -171,7 +170,7 @@ def _shown(look: _Look, split: Codes, start: int, last: Step | None, watch: Watc
     steady = (df >= _STEADY_DF) & (by_date <= _STEADY_RATIO * variance / look.at(look.weight, split))
 
     returns = size >= (-last.size / 2 if last and last.size < 0 else np.inf)
-    share = np.where(returns, watch.return_share, watch.share * np.where(size > 0, _RISE, 1))
+    share = np.where(returns, 1.0, watch.share * np.where(size > 0, _RISE, 1))
     lasting = (p_case < share * _BY_CASE) & (p_date < share * np.where(steady, _BY_STEADY_DATE, _BY_DATE))
     run_error = np.sqrt(
         watch.run_variance[look.rows + start] * (1 / (split + 1) + 1 / np.maximum(look.rows - split, 1))

@@ -52,7 +52,7 @@ def warnings(result):
 def test_the_best_split_is_that_of_the_two_sample_t_test():
     rng = np.random.default_rng(0)
     scores = rng.normal(0, 1, (30, 50)) + rng.normal(0, 3, 50) - 0.4 * (np.arange(30) >= 20)[:, None]
-    (step,) = change_points.lasting_steps(lambda row: scores[row:], change_points.Watch(1, 1, 9, np.zeros(30)))
+    (step,) = change_points.lasting_steps(lambda row: scores[row:], change_points.Watch(1, 9, np.zeros(30)))
     means = scores[: step.raised + 1].mean(axis=1)
     tests = [stats.ttest_ind(means[:split], means[split:]) for split in range(1, len(means))]
     assert step.since == 1 + np.argmin([test.pvalue for test in tests])

@@ -99,10 +99,10 @@ def bridge(
     if pair is None:
         answer, table = linking_answer(linking, now), tables["linked"]
     else:
-        split = split_pair(runs, then.of(pair[0]), now, pair[1])
-        answer, table = split.answer, split.table
-        tables |= split.tables
-        findings += split.findings
+        answer, own_tables, own_findings = split_pair(runs, then.of(pair[0]), now, pair[1])
+        tables |= own_tables
+        table = tables.pop("main")
+        findings += own_findings
     tables["relabelled"] = _relabelled(runs, old, new, tables["cases"])
     earlier = earlier_scores(now.cases)
     tables["subset"] = picked(earlier, max(_FEWEST_KEPT, earlier.height // 5), seed=0)

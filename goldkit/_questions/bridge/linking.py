@@ -1,7 +1,6 @@
 """Every system's score on the new version's scale, and how well that is predicted for systems whose score is known."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,7 +10,7 @@ import polars as pl
 from goldkit._core.runs import CONFIGURATION, Runs
 from goldkit._core.sample import Sample, best_first
 from goldkit._core.scopes import INTERVAL, Row
-from goldkit._core.version_steps import overall_link
+from goldkit._core.version_steps import WEAK_BRIDGES, overall_link
 from goldkit._core.versions import CommonSystems, changed_settings, common_systems, complete, match_versions, score_of
 from goldkit._display import formats
 from goldkit._findings import Finding, count, flag, listing
@@ -19,6 +18,7 @@ from goldkit._stats.bridge import FEWEST_COMMON, has_line, line_link
 
 # A link through shared cases matches two sets of results, so only this many systems get one.
 _MOST_BY_CASES = 200
+_DOUBTS = WEAK_BRIDGES | {"outside_range": "the old score is outside the range of the systems that ran on both"}
 _LINKED = {
     "system": pl.String,
     "old_score": pl.Float64,
@@ -41,40 +41,19 @@ class Linking(NamedTuple):
     partial: list[str]
 
 
-@dataclass(frozen=True, eq=False)
 class _Versions:
     """Each system's results on the old and the new version."""
 
-    runs: Runs
-    then: Sample
-    now: Sample
-
-    @cached_property
-    def before(self) -> dict[str, Sample]:
-        return {name: part for (name,), part in self.then.parts("system").items()}
-
-    @cached_property
-    def after(self) -> dict[str, Sample]:
-        return {name: part for (name,), part in self.now.parts("system").items()}
-
-    @cached_property
-    def common(self) -> CommonSystems:
-        return common_systems(self.before, self.after)
-
-    @cached_property
-    def whole_before(self) -> set[str]:
-        """The systems that ran on the old version, and not on a mere part."""
-        return set(complete(self.before))
-
-    @cached_property
-    def anchors(self) -> dict[str, float]:
-        """The systems that ran on the new version, with their scores on the ids that the old one has too."""
-        shared = _on_shared_ids(self.now, self.then)
-        return {name: shared.get(name, 0.0) for name in complete(self.after)}
-
-    @cached_property
-    def levels(self) -> dict[str, float]:
-        return _on_shared_ids(self.then, self.now)
+    def __init__(self, runs: Runs, then: Sample, now: Sample) -> None:
+        self.runs, self.now = runs, now
+        self.before = {name: part for (name,), part in then.parts("system").items()}
+        self.after = {name: part for (name,), part in now.parts("system").items()}
+        self.common = common_systems(self.before, self.after)
+        # The systems that ran on the old version, and not on a mere part.
+        self.whole_before = set(complete(self.before))
+        self.levels, shared = _on_shared_ids(then, now), _on_shared_ids(now, then)
+        # The systems that ran on the new version, with their scores on the ids that the old one has too.
+        self.anchors = {name: shared.get(name, 0.0) for name in complete(self.after)}
 
     @cached_property
     def panel(self) -> pl.DataFrame:
@@ -218,19 +197,8 @@ def linking_findings(linking: Linking, now: Sample, pair: tuple[str, str] | None
     basis, doubt, is_partial = pl.col("basis"), pl.col("doubt"), pl.col("system").is_in(linking.partial)
     weak, partly_run = ("rough", "rough") if pair else ("weak_link", "missing_could_reverse")
     kinds = [
-        (
-            "assumed",
-            basis == "shared_cases",
-            "Shared cases link {}, since too few systems like them ran on both versions. That supposes that the added "
-            "cases treat them much as they treat the systems that ran there.",
-        ),
-        (weak, doubt == "small", "Too few cases are shared for a firm link of {}."),
-        (weak, doubt == "untypical", "The shared cases that link {} are not typical of the rest."),
-        (
-            weak,
-            doubt == "outside_range",
-            "No system that ran on both versions scored as low or as high as {}, so their line was extended.",
-        ),
+        ("assumed", basis == "shared_cases", "Shared cases link {}, as if added cases treat all systems alike."),
+        *((weak, doubt == state, f"The link of {{}} may be off: {reason}.") for state, reason in _DOUBTS.items()),
         (partly_run, is_partial & (basis == "measured"), "Under 90% of the new version has a score for {}."),
         ("left_out", is_partial & (basis != "measured"), "A run of under 90% of the new version is set aside for {}."),
         ("no_figure", basis.is_null(), "There is no score on the new version's scale for {}."),

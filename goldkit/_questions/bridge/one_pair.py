@@ -1,17 +1,17 @@
 """The move from one system on the old version to one on the new: its steps, the answer and its caveats."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import polars as pl
 
 from goldkit._core.pairing import pair, runs_move
 from goldkit._core.runs import Runs
 from goldkit._core.sample import Sample
-from goldkit._core.scopes import SMALL, Row, in_scopes, verdict_of
-from goldkit._core.version_steps import LINKS, STEPS, split_move
+from goldkit._core.scopes import Row, in_scopes, verdict_of
+from goldkit._core.version_steps import LINKS, STEPS, WEAK_BRIDGES, split_move
 from goldkit._core.versions import MatchedVersions, match_versions
 from goldkit._display import formats
+from goldkit._display.result import Tables
 from goldkit._files.names import names
 from goldkit._findings import Finding, GoldkitError, count, flag, quoted
 
@@ -36,15 +36,10 @@ NO_PAIR = {
 }
 
 
-class Split(NamedTuple):
-    answer: tuple[str, str]
-    table: pl.DataFrame
-    tables: dict[str, pl.DataFrame]
-    findings: list[Finding]
-
-
-def split_pair(runs: Runs, before: Sample, now: Sample, candidate: str) -> Split:
-    """`before` is the baseline on the old version, and `now` every system on the new."""
+def split_pair(
+    runs: Runs, before: Sample, now: Sample, candidate: str
+) -> tuple[tuple[str, str], Tables, list[Finding]]:
+    """The answer, tables and findings. `before` is the baseline on the old version, and `now` all of the new."""
     baseline, after = before.system, now.of(candidate)
     for side in (before, after):
         if not side.cases["score"].count():
@@ -66,8 +61,8 @@ def split_pair(runs: Runs, before: Sample, now: Sample, candidate: str) -> Split
     answer = _headline(steps, matched), _next_step(steps, links.row(0, named=True), matched)
     if rerun and baseline != candidate and not matched.reconfigured:
         answer = _on_whole_version(after.difference(pair(rerun, after)), steps["system"], matched) or answer
-    tables = {"link": links, "strata": _by_place(table), "cases": _edited_cases(matched.table)}
-    return Split(answer, table, tables, findings)
+    tables = {"main": table, "link": links, "strata": _by_place(table), "cases": _edited_cases(matched.table)}
+    return answer, tables, findings
 
 
 def _by_place(table: pl.DataFrame) -> pl.DataFrame:
@@ -255,18 +250,16 @@ def _assumptions(matched: MatchedVersions, relabels: Row) -> Iterator[Finding]:
 
 def _weak_links(table: pl.DataFrame, links: pl.DataFrame, matched: MatchedVersions) -> Iterator[Finding]:
     """Whether the bridge is large and typical enough. Only the whole set's can reverse the answer, unless measured."""
-    faults = {
-        "missing": ("no_figure", "The move cannot be split for {}: no case has comparable scores in both versions."),
-        "small": ("rough", f"The versions share fewer than {SMALL} cases in {{}}, too few for a firm link."),
-        "untypical": ("rough", "The shared cases score unlike the added or removed ones in {}, so a link may be off."),
-    }
     whole = links.row(0, named=True)
-    for state, (code, message) in faults.items():
+    for state, reason in WEAK_BRIDGES.items():
         hit = links.filter(bridge=state)
+        if hit.is_empty():
+            continue
+        message = f"The bridge is {state} for {formats.where(hit)}: {reason}."
         if whole["bridge"] == state and whole["basis"] != "measured":
-            yield flag("weak_link", message.format(formats.where(hit)), _settle(matched))
-        elif hit.height:
-            yield flag(code, message.format(formats.where(hit)))
+            yield flag("weak_link", message, _settle(matched))
+        else:
+            yield flag("no_figure" if state == "missing" else "rough", message)
     bare = table.filter(pl.col("estimate").is_not_null(), pl.col("low").is_null())
     if bare.height:
         reason = "their cases share one group, or their scores never vary"

@@ -30,7 +30,6 @@ _Histories = Mapping[Measure, Mapping[str, History]]
 _SCORES = ("scope", "name", "date", "system", "version", "estimate", "low", "high")
 _MAIN = (*_SCORES, "linked", "cases", "change", "segment")
 _LATEST = (*_SCORES, "cases", "previous", "paired", "change", "change_low", "change_high", "p_adjusted", "verdict")
-_STATE = ("system", "metric", "state", "date", "estimate", "scope", "name", "previous", "since", "before", "after")
 _BRIDGES = {
     "date": pl.Date,
     **dict.fromkeys(("system", "old", "new"), pl.String),
@@ -135,7 +134,7 @@ def trend(
     table = _gathered(histories, lambda each: each.table.select(_MAIN), "date", "segment")
     tables = _tables(histories, *ranked[0])
     tables["dates"] = table.filter(scope="overall").sort("date", "segment", descending=True, maintain_order=True)
-    tables["state"] = pl.DataFrame([state for _, state in ranked], STATE).select(*_STATE, "worse")
+    tables["state"] = pl.DataFrame([state for _, state in ranked], STATE)
     tables["troubles"] = trouble_table(troubles, reasons)
     options: dict[str, object] = {"system": system, "confidence": confidence, "as_of": day and str(day), "alarm": alarm}
     options |= {"since": start and str(start), "accept": reasons or None}

@@ -6,22 +6,33 @@ from typing import Any
 
 import polars as pl
 
-from goldkit._core.scopes import SMALL, Row
+from goldkit._core.scopes import Row
+from goldkit._core.version_steps import WEAK_BRIDGES
 from goldkit._display import formats
 from goldkit._findings import Finding, count, flag, quoted
-from goldkit._questions.trend.changes import NET_CHANGE
 from goldkit._questions.trend.history import FEW_DATES, History
 from goldkit._questions.trend.links import Bridge
 from goldkit._questions.trend.points import WHOLE
-from goldkit._questions.trend.troubles import Trouble, inside, levels, move, setting_names, standing_losses, subject
+from goldkit._questions.trend.troubles import (
+    RUN_AGAIN,
+    Trouble,
+    change_phrase,
+    inside,
+    setting_names,
+    standing_losses,
+    subject,
+)
 
 # The states, the most pressing first. `fell` and `rose` are the latest move of a history that is `too early`.
 _URGENCY = ["outage", "worse", "in doubt", "fell", "better", "rose", "steady", "too early", "stopped"]
-STATE: dict[str, Any] = {
-    **dict.fromkeys(("metric", "state", "urgency"), pl.String),
+STATE = {
+    **dict.fromkeys(("system", "metric", "state"), pl.String),
     "date": pl.Date,
     "estimate": pl.Float64,
-    **NET_CHANGE,
+    **dict.fromkeys(("scope", "name"), pl.String),
+    **dict.fromkeys(("previous", "since"), pl.Date),
+    **dict.fromkeys(("before", "after"), pl.Float64),
+    "worse": pl.Boolean,
 }
 _STATES = {"errors": "outage", "missing": "outage", "score": "worse", "stopped": "stopped", "break": "in doubt"}
 _MOST_WORDS = 40
@@ -30,18 +41,13 @@ _VERDICTS = {
     "better": ", which is clearly better",
     "inconclusive": ", which may be noise",
 }
-_NO_LINK = {
-    "missing": "no case has comparable scores on both sides",
-    "small": f"fewer than {SMALL} cases are shared",
-    "untypical": "the shared cases score unlike the rest",
-}
 
 
 def state_of(history: History, troubles: Sequence[Trouble], *, has_ended: bool) -> dict[str, Any]:
     """A row of `STATE`, with the ongoing change that matters most. `troubles` are the history's own."""
     ongoing = history.watched.ongoing
     row = {"system": history.system, "metric": history.measure.name, "date": history.now.date}
-    row |= {"estimate": history.latest["estimate"][0], "worse": False, **(ongoing[0] if ongoing else {})}
+    row |= {"estimate": history.latest["estimate"][0], "worse": False, **ongoing}
     if troubles:
         state = _STATES[troubles[0].kind]
     elif has_ended:
@@ -85,7 +91,7 @@ def answer(history: History, state: Row, troubles: Sequence[Trouble], unaccepted
     else:
         headline, step = _steady(history, state)
     if history.losses.standing and state["urgency"] != "fell":
-        step = "Find out why results errored or are missing."
+        step = RUN_AGAIN
     return headline, step
 
 
@@ -97,8 +103,7 @@ def _is_told(trouble: Trouble, state: Row) -> bool:
         return True
     if state["scope"] != "overall":
         return False
-    size = abs((trouble.after or 0) - (trouble.before or 0))
-    return bool(trouble.place[1] == state["mostly"] or size < 2 * abs(state["after"] - state["before"]))
+    return bool(trouble.place[1] == state["mostly"] or trouble.size < 2 * abs(state["after"] - state["before"]))
 
 
 def _with_others(headline: str, others: Sequence[Trouble], lead: History) -> str:
@@ -116,15 +121,12 @@ def _with_others(headline: str, others: Sequence[Trouble], lead: History) -> str
 
 
 def _ongoing(history: History, state: Row) -> tuple[str, str]:
-    """`“a” is down 17.0 points since 2026-09-21, from 80.0% to 63.0%, mostly in “refunds”, and has not recovered.`"""
-    since, place, ends = state["since"], (state["scope"], state["name"]), (state["before"], state["after"])
-    headline = f"{subject(history)} is {move(*ends, history.measure)}{inside(place)} since {since}"
-    headline += f", {levels(*ends, history.measure)}"
+    since, headline = state["since"], change_phrase(history, state)
     step = f"Find out what changed on or just before {since}."
     if state["steps"] > 1:
         headline += f" in {state['steps']} steps"
         step = f"Look for something that has been drifting since about {since}."
-    if place == WHOLE and state["mostly"]:
+    if state["scope"] == "overall" and state["mostly"]:
         headline += f", mostly in {quoted(state['mostly'])}"
     if state["worse"]:
         headline += ", and has not recovered"
@@ -213,7 +215,7 @@ def history_findings(history: History, state: Row, *, has_ended: bool) -> Iterat
 
 def _link_notes(bridge: Bridge) -> Iterator[Finding]:
     """Links play no part in finding changes, so their faults cannot reverse the answer."""
-    for state, reason in _NO_LINK.items():
+    for state, reason in WEAK_BRIDGES.items():
         hit = bridge.table.filter(bridge=state)
         if hit.height:
             places = formats.where(hit.head(1) if bridge.whole["bridge"] == state else hit)

@@ -1,17 +1,17 @@
 """Falls that came with other ids, labels, a grader or a name, so that no chart of the same cases can see them."""
 
-from collections.abc import Iterator, Sequence
+import datetime as dt
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from goldkit._core.measure import Measure
-from goldkit._core.scopes import FEWEST_CASES, SMALL, Row
+from goldkit._core.scopes import SMALL
 from goldkit._findings import percent
-from goldkit._questions.trend.changes import Watched
 from goldkit._questions.trend.links import Bridge
-from goldkit._questions.trend.points import WHOLE, Nights, Place, Point
+from goldkit._questions.trend.points import HAS_ENOUGH, WHOLE, Nights, Place
 
 # Ids have changed when this share of a place's cases more than usual is replaced.
 _REPLACED = 0.2
@@ -26,50 +26,52 @@ _NO_INTERVAL = 0.2
 
 
 class Break(NamedTuple):
-    """A fall at `point` that has not been made up. `cause` says what else changed there."""
+    """A fall on `date` that has not been made up. `cause` says what else changed there."""
 
     place: Place
-    point: Point
+    date: dt.date
     cause: str
     before: float
     after: float
 
 
-def breaks_of(nights: Nights, bridges: list[Bridge], table: pl.DataFrame, watched: Watched) -> Iterator[Break]:
+def breaks_of(nights: Nights, bridges: list[Bridge], table: pl.DataFrame, changes: pl.DataFrame) -> Iterator[Break]:
     """`nights` has only the dates that count, and `table` has their rows of the history."""
     series, measure = nights.points, nights.measure
     own = {each.after: each for each in bridges if each.after in series}
     blind = {series.index(point): each for point, each in own.items() if _is_blind(each)}
     regraded = {row for row in range(1, len(series)) if series[row].graders != series[row - 1].graders}
+    causes = {row: series[row].cause(series[row - 1]) for row in range(1, len(series))}
     seen = set()
-    for fall in _excused_falls(watched, measure):
+    # A step that was put down to new labels counts, unless later rises have made up two thirds of it.
+    gain = measure.sign * (pl.col("after") - pl.col("before"))
+    left = gain.cum_sum(reverse=True).over("scope", "name")
+    for fall in changes.filter("by_edit", gain < 0, left < gain / 3).to_dicts():
         row = max(row for row, point in enumerate(series) if point.date == fall["since"])
         place = fall["scope"], fall["name"]
         seen.add((place, row))
-        yield Break(place, series[row], _cause(series, row), fall["before"], fall["after"])
+        yield Break(place, series[row].date, causes[row], fall["before"], fall["after"])
     scores_of = place_scores(table)
     for row, share in _cuts(nights):
         if (WHOLE, row) not in seen:
             seen.add((WHOLE, row))
             old, new = scores_of[WHOLE].filter(pl.col("row") <= row)["estimate"].gather([-2, -1])
-            yield Break(WHOLE, series[row], f"{_cause(series, row)} and {percent(share, 0)} fewer cases", old, new)
+            yield Break(WHOLE, series[row].date, f"{causes[row]} and {percent(share, 0)} fewer cases", old, new)
     for place, scores in scores_of.items():
         rows = sorted({*blind, *regraded, *_rows_with_other_ids(nights, place)})
         for start, row, end in zip([0, *rows], rows, [*rows[1:], len(series)], strict=False):
-            before, after = (
-                scores.filter(pl.col("row").is_between(*ends, "left")) for ends in ((start, row), (row, end))
-            )
+            before = scores.filter(pl.col("row").is_between(start, row - 1))
+            after = scores.filter(pl.col("row").is_between(row, end - 1))
             latest = scores.filter(pl.col("row") >= rows[-1])
             is_shown = place == WHOLE and row in blind and bool(blind[row].whole["fell"])
             levels = unpaired_fall(before, after, latest, measure, is_whole=place == WHOLE, is_shown=is_shown)
             if levels and (place, row) not in seen:
-                yield Break(place, series[row], _cause(series, row), *levels)
+                yield Break(place, series[row].date, causes[row], *levels)
 
 
 def place_scores(table: pl.DataFrame) -> dict[Place, pl.DataFrame]:
     """Each place's rows of a history that have a score, on enough cases to act on."""
-    has_enough = (pl.col("scope") == "overall") | (pl.col("cases") >= FEWEST_CASES)
-    parts = table.drop_nulls("estimate").filter(has_enough).partition_by("scope", "name", as_dict=True)
+    parts = table.drop_nulls("estimate").filter(HAS_ENOUGH).partition_by("scope", "name", as_dict=True)
     return {(str(scope), str(name)): rows for (scope, name), rows in parts.items()}
 
 
@@ -101,13 +103,6 @@ def _is_blind(bridge: Bridge) -> bool:
     return bridge.whole["bridge"] in ("missing", "small") or bridge.matched.shared["new_grader"].all()
 
 
-def _excused_falls(watched: Watched, measure: Measure) -> Sequence[Row]:
-    """The steps that were put down to new labels, unless later rises have made up two thirds of them."""
-    gain = measure.sign * (pl.col("after") - pl.col("before"))
-    left = gain.cum_sum(reverse=True).over("scope", "name")
-    return watched.changes.filter("by_edit", gain < 0, left < gain / 3).to_dicts()
-
-
 def _cuts(nights: Nights) -> Iterator[tuple[int, float]]:
     """New versions that lack many cases, and what share, where no dataset says so and no whole stratum explains it."""
     series = nights.points
@@ -133,10 +128,3 @@ def _rows_with_other_ids(nights: Nights, place: Place) -> list[int]:
         if not is_declared and replaced[at] - np.median(replaced[: max(at, 1)]) * (at > 0) >= _REPLACED:
             rows.append(at + 1)
     return rows
-
-
-def _cause(series: list[Point], row: int) -> str:
-    before, after = series[row - 1 : row + 1]
-    if before.version != after.version:
-        return f"version {after.version}"
-    return "other case ids" if before.graders == after.graders else "a change of grader"

@@ -10,9 +10,10 @@ import polars as pl
 
 from goldkit._core.measure import Measure
 from goldkit._core.runs import CONFIGURATION
+from goldkit._core.scopes import Row
 from goldkit._questions.trend.links import Bridge
 from goldkit._questions.trend.panels import CasePanel, panels
-from goldkit._questions.trend.points import WHOLE, Nights, Point, mean_of
+from goldkit._questions.trend.points import WHOLE, Nights, Place, Point, mean_of
 from goldkit._stats.change_points import Step, Watch, lasting_steps
 from goldkit._stats.run_effect import run_scores
 from goldkit._stats.spread import Floats
@@ -41,16 +42,6 @@ _CHANGES = {
     "ongoing": pl.Boolean,
     "by_edit": pl.Boolean,
 }
-NET_CHANGE: dict[str, Any] = {
-    **_WHERE,
-    **dict.fromkeys(("previous", "since"), pl.Date),
-    **dict.fromkeys(("before", "after"), pl.Float64),
-    "worse": pl.Boolean,
-    "steps": pl.Int64,
-    "mostly": pl.String,
-    "settings": pl.List(pl.String),
-    "settings_date": pl.Date,
-}
 _LEVELS = {
     **_WHERE,
     **dict.fromkeys(("first", "last"), pl.Date),
@@ -64,14 +55,14 @@ _BROKEN = {
 
 
 class Watched(NamedTuple):
-    """`ongoing` has the `NET_CHANGE` of each scope with one, the most pressing first, and `broken` that one's cases.
+    """`ongoing` is the net change in the place where that presses most, if any, and `broken` has its cases.
 
     `drops` has each step for the worse that still holds, with the settings that changed at it.
     """
 
     changes: pl.DataFrame
-    ongoing: list[dict[str, Any]]
-    drops: list[dict[str, Any]]
+    ongoing: Row
+    drops: list[Row]
     levels: pl.DataFrame
     broken: pl.DataFrame
 
@@ -92,15 +83,14 @@ def watch(nights: Nights, bridges: list[Bridge], table: pl.DataFrame, measures: 
     series = nights.points
     every = panels(nights, bridges) if series else {}
     if WHOLE not in every:
-        return Watched(
-            pl.DataFrame(schema=_CHANGES), [], [], pl.DataFrame(schema=_LEVELS), pl.DataFrame(schema=_BROKEN)
-        )
+        return Watched(pl.DataFrame([], _CHANGES), {}, [], pl.DataFrame([], _LEVELS), pl.DataFrame([], _BROKEN))
     measure, is_fresh = nights.measure, nights.is_fresh
     edited = {each.after.edition for each in bridges if each.matched.edit_only or is_fresh}
     editions = pairwise(point.edition for point in series)
     edits = [row for row, (old, new) in enumerate(editions, 1) if old != new and max(old, new) in edited]
     estimates = table.partition_by("scope", "name", as_dict=True)
-    change_rows, level_rows, drops, ongoing = [], [], [], []
+    change_rows, level_rows, ongoing = [], [], []
+    drops: list[Row] = []
     for scope, steps in scope_steps(every, measures, _run_variance(nights), edits).items():
         where = {"scope": scope[0], "name": scope[1], "system": series[0].system}
         levels, deviation = _levels(estimates[scope], [step.since for step in steps], measure)
@@ -118,17 +108,12 @@ def watch(nights: Nights, bridges: list[Bridge], table: pl.DataFrame, measures: 
             gain = sum(_counted(each) for each in changes[first:])
             net, cases = _net_change(series, every[scope], changes, first, gain)
             ongoing.append(((gain >= 0, -_weighed(abs(gain), scope, every[scope])), where | net, cases))
-    ongoing.sort(key=lambda each: each[0])
-    return Watched(
-        pl.DataFrame(change_rows, _CHANGES),
-        [net for _, net, _ in ongoing],
-        drops,
-        pl.DataFrame(level_rows, _LEVELS),
-        pl.DataFrame(ongoing[0][2] if ongoing else [], _BROKEN),
-    )
+    _, net, cases = min(ongoing, key=lambda each: each[0], default=(None, {}, []))
+    broken = pl.DataFrame(cases, _BROKEN)
+    return Watched(pl.DataFrame(change_rows, _CHANGES), net, drops, pl.DataFrame(level_rows, _LEVELS), broken)
 
 
-def _weighed(size: float, scope: tuple[str, str], panel: CasePanel) -> float:
+def _weighed(size: float, scope: Place, panel: CasePanel) -> float:
     """How much a change presses. The whole set's comes first, unless it is only the shadow of a part's."""
     if scope != WHOLE:
         return size
@@ -136,15 +121,15 @@ def _weighed(size: float, scope: tuple[str, str], panel: CasePanel) -> float:
 
 
 def scope_steps(
-    every: dict[tuple[str, str], CasePanel], measures: int, run_variance: Floats, edits: list[int]
-) -> dict[tuple[str, str], list[Step]]:
+    every: dict[Place, CasePanel], measures: int, run_variance: Floats, edits: list[int]
+) -> dict[Place, list[Step]]:
     """The steps of the whole set and of its parts, each with its share of the false alarms.
 
     Where whole runs move, false alarms fall more slowly than the level, and those of the rule for large falls hardly at
     all. So several measures get less than an even share each, and need a somewhat larger fall.
     """
     budget = (1 if every[WHOLE].measure.quantile is None else _QUANTILE_SHARE) / measures**2
-    rules = Watch(budget, 1.0, _large(every[WHOLE]) * measures**0.25, run_variance, edits)
+    rules = Watch(budget, _large(every[WHOLE]) * measures**0.25, run_variance, edits)
     steps = {WHOLE: lasting_steps(every[WHOLE].scores_from, rules)}
     entered = {scope: panel.scored.argmax() for scope, panel in every.items() if scope != WHOLE}
     for scope, first in entered.items():
@@ -256,8 +241,9 @@ def _net_change(
         "after": after,
         "worse": panel.measure.sign * (after - before) < 0,
         "steps": sum(each.gain * gain > 0 and not each.by_edit for each in changes[first:]),
+        "mostly": None,
+        **_settings_at(series, step),
     }
-    row |= _settings_at(series, step)
     if panel.cases is None:
         return row, []
     scores = panel.measure.sign * mean_of(panel.calls, axis=2)

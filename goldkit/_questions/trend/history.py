@@ -11,14 +11,14 @@ from goldkit._core.measure import Measure
 from goldkit._core.pairing import moved_cases, pair
 from goldkit._core.runs import Runs
 from goldkit._core.sample import Sample
-from goldkit._core.scopes import FEWEST_CASES, INTERVAL, adjusted_p, by_scope, group_codes, verdict_of
+from goldkit._core.scopes import INTERVAL, adjusted_p, by_scope, group_codes, verdict_of
 from goldkit._findings import Finding, flag, quoted
 from goldkit._questions.trend.admit import unlike_nights
 from goldkit._questions.trend.breaks import Break, breaks_of
 from goldkit._questions.trend.changes import Watched, watch
 from goldkit._questions.trend.links import Bridge, bridges_of, shifts
 from goldkit._questions.trend.losses import Losses, losses_of
-from goldkit._questions.trend.points import Nights, Point, by_edition, nights_of
+from goldkit._questions.trend.points import HAS_ENOUGH, Nights, Point, by_edition, nights_of
 from goldkit._stats.mean import mean_interval
 from goldkit._stats.quantile import Calls, quantile, quantile_interval
 from goldkit._stats.spread import Codes, Floats, Interval
@@ -79,8 +79,7 @@ class History:
     @property
     def clear_moves(self) -> pl.DataFrame:
         """The latest run's moves that have a verdict, on enough cases to act on."""
-        has_enough = (pl.col("scope") == "overall") | (pl.col("cases") >= FEWEST_CASES)
-        return self.latest.filter(pl.col("verdict") != "inconclusive", has_enough)
+        return self.latest.filter(pl.col("verdict") != "inconclusive", HAS_ENOUGH)
 
 
 def follow(runs: Runs, sample: Sample, measures: int) -> Iterator[History]:
@@ -105,7 +104,7 @@ def follow(runs: Runs, sample: Sample, measures: int) -> Iterator[History]:
         findings += unlike_nights(usable)
         counted = table.filter(~pl.col("row").is_in(list(uncounted))).with_columns(pl.col("row").rle_id())
         watched = watch(usable, bridges, counted, measures)
-        breaks = list(breaks_of(usable, bridges, counted, watched)) if usable.points else []
+        breaks = list(breaks_of(usable, bridges, counted, watched.changes)) if usable.points else []
         latest, now = table.filter(row=len(series) - 1), series[-1].results
         for part in (by_scope(now.cases, now.estimate, _LIMITS), _latest_move(series, bridges, lost)):
             latest = latest.join(part, on=_SCOPE, how="left", maintain_order="left")
@@ -202,14 +201,14 @@ def _change(before: Floats, after: Floats, q: float | None) -> float | None:
     return quantile(after[~np.isnan(after)], q) - quantile(before[~np.isnan(before)], q)
 
 
-def run_before(series: list[Point]) -> Point | None:
+def _run_before(series: list[Point]) -> Point | None:
     """The last earlier point with which the latest compares directly."""
     return next((point for point in reversed(series[:-1]) if point.edition == series[-1].edition), None)
 
 
 def _latest_move(series: list[Point], bridges: list[Bridge], lost: set[Point]) -> pl.DataFrame:
     """The test of `compare` on the latest run and the one before. A move into or out of an outage has no verdict."""
-    now, before = series[-1], run_before(series)
+    now, before = series[-1], _run_before(series)
     into = next((each for each in bridges if each.after is now and each.before.date <= now.date), None)
     if into is not None:
         before = into.before
@@ -232,6 +231,6 @@ def _latest_move(series: list[Point], bridges: list[Bridge], lost: set[Point]) -
 
 def latest_cases(history: History) -> pl.DataFrame:
     """The cases whose score differs from the run before, worst first."""
-    now, before = history.now, run_before(history.series) or history.now
+    now, before = history.now, _run_before(history.series) or history.now
     moved = moved_cases(pair(before.results, now.results), now.results.measure)
     return moved.rename({"baseline": "before", "candidate": "now"})

@@ -11,6 +11,8 @@ from goldkit._core.version_steps import split_move
 from goldkit._core.versions import MatchedVersions, common_systems, match_versions, ran, score_of
 from goldkit._questions.trend.points import Nights, Point, by_edition
 
+_BLANK = pl.lit(None, pl.Float64)
+
 
 @dataclass(frozen=True, eq=False)
 class Bridge:
@@ -27,9 +29,7 @@ class Bridge:
 
     @property
     def cause(self) -> str:
-        """What changed, for a sentence."""
-        version = self.after.version
-        return "a change of grader" if version == self.before.version else f"version {version}"
+        return self.after.cause(self.before)
 
 
 def bridges_of(runs: Runs, points: list[Point]) -> dict[str, list[Bridge]]:
@@ -82,7 +82,7 @@ def _bridge(runs: Runs, earlier: list[Point], later: list[Point]) -> Bridge:
     if after.results.measure.quantile is not None:
         table = _of_quantile(table, before, after, matched)
     if matched.edit_only:
-        table = _blank(table, "system_step", "low", "high")
+        table = table.with_columns(system_step=_BLANK, low=_BLANK, high=_BLANK)
     return Bridge(before, after, matched, table)
 
 
@@ -101,11 +101,7 @@ def _of_quantile(table: pl.DataFrame, before: Point, after: Point, matched: Matc
     total, step = pl.col("whole_new") - pl.col("whole"), pl.col("kept_new") - pl.col("kept")
     share = total if matched.edit_only else total - step
     table = table.with_columns(total=total, dataset_share=share, shift=share, system_step=step)
-    return _blank(table, "low", "high", "p_value")
-
-
-def _blank(table: pl.DataFrame, *columns: str) -> pl.DataFrame:
-    return table.with_columns(pl.lit(None, pl.Float64).alias(name) for name in columns)
+    return table.with_columns(low=_BLANK, high=_BLANK, p_value=_BLANK)
 
 
 def shifts(nights: Nights, bridges: list[Bridge], points: list[Point]) -> dict[int, pl.DataFrame]:
@@ -131,9 +127,8 @@ def shifts(nights: Nights, bridges: list[Bridge], points: list[Point]) -> dict[i
         steps.append((each.before.edition, step))
     found = {}
     for edition, rows in by_edition(series).items():
-        total = pl.DataFrame([*nights.members[series[rows[0]].version]], ["scope", "name"], orient="row").with_columns(
-            shift=0.0
-        )
+        places = list(nights.members[series[rows[0]].version])
+        total = pl.DataFrame(places, ["scope", "name"], orient="row").with_columns(shift=0.0)
         for step in (step for start, step in steps if start >= edition):
             total = total.join(step, on=["scope", "name"], how="left", suffix="_more", maintain_order="left")
             total = total.select("scope", "name", pl.col("shift") + pl.col("shift_more"))

@@ -13,13 +13,15 @@ from goldkit._core.measure import Measure
 from goldkit._core.repeats import average_repeats
 from goldkit._core.runs import CONFIGURATION, INSTRUMENT, STANDARD, TEXTS, Runs
 from goldkit._core.sample import Sample
-from goldkit._core.scopes import scopes
+from goldkit._core.scopes import FEWEST_CASES, scopes
 from goldkit._files.names import names
 from goldkit._stats.spread import Codes, Floats
 
 Place = tuple[str, str]
 WHOLE = ("overall", "all")
 NIGHT = ["system", "version", "date"]
+# Whether a row by place has enough cases to act on.
+HAS_ENOUGH = (pl.col("scope") == "overall") | (pl.col("cases") >= FEWEST_CASES)
 # Dates that share fewer of their cases than this are fresh samples, and are compared unpaired.
 _FRESH = 0.1
 
@@ -59,6 +61,12 @@ class Point:
             if len(cells) > 1 and cells.n_unique() == 1:
                 found[cells.name] = cells[0]
         return {name: value for name, value in found.items() if value != []}
+
+    def cause(self, before: "Point") -> str:
+        """Why it does not compare directly with an earlier point, for a sentence."""
+        if before.version != self.version:
+            return f"version {self.version}"
+        return "other case ids" if before.graders == self.graders else "a change of grader"
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from goldkit._core.measure import Measure
+from goldkit._core.scopes import Row
 from goldkit._display import formats
 from goldkit._findings import Finding, count, flag, listing, percent, quoted
 from goldkit._questions.trend.breaks import Break, place_scores, unpaired_fall
@@ -20,10 +21,10 @@ from goldkit._questions.trend.losses import Loss
 from goldkit._questions.trend.points import WHOLE, Place
 
 Kind = Literal["errors", "missing", "score", "stopped", "break"]
-_RUN_AGAIN = "Find out why results errored or are missing."
+RUN_AGAIN = "Find out why results errored or are missing."
 # Each kind's code and next step, the most pressing first.
 _KINDS: dict[Kind, tuple[str, str]] = {
-    "errors": ("outage", _RUN_AGAIN),
+    "errors": ("outage", RUN_AGAIN),
     "missing": ("outage", "Find out why results are missing. Cases retired on purpose need a new version."),
     "score": ("drop", "Find out what changed on or just before {}."),
     "stopped": ("stale_history", "Find out why the job has stopped, or where its results go."),
@@ -69,8 +70,12 @@ class Trouble(NamedTuple):
     @property
     def rank(self) -> tuple[int, bool]:
         """A loss in only a part of the set comes after a drop."""
-        order = list(_KINDS).index(self.kind)
-        return max(order, list(_KINDS).index("score")) if self.place != WHOLE else order, self.kind != "score"
+        is_part_lost = self.place != WHOLE and self.kind in ("errors", "missing")
+        return list(_KINDS).index("score" if is_part_lost else self.kind), self.kind != "score"
+
+    @property
+    def size(self) -> float:
+        return abs((self.after or 0) - (self.before or 0))
 
 
 def with_key(finding: Finding) -> Finding:
@@ -85,7 +90,7 @@ def troubles_of(histories: Sequence[History], day: dt.date) -> list[Trouble]:
     scheduled = {system for system, own in dates.items() if len(own) >= _SCHEDULED}
     found: list[Trouble] = []
     for history in histories:
-        found += _drops(history)
+        found += [_drop(history, each) for each in history.watched.drops]
         if not is_past_experiment(history.system, dates):
             found += [_loss(history, each) for each in history.losses.rises]
             found += [_break(history, each) for each in history.breaks]
@@ -96,10 +101,10 @@ def troubles_of(histories: Sequence[History], day: dt.date) -> list[Trouble]:
             continue
         renamed = list(_renamings(system, histories, dates))
         found += renamed
-        if not renamed and (system in scheduled or own[-1] == last) and overdue(own, day):
+        if not renamed and (system in scheduled or own[-1] == last) and _overdue(own, day):
             found.append(_stop(next(each for each in histories if each.system == system), own, day))
+    found.sort(key=lambda each: (each.rank, each.place != WHOLE, -each.size))
     # Errors and missing rows that begin together in one place are one outage.
-    found.sort(key=lambda each: (each.rank, each.place != WHOLE, -abs((each.after or 0) - (each.before or 0))))
     return list(reversed({each.key: each for each in reversed(found)}.values()))
 
 
@@ -113,17 +118,17 @@ def system_dates(histories: Sequence[History]) -> dict[str, list[dt.date]]:
 
 def is_past_experiment(system: str, dates: dict[str, list[dt.date]]) -> bool:
     own, last = dates[system], max(each[-1] for each in dates.values())
-    return len(own) < _SCHEDULED and own[-1] < last and (len(own) == 1 or overdue(own, last))
+    return len(own) < _SCHEDULED and own[-1] < last and (len(own) == 1 or _overdue(own, last))
 
 
-def overdue(dates: Sequence[dt.date], day: dt.date) -> bool:
+def _overdue(dates: Sequence[dt.date], day: dt.date) -> bool:
     """Whether the last date is far older than the spacing of the dates allows, weekends and the like included."""
     gaps = _gaps(dates)
-    return bool(gaps and (day - max(dates)).days > max(3 * np.median(gaps), 1.5 * np.quantile(gaps, 0.9)))
+    return bool(gaps and (day - dates[-1]).days > max(3 * np.median(gaps), 1.5 * np.quantile(gaps, 0.9)))
 
 
 def _gaps(dates: Sequence[dt.date]) -> list[int]:
-    return [(later - earlier).days for earlier, later in pairwise(sorted(set(dates)))][-_GAPS:]
+    return [(later - earlier).days for earlier, later in pairwise(dates)][-_GAPS:]
 
 
 def _where(history: History, place: Place, since: dt.date) -> tuple[str, str, str, str]:
@@ -143,17 +148,18 @@ def inside(place: Place) -> str:
     return "" if place == WHOLE else f" in {formats.scope_phrase({'scope': place[0], 'name': place[1]})}"
 
 
-def move(before: float, after: float, measure: Measure) -> str:
-    """`down 4.2 points`, or `up 1,400 ms (+69%)`."""
-    size = after - before
-    words = f"{'up' if size > 0 else 'down'} {formats.amount(abs(size), measure)}"
-    if measure.bounds or before <= 0:
-        return words
-    return f"{words} ({formats.relative(size / before)})"
-
-
-def levels(before: float, after: float, measure: Measure) -> str:
+def _levels(before: float, after: float, measure: Measure) -> str:
     return f"from {formats.score(before, measure)} to {formats.score(after, measure)}"
+
+
+def change_phrase(history: History, change: Row) -> str:
+    """`“a” is down 17.0 points in “refunds” since 2026-09-21, from 80.0% to 63.0%`."""
+    before, after, measure = change["before"], change["after"], history.measure
+    move = f"{'up' if after > before else 'down'} {formats.amount(abs(after - before), measure)}"
+    if not measure.bounds and before > 0:
+        move += f" ({formats.relative((after - before) / before)})"
+    place = inside((change["scope"], change["name"]))
+    return f"{subject(history)} is {move}{place} since {change['since']}, {_levels(before, after, measure)}"
 
 
 def setting_names(settings: Sequence[str]) -> str:
@@ -163,15 +169,12 @@ def setting_names(settings: Sequence[str]) -> str:
     return f"setting{'s' * (len(settings) > 1)} {listing(settings, 3)}"
 
 
-def _drops(history: History) -> Iterator[Trouble]:
-    measure = history.measure
-    for row in history.watched.drops:
-        place, since, before, after = (row["scope"], row["name"]), row["since"], row["before"], row["after"]
-        text = f"{subject(history)} is {move(before, after, measure)}{inside(place)} since {since}"
-        text += f", {levels(before, after, measure)}"
-        if row["settings"]:
-            text += f"; the {setting_names(row['settings'])} changed on {row['settings_date']}"
-        yield Trouble("score", history, place, since, before, after, f"{text}.")
+def _drop(history: History, row: Row) -> Trouble:
+    text = change_phrase(history, row)
+    if row["settings"]:
+        text += f"; the {setting_names(row['settings'])} changed on {row['settings_date']}"
+    place = row["scope"], row["name"]
+    return Trouble("score", history, place, row["since"], row["before"], row["after"], f"{text}.")
 
 
 def _loss(history: History, loss: Loss) -> Trouble:
@@ -196,10 +199,10 @@ def standing_losses(history: History) -> Iterator[Finding]:
 
 def _break(history: History, fall: Break) -> Trouble:
     text = (
-        f"{subject(history)} went {levels(fall.before, fall.after, history.measure)}{inside(fall.place)} on "
-        f"{fall.point.date}, with {fall.cause}, which cannot be told from a change in the system."
+        f"{subject(history)} went {_levels(fall.before, fall.after, history.measure)}{inside(fall.place)} on "
+        f"{fall.date}, with {fall.cause}, which cannot be told from a change in the system."
     )
-    return Trouble("break", history, fall.place, fall.point.date, fall.before, fall.after, text)
+    return Trouble("break", history, fall.place, fall.date, fall.before, fall.after, text)
 
 
 def _lost_measure(history: History, dates: list[dt.date]) -> Iterator[Trouble]:
@@ -207,7 +210,7 @@ def _lost_measure(history: History, dates: list[dt.date]) -> Iterator[Trouble]:
     own, last = sorted({point.date for point in history.series}), history.now.date
     recent = [date for date in dates if date <= last][-_GAPS:]
     came_always = len(own) > 1 and set(own).issuperset(date for date in recent if date >= own[0])
-    if last < dates[-1] and (came_always or overdue(own, dates[-1])):
+    if last < dates[-1] and (came_always or _overdue(own, dates[-1])):
         text = f"{subject(history)} has no results after {last}, though the system ran on {dates[-1]}."
         yield Trouble("missing", history, WHOLE, dates[dates.index(last) + 1], 0.0, 1.0, text)
 
@@ -226,20 +229,21 @@ def _renamings(system: str, histories: Sequence[History], dates: dict[str, list[
     heirs = [
         name
         for name, theirs in dates.items()
-        if own[-1] <= theirs[0] and own[-1] < theirs[-1] and not overdue(own, theirs[0])
+        if own[-1] <= theirs[0] and own[-1] < theirs[-1] and not _overdue(own, theirs[0])
         if not is_past_experiment(name, dates)
     ]
+    cause = f"a change of name from {quoted(system)}"
     ended = {each.measure: place_scores(each.counted) for each in histories if each.system == system}
     for heir in (each for each in histories if each.system in heirs and each.measure in ended):
         for place, after in place_scores(heir.counted).items():
             before = ended[heir.measure].get(place, after.clear())
             if found := unpaired_fall(before, after, after, heir.measure, is_whole=place == WHOLE):
-                yield _break(heir, Break(place, heir.series[0], f"a change of name from {quoted(system)}", *found))
+                yield _break(heir, Break(place, heir.series[0].date, cause, *found))
 
 
 def trouble_table(troubles: Sequence[Trouble], accepted: Collection[str]) -> pl.DataFrame:
-    rows = [
-        (key, kind, history.system, history.measure.name, *place, since, before, after, key in accepted, text)
-        for key, (kind, history, place, since, before, after, text) in ((each.key, each) for each in troubles)
-    ]
+    rows = []
+    for each in troubles:
+        about = each.key, each.kind, each.history.system, each.history.measure.name, *each.place
+        rows.append((*about, each.since, each.before, each.after, each.key in accepted, each.text))
     return pl.DataFrame(rows, _SCHEMA, orient="row")
