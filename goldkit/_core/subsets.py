@@ -161,16 +161,14 @@ def _doubts(table: pl.DataFrame, is_picked: np.ndarray, subset: Subset, sample: 
 
 def with_estimates(table: pl.DataFrame, estimated: pl.DataFrame, sample: Sample) -> pl.DataFrame:
     """A table of scores, with these estimates in its overall rows, and a `basis` for every row."""
-    found = estimated.select("system", "version", *INTERVAL, "measured").rename(lambda name: f"{name}_")
     key = ["system", "version"]
-    table = table.join(
-        found, left_on=key, right_on=[f"{name}_" for name in key], how="left", nulls_equal=True, maintain_order="left"
-    )
-    is_estimated = pl.col("estimate_").is_not_null()
+    found = estimated.select(*key, pl.col(*INTERVAL, "measured").name.prefix("whole_"))
+    table = table.join(found, on=key, how="left", nulls_equal=True, maintain_order="left")
+    is_estimated = pl.col("whole_estimate").is_not_null()
     is_whole = is_estimated & (pl.col("scope") == "overall")
-    moved = pl.when(is_whole).then(pl.col("estimate_") - pl.col("measured_")).otherwise(0.0)
+    moved = pl.when(is_whole).then(pl.col("whole_estimate") - pl.col("whole_measured")).otherwise(0.0)
     return table.with_columns(
-        *(pl.when(is_whole).then(f"{name}_").otherwise(name).alias(name) for name in INTERVAL),
+        *(pl.when(is_whole).then(f"whole_{name}").otherwise(name).alias(name) for name in INTERVAL),
         (pl.col("worst_case", "best_case") + moved).clip(*sample.measure.bounds or (None, None)),
         basis=pl.when(is_estimated).then(pl.lit("subset")).otherwise(pl.lit("measured")),
-    ).drop("^.*_$")
+    ).drop("^whole_.*$")

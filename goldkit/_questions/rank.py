@@ -104,13 +104,14 @@ def rank(runs: "Runs | Source", *, version: str | None = None, confidence: float
         field = AllPairs(admitted(one_version(runs, confidence, [], version)))
     sample, work = field.sample, field.differences(field.cases.height)
     limits.check("A ranking", work, MOST_DIFFERENCES, "pairs of systems times cases", _FEWER)
-    findings = [*sample.findings, *_other_versions(sample, runs.systems)]
+    findings = list(sample.findings)
+    if others := natural(set(runs.systems) - set(sample.systems)):
+        message = f"Left out {listing(others, 3)}, which did not run on version {sample.version}."
+        findings.append(flag("left_out", message, "The bridge report puts their scores on this version's scale."))
 
     places = list(field.scopes())
     if not _fits(field, places):
-        message = (
-            f"The {len(places) - 1:,} strata and slices are too many for these systems, so ranks are overall only."
-        )
+        message = f"With {len(places) - 1:,} strata and slices for so many systems, ranks are overall only."
         findings.append(flag("cut_short", message, "Merge small strata, or read fewer systems."))
         places = places[:1]
     table, tests, p_adjusted = _ranked(field, places)
@@ -277,12 +278,6 @@ def _luck(field: AllPairs, overall: pl.DataFrame, tests: PairTests) -> float | N
     errors = np.nan_to_num(widths, nan=np.nanmax(widths)) / (2 * critical)
     np.fill_diagonal(errors, 0.0)
     return selection_bias(field.sample.measure.sign * leaders["estimate"].to_numpy(), errors)
-
-
-def _other_versions(sample: Sample, systems: list[str]) -> Iterator[Finding]:
-    if others := natural(set(systems) - set(sample.systems)):
-        message = f"Left out {listing(others, 3)}, which did not run on version {sample.version}."
-        yield flag("left_out", message, "The bridge report puts their scores on this version's scale.")
 
 
 def _of_the_field(field: AllPairs, overall: pl.DataFrame, lead: pl.DataFrame, tests: PairTests) -> Iterator[Finding]:

@@ -103,18 +103,13 @@ def variance(
     table = tables.pop("main")
     public = table.drop("case_floor", "repeated")
     tables["strata"] = worst_first(public, -pl.col("noise_floor")).filter(pl.col("scope") != "overall")
+    findings = [*sample.findings, *many_missing(sample), *_not_repeats(sample), *_thin(sample, table)]
     return Result(
         "variance",
         *_answer(sample, table, tables),
         public,
         tables,
-        [
-            *sample.findings,
-            *many_missing(sample),
-            *_not_repeats(sample),
-            *_thin(sample, table),
-            *_causes(sample, tables),
-        ],
+        [*findings, *_causes(sample, tables)],
         {"system": system, "version": sample.version, "confidence": confidence, **runs.parameters},
         runs.inputs,
         _main=_main_view,
@@ -171,11 +166,12 @@ def _system_tables(sample: Sample) -> dict[str, pl.DataFrame]:
         worthwhile="worthwhile",
     )
     listed = _listed(cases)
+    by_tries = list(_pass_k(cases, confidence)) if measure.kind == "pass/fail" else []
     return {
         "main": main,
         "cases": listed,
         "flips": _flips(listed, run_names, measure),
-        "pass_k": pl.DataFrame(_pass_k(cases, confidence) if measure.kind == "pass/fail" else [], schema=_PASS_K),
+        "pass_k": pl.DataFrame(by_tries, _PASS_K, orient="row"),
         "runs": by_scope(cases, each_run, _RUNS, within=["system"]),
         "components": pl.DataFrame([(system, *parts, p_value)], schema=_COMPONENTS, orient="row"),
         "repeats": worth,
@@ -227,21 +223,10 @@ def _outputs(rows: pl.DataFrame) -> pl.DataFrame:
 def _listed(cases: pl.DataFrame) -> pl.DataFrame:
     """The cases that vary, the least predictable first, and then those that always fail."""
     lopsided = (pl.col("passes") / pl.col("repeats") - 0.5).abs().round(9)
-    return (
-        cases.drop_nulls("kind")
-        .sort(-pl.col("spread"), lopsided, maintain_order=True)
-        .select(
-            "system",
-            pl.col("^(case_id|stratum)$"),
-            "kind",
-            "passes",
-            pl.col("repeats").alias("runs"),
-            "score",
-            "spread",
-            pl.col("scores").arr.to_list().list.eval(pl.element().fill_nan(None)),
-            "regraded",
-        )
-    )
+    listed = cases.drop_nulls("kind").sort(-pl.col("spread"), lopsided, maintain_order=True).rename({"repeats": "runs"})
+    scores = pl.col("scores").arr.to_list().list.eval(pl.element().fill_nan(None))
+    ids = pl.col("^(case_id|stratum)$")
+    return listed.select("system", ids, "kind", "passes", "runs", "score", "spread", scores, "regraded")
 
 
 def _flips(listed: pl.DataFrame, run_names: list[str], measure: Measure) -> pl.DataFrame:
@@ -254,16 +239,13 @@ def _flips(listed: pl.DataFrame, run_names: list[str], measure: Measure) -> pl.D
     return flips.with_columns(verdict=pl.when(score=measure.best).then(pl.lit("pass")).otherwise(pl.lit("fail")))
 
 
-def _pass_k(cases: pl.DataFrame, confidence: float) -> list[Row]:
+def _pass_k(cases: pl.DataFrame, confidence: float) -> Iterator[tuple[object, ...]]:
     repeats, groups = cases["repeats"].to_numpy(), group_codes(cases)
     any_of, all_of = pass_k(cases["passes"].to_numpy(), repeats, int(repeats.max()))
-    rows: list[Row] = []
     for k in range(1, any_of.shape[1] + 1):
         enough = repeats >= k
         every = mean_interval(all_of[enough, k - 1], None if groups is None else groups[enough], confidence=confidence)
-        figures = (cases["system"][0], k, float(any_of[enough, k - 1].mean()), *every, int(enough.sum()))
-        rows.append(dict(zip(_PASS_K, figures, strict=True)))
-    return rows
+        yield cases["system"][0], k, float(any_of[enough, k - 1].mean()), *every, int(enough.sum())
 
 
 def _changed_settings(rows: pl.DataFrame) -> dict[str, pl.DataFrame]:

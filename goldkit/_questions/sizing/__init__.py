@@ -16,7 +16,7 @@ from goldkit._display.views import View
 from goldkit._files.reading import Source
 from goldkit._findings import GoldkitError
 from goldkit._questions.sizing import answer, plan
-from goldkit._questions.sizing.pilot import Evidence, cases_to_run, evidence_in, parts_of
+from goldkit._questions.sizing.pilot import NO_SUBSET, Evidence, cases_to_run, evidence_in, parts_of
 from goldkit._questions.sizing.request import DEFAULT_EFFECT, Request, check_against, request_of
 from goldkit._read.read_runs import as_runs, read_runs
 
@@ -173,8 +173,10 @@ def sizing(
         "sensitivity": plan.sensitivity(planner),
         "small": plan.small_strata(planner),
         "adjustment": plan.adjustment(planner, table),
+        "subset": NO_SUBSET,
     }
-    tables["subset"] = cases_to_run(data if asked.cases is None else None, evidence.version, planner.fewer)
+    if data and asked.cases is None and planner.fewer is not None:
+        tables["subset"] = cases_to_run(data, evidence.version, planner.fewer)
     options |= {"goal": asked.goal, "version": evidence.version, "advised_repeats": evidence.advised_repeats}
     options |= {"measured_from": list(evidence.pilot.systems) or None, "measured_icc": planner.measured_icc}
     return Result(
@@ -204,20 +206,14 @@ def _main_view(result: Result) -> View:
     line = (result.table["power_wanted"][-1], "target")
     chart = bars(result, rows, *figures, line=line, title="Power: the chance of meeting the goal")
     reach = {"effect": "detectable_effect", "min_rate": "highest_rate"}.get(options["goal"], "attainable")
-    columns = [
-        "where",
-        "cases",
-        "power",
-        reach,
-        "cases_needed",
-        "cases_to_add",
-        "target" if "targets" in options else "",
-    ]
+    columns = ["where", "cases", "power", reach, "cases_needed", "cases_to_add"]
+    if "targets" in options:
+        columns.append("target")
     note = ""
     if (rows["churn_source"] == "guess").any():
         note = f"This rests on a guess that {GUESSED_CHURN:.0%} of cases flip with no real change."
     rows = rows.with_columns(highest_rate=pl.col("attainable"))
-    return show(result, rows, list(filter(None, columns)), chart=chart, note=note, most=12)
+    return show(result, rows, columns, chart=chart, note=note, most=12)
 
 
 def read_for_plan(runs: "Runs | Source", policy: PolicySource) -> Runs:

@@ -27,11 +27,6 @@ FROM_REPEATS = flag(
     "The variation was measured from repeats. That is a floor: a new system also moves cases that repeats never do.",
     RUN_A_PILOT,
 )
-RUNS_MOVE = flag(
-    "plan_too_hopeful",
-    "Whole runs move together, which neither a single run nor a score's own interval allows for.",
-    "Plan a comparison or a gate with repeats, and interleave the systems' calls.",
-)
 RUNS_ALLOWED_FOR = flag(
     "run_effect",
     "Whole runs move together, which more cases cannot average out. The plan allows for as much as these runs show.",
@@ -128,8 +123,8 @@ def _cases_step(plan: Planner, table: pl.DataFrame, allocation: pl.DataFrame) ->
     if asked.calls is not None and (whole["cases"] + 1) * plan.repeats > asked.calls:
         return "That leaves no calls for new cases."
     if asked.budget is not None and plan.full_cost():
-        cheapest = money(min(plan.price(part) for part in plan.strata))
-        return f"Raise the budget: {money(asked.budget)} buys no case that helps, and the cheapest costs {cheapest}."
+        cheapest = _money(min(plan.price(part) for part in plan.strata))
+        return f"Raise the budget: {_money(asked.budget)} buys no case that helps, and the cheapest costs {cheapest}."
     if slices.height:
         first = slices.row(0, named=True)
         return f"Add {count(first['cases_to_add'], 'case')} to {formats.scope_phrase(first)}."
@@ -149,7 +144,7 @@ def _additions(plan: Planner, whole: Row, added: pl.DataFrame) -> str:
         more = count(whole["cases_to_add"], "case")
         return f"Add {more} for the whole set's target. A verdict in every stratum would take {total:,}."
     what = count(total, "case") + (" from new groups" if any(part.design.groups for part in plan.strata) else "")
-    cost = f" at a cost of {money(float(added['cost'].sum()))}" if asked.costs is not None or asked.run_cost else ""
+    cost = f" at a cost of {_money(float(added['cost'].sum()))}" if asked.costs is not None or asked.run_cost else ""
     if added.height == 1:
         return f"Add {what}{'' if added['scope'][0] == 'overall' else ' to ' + quoted(added['name'][0])}{cost}."
     named = added.filter(pl.col("cases") >= FEWEST_CASES).head(3 if added.height <= 3 else 2)
@@ -161,7 +156,7 @@ def _additions(plan: Planner, whole: Row, added: pl.DataFrame) -> str:
     return f"Add {what}{cost}: {', '.join(shares[:-1])} and {shares[-1]}."
 
 
-def money(value: float) -> str:
+def _money(value: float) -> str:
     return formats.fixed(value, 0 if value >= 1000 or abs(value - round(value)) < 1e-9 else 2)
 
 
@@ -224,8 +219,8 @@ def out_of_reach(plan: Planner, table: pl.DataFrame) -> Iterator[Finding]:
         yield flag("out_of_reach", f"Over {MOST_CASES:,} cases are needed in {_where(endless)}.", remedy)
     budget, full = plan.asked.budget, plan.full_cost()
     if budget is not None and budget < full * (1 - 1e-12):
-        message = f"A budget of {money(budget)} cannot reach the target everywhere."
-        yield flag("out_of_reach", message, f"That takes {money(full)}. Or set an easier target, or merge strata.")
+        message = f"A budget of {_money(budget)} cannot reach the target everywhere."
+        yield flag("out_of_reach", message, f"That takes {_money(full)}. Or set an easier target, or merge strata.")
     calls = sum(part.cases + (plan.to_add(part) or 0) for part in plan.strata) * plan.repeats
     if plan.asked.calls is not None and plan.asked.calls < calls:
         message = f"{plan.asked.calls:,.0f} calls cannot reach the target everywhere."
@@ -245,16 +240,15 @@ def assumptions(plan: Planner) -> Iterator[Finding]:
     asked, pilot, whole = plan.asked, plan.pilot, plan.parts[0]
     sources = {part.variation.source for part in plan.parts}
     if pilot.run and (plan.repeats == 1 or asked.goal == "width"):
-        yield RUNS_MOVE
+        message = "Whole runs move together, which neither a single run nor a score's own interval allows for."
+        yield flag("plan_too_hopeful", message, "Plan a comparison or a gate with repeats, and interleave the calls.")
     elif pilot.run:
         yield RUNS_ALLOWED_FOR
     if "guess" in sources:
         message = f"Churn could not be measured, so it is a guess of {GUESSED_CHURN:.0%}."
         yield flag("assumed", message, "Measure it from repeats or from two systems, or state it with churn.")
     if "one run" in sources:
-        message = (
-            "With one run of one system, two systems' scores are taken to be unrelated, which asks for many cases."
-        )
+        message = "From one run of one system, two systems' scores are taken to be unrelated, which takes many cases."
         yield flag("assumed", message, RUN_A_PILOT)
     if "repeats" in sources and not whole.variation.seen and not asked.of_scores:
         message = "No case changed between repeats, so this plan is the best case: a new system will move some."

@@ -5,19 +5,10 @@ from typing import NamedTuple
 
 import polars as pl
 
+from goldkit._core import planning
 from goldkit._core.case_scores import pick_version, sample_of
 from goldkit._core.extreme_cases import extreme_cases
-from goldkit._core.planning import (
-    Observed,
-    Part,
-    Pilot,
-    Stated,
-    advised_repeats,
-    observe,
-    part_of,
-    pilot_of,
-    worth_repeating,
-)
+from goldkit._core.planning import Observed, Part, Pilot, Stated
 from goldkit._core.runs import Runs
 from goldkit._core.sample import Sample
 from goldkit._core.scopes import scopes
@@ -28,6 +19,7 @@ from goldkit._questions.caveats import many_missing, tail_findings
 from goldkit._questions.sizing.request import Request, pick
 
 WHOLE = ("overall", "all")
+NO_SUBSET = pl.DataFrame(schema=dict.fromkeys(("case_id", "stratum"), pl.String))
 _FROM_COUNTS = 'Rerun the cases, or leave out runs and plan from counts: cases={"refunds": 40}.'
 
 
@@ -59,27 +51,27 @@ def evidence_in(runs: Runs, systems: list[str], version: str | None) -> Evidence
             sample = sample_of(runs, systems=systems, version=version)
     if sample.of(systems[0]).cases["score"].is_null().all():
         raise GoldkitError(f"No case has a score for {quoted(systems[0])}.", _FROM_COUNTS)
-    pilot, cases = pilot_of(sample, systems)
+    pilot, cases = planning.pilot_of(sample, systems)
     findings += [*sample.findings, *many_missing(sample)]
     if not runs.measure.bounds:
         extreme = extreme_cases(cases, "difference" if len(systems) > 1 else "score")
         findings += tail_findings(extreme, "the results that the plan is measured from")
-    places = {(scope, name): observe(part, runs.measure) for scope, name, part in scopes(cases)}
-    worth = pl.concat(worth_repeating(side.run_matrix(), side.cases) for side in map(sample.of, systems))
-    return Evidence(pilot, places, version, cases["score"].null_count(), tuple(findings), advised_repeats(worth))
+    places = {(scope, name): planning.observe(part, runs.measure) for scope, name, part in scopes(cases)}
+    worth = pl.concat(planning.worth_repeating(side.run_matrix(), side.cases) for side in map(sample.of, systems))
+    unscored = cases["score"].null_count()
+    return Evidence(pilot, places, version, unscored, tuple(findings), planning.advised_repeats(worth))
 
 
-def cases_to_run(runs: Runs | None, version: str | None, most: int | None) -> pl.DataFrame:
-    """A subset of at most so many cases. It is empty where all can be run, or there are only counts."""
-    if runs is not None and most is not None:
-        earlier, size = earlier_scores(dated_cases(runs, version)), most
-        while size > 0:
-            found = picked(earlier, size, seed=0)
-            if found.height <= most:
-                return found
-            # Whole groups came to more than was asked for.
-            size -= found.height - most
-    return pl.DataFrame(schema=dict.fromkeys(("case_id", "stratum"), pl.String))
+def cases_to_run(runs: Runs, version: str | None, most: int) -> pl.DataFrame:
+    """A subset of at most so many cases."""
+    earlier, size = earlier_scores(dated_cases(runs, version)), most
+    while size > 0:
+        found = picked(earlier, size, seed=0)
+        if found.height <= most:
+            return found
+        # Whole groups came to more than was asked for.
+        size -= found.height - most
+    return NO_SUBSET
 
 
 def best_systems(sample: Sample) -> list[str]:
@@ -106,9 +98,8 @@ def parts_of(evidence: Evidence, asked: Request) -> list[Part]:
     parts = []
     for (scope, name), own in places.items():
         stated = Stated(pick(churn, name), asked.repeats, asked.group_size, asked.icc, asked.score)
-        parts.append(
-            part_of(own, evidence.pilot, asked.goal, asked.target(name), stated)._replace(scope=scope, name=name)
-        )
+        part = planning.part_of(own, evidence.pilot, asked.goal, asked.target(name), stated)
+        parts.append(part._replace(scope=scope, name=name))
     return parts
 
 

@@ -51,8 +51,10 @@ class Planner:
         self.repeats = parts[0].design.repeats
 
     @cached_property
-    def weakest(self) -> list[Part]:
-        return sorted(self.parts, key=lambda part: (not part.possible, self.power(part, part.cases) or 0.0))
+    def detailed(self) -> list[Part]:
+        """The parts that get curves, what-ifs and designs."""
+        possible = (part for part in self.parts if part.possible)
+        return sorted(possible, key=lambda part: self.power(part, part.cases) or 0.0)[:MOST_DETAILED]
 
     def repeated(self, repeats: int) -> "Planner":
         """The same plan, with so many runs of each case."""
@@ -136,11 +138,13 @@ class Planner:
         """What a part can show with so many cases, in the score's own units."""
         drop = self.power_target(part, goal="effect").reach(part.change, cases, part.largest_drop)
         reach = drop if self.asked.goal == "effect" else self.power_target(part).reach(part.design, cases, part.most)
+        if reach is not None:
+            reach = max(part.design.score - reach, 0.0) if self.asked.goal == "min_rate" else reach * self.pilot.span
         return {
             "detectable_effect": None if drop is None else drop * self.pilot.span,
             "power": self.power(part, cases),
             "target": self.asked.target(part.name),
-            "attainable": None if reach is None else self._as_target(part, reach),
+            "attainable": reach,
         }
 
     def noise(self, design: Design) -> dict[str, float | None]:
@@ -152,9 +156,6 @@ class Planner:
     def score(self, value: float | None) -> float | None:
         measure = self.pilot.measure
         return None if value is None else (measure.worst or 0.0) + measure.sign * value * self.pilot.span
-
-    def _as_target(self, part: Part, reach: float) -> float:
-        return max(part.design.score - reach, 0.0) if self.asked.goal == "min_rate" else reach * self.pilot.span
 
 
 def with_repeats(plan: Planner, advised: int | None) -> Planner:
@@ -221,7 +222,7 @@ def allocation(plan: Planner) -> pl.DataFrame:
 def designs(plan: Planner) -> pl.DataFrame:
     """What the cost of the advised design would buy at other numbers of repeats, and the cases that each needs."""
     rows = []
-    for part in _detailed(plan):
+    for part in plan.detailed:
         advised = max(part.cases, plan.needed(part) or 0)
         review, run = 0.0, 1.0
         if plan.asked.run_cost is not None:
@@ -241,7 +242,7 @@ def designs(plan: Planner) -> pl.DataFrame:
 def curves(plan: Planner) -> pl.DataFrame:
     """Power against cases, for the adjusted plan and for each row alone."""
     rows = []
-    for part in _detailed(plan):
+    for part in plan.detailed:
         needed = plan.needed(part) or max(part.cases, SMALL)
         sizes = {round(needed * share) for share in _CURVE} | {0, part.cases}
         for name, adjust in (("adjusted", True), ("alone", False)):
@@ -252,20 +253,16 @@ def curves(plan: Planner) -> pl.DataFrame:
 def sensitivity(plan: Planner) -> pl.DataFrame:
     """The cases needed, and the power of the advised size, if the planned variation is wrong."""
     rows = []
-    for part in _detailed(plan):
+    for part in plan.detailed:
         advised = max(part.cases, plan.needed(part) or 0)
         for scenario, other in _what_ifs(part, plan.asked).items():
-            of_scores = plan.asked.of_scores
-            rows.append(
-                _row(
-                    part,
-                    scenario=scenario,
-                    **plan.noise(other.design) | ({"planned_churn": None} if of_scores else {}),
-                    score=plan.score(other.design.score if of_scores and plan.pilot.measure.bounds else part.score),
-                    cases_needed=plan.needed(other),
-                    power=plan.power(other, advised),
-                )
-            )
+            figures = plan.noise(other.design) | {"score": plan.score(part.score)}
+            if plan.asked.of_scores:
+                figures["planned_churn"] = None
+                if plan.pilot.measure.bounds:
+                    figures["score"] = plan.score(other.design.score)
+            needed, power = plan.needed(other), plan.power(other, advised)
+            rows.append(_row(part, scenario=scenario, **figures, cases_needed=needed, power=power))
     return frame(rows)
 
 
@@ -295,10 +292,6 @@ def adjustment(plan: Planner, table: pl.DataFrame) -> pl.DataFrame:
     """What being one of a family costs each stratum and slice. Intervals are not adjusted, so a width costs nothing."""
     rows = worst_first(table, "power", "cases").slice(1).drop_nulls("cases_needed_alone").select(DETAILS["adjustment"])
     return rows.clear() if len(plan.parts) <= 2 or plan.asked.goal == "width" else rows
-
-
-def _detailed(plan: Planner) -> list[Part]:
-    return [part for part in plan.weakest[:MOST_DETAILED] if part.possible]
 
 
 def _what_ifs(part: Part, asked: Request) -> dict[str, Part]:

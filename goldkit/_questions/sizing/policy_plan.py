@@ -19,7 +19,7 @@ from goldkit._gate.measures import Measures
 from goldkit._gate.power import Prospect, how_often, powers, prospects
 from goldkit._gate.rules import Ruling, labelled, measure_name, place, requirement, scoped, title
 from goldkit._questions.sizing.answer import FROM_REPEATS, RUN_A_PILOT, RUNS_ALLOWED_FOR
-from goldkit._questions.sizing.pilot import best_systems, cases_to_run
+from goldkit._questions.sizing.pilot import NO_SUBSET, best_systems
 from goldkit._questions.sizing.plan import DETAILS, frame
 from goldkit._questions.sizing.request import Request, request_of
 
@@ -59,8 +59,7 @@ def plan_for_rules(
     table = frame([*decision, *rows], _COLUMNS)
     # Each scope gets the most that any of its rules lacks.
     by_scope = table.tail(len(rows)).group_by("scope", "name", maintain_order=True)
-    tables = {name: frame([], columns) for name, columns in DETAILS.items()}
-    tables["subset"] = cases_to_run(None, None, None)
+    tables = {name: frame([], columns) for name, columns in DETAILS.items()} | {"subset": NO_SUBSET}
     tables["allocation"] = by_scope.agg(pl.col("cases").max(), pl.col("cases_to_add").max().fill_null(0))
     findings += [finding for eligible in measures.prepared.values() for finding in eligible.sample.findings]
     parameters = {name: options[name] for name in _USED} | {"version": chosen.version, "measured_from": systems}
@@ -133,9 +132,8 @@ def _answer(
 ) -> tuple[str, str]:
     first = table.row(0, named=True)
     is_policy = first["rule"] == "decision"
-    what = (
-        "this policy" if is_policy else f"a rule of {first['requirement']} on {measure_name(rules[0]) or 'the score'}"
-    )
+    rule = f"a rule of {first['requirement']} on {measure_name(rules[0]) or 'the score'}"
+    what = "this policy" if is_policy else rule
     often = how_often(first["power"] or 0.0)
     headline = f"With {count(first['cases'], 'case')}, an equally good candidate would pass {what} {often}."
     if any(prospect and prospect.source == "one run" for prospect in found):

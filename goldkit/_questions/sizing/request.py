@@ -19,6 +19,7 @@ _Positive = Annotated[_Number, Field(gt=0)]
 _NotNegative = Annotated[_Number, Field(ge=0)]
 _Churn = Annotated[_Number, Field(ge=0, le=1 - 1e-9)]
 _Cases = Annotated[_Number, Field(ge=0, le=MOST_CASES, multiple_of=1)]
+_Goal = Annotated[_Number | None, Field(title="a number", description="Set one stratum's own with targets.")]
 
 
 def _option(must: str, remedy: str) -> Any:
@@ -26,18 +27,20 @@ def _option(must: str, remedy: str) -> Any:
     return Field(None, title=must, description=remedy)
 
 
+def _count(least: int, most: int) -> Any:
+    return _option(f"a whole number from {least} to {most:,}", "Correct the count.")
+
+
 class Request(BaseModel):
     """The options of `sizing`, under the same names. Limits that depend on the measure are in `check_against`."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 
-    cases: _Cases | Mapping[Any, _Cases] | None = _option(
-        f"a whole number from 0 to {MOST_CASES:,}", "Correct the count."
-    )
-    effect: _Number | None = _option("a number", "Set one stratum's own with targets.")
-    margin: _Number | None = _option("a number", "Set one stratum's own with targets.")
-    width: _Number | None = _option("a number", "Set one stratum's own with targets.")
-    min_rate: _Number | None = _option("a number", "Set one stratum's own with targets.")
+    cases: _Cases | Mapping[Any, _Cases] | None = _count(0, MOST_CASES)
+    effect: _Goal = None
+    margin: _Goal = None
+    width: _Goal = None
+    min_rate: _Goal = None
     targets: Mapping[Any, _Number] | None = _option("a number for each stratum", 'Write targets={"refunds": 0.05}.')
     churn: _Churn | Mapping[Any, _Churn] | None = _option("at least 0 and below 1", "It is a fraction: 0.05 for 5%.")
     adjust: bool = _option("True or False", "False plans each stratum alone.")
@@ -50,12 +53,8 @@ class Request(BaseModel):
     run_cost: _NotNegative | None = _option("0 or more", "It is in the same unit as costs.")
     costs: _Positive | Mapping[Any, _Positive] | None = _option("above 0", "A stratum that is not named has 1.")
     risks: Mapping[Any, _Positive] | None = _option("above 0, and by stratum", 'Write risks={"refunds": 2}.')
-    repeats: Annotated[_Cases, Field(ge=1, le=1000)] | None = _option(
-        "a whole number from 1 to 1,000", "Correct the count."
-    )
-    group_size: Annotated[_Cases, Field(ge=1)] | None = _option(
-        f"a whole number from 1 to {MOST_CASES:,}", "Correct the count."
-    )
+    repeats: Annotated[_Cases, Field(ge=1, le=1000)] | None = _count(1, 1000)
+    group_size: Annotated[_Cases, Field(ge=1)] | None = _count(1, MOST_CASES)
     icc: Annotated[_Number, Field(ge=0, le=1)] | None = _option("from 0 to 1", "0.05 is a common guess.")
     score: _Number | None = _option("a number", "It is on the scale of the scores.")
 
