@@ -8,7 +8,6 @@ import polars as pl
 from goldkit._files.table import Table, fold
 from goldkit._findings import GoldkitError, one_of
 from goldkit._read import sheet
-from goldkit._read.keys import FILE
 
 POSITIONAL = "__positional__"
 _PLACE = re.compile(
@@ -48,8 +47,7 @@ def marked(
             "positional maps back the labels given in the swapped order, but these raters' rows have no order.",
             "Add a column order that says original or swapped, or leave positional out.",
         )
-    records = rows.select(sheet.DRAW, FILE).drop_nulls().unique().rows()
-    recorded = [text for text, file in records if sheet.read_draw(text, tables[file].name).get("positional")]
+    recorded = [text for text, draw in sheet.draws(tables, rows).items() if draw.get("positional")]
     return rows.with_columns((raters | pl.col(sheet.DRAW).is_in(recorded)).fill_null(False).alias(POSITIONAL))
 
 

@@ -29,7 +29,7 @@ class Gathered(NamedTuple):
     findings: list[Finding]
 
 
-def gather(tables: Sequence[Table], columns: Columns | None, listed: Mapping[str, Sequence[str] | None]) -> Gathered:
+def gather(tables: Sequence[Table], columns: Columns, listed: Mapping[str, Sequence[str] | None]) -> Gathered:
     """The labels of the raters `listed` under each role. Where none is, of those named or marked as that role."""
     findings: list[Finding] = []
     rows = stack([_long(table, columns, listed, findings) for table in tables])
@@ -74,7 +74,7 @@ def _unlisted(ignored: pl.Series, roles: Mapping[str, str], how_to_list: str) ->
 
 
 def _long(
-    table: Table, columns: Columns | None, listed: Mapping[str, Sequence[str] | None], findings: list[Finding]
+    table: Table, columns: Columns, listed: Mapping[str, Sequence[str] | None], findings: list[Finding]
 ) -> pl.DataFrame:
     """One table's long rows, followed by those of each column that holds a rater's labels."""
     if find_heading(table, sheet.DRAW):
@@ -85,7 +85,7 @@ def _long(
     if not is_long:
         # A column of labels may have a standard name, such as system, and then means nothing else.
         named = {fold(name) for given in listed.values() for name in given or ()}
-        cells = cells.drop(named - {"case_id", *ROLES, *(columns or ())}, strict=False)
+        cells = cells.drop(named - {"case_id", *ROLES, *columns}, strict=False)
     if "split" not in cells.columns and (heading := find_heading(table, "split")):
         # It protects text even where it also serves as something else, such as the stratum.
         cells = cells.with_columns(split=table.frame[heading])

@@ -1,7 +1,6 @@
 """`read_ratings`: the one validator of labels from people and judges."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import polars as pl
 
@@ -15,10 +14,10 @@ from goldkit._files import limits
 from goldkit._files.free_text import withholding
 from goldkit._files.names import names, with_text_keys
 from goldkit._files.reading import PathName, Source
-from goldkit._files.table import ROW, Table, fold
+from goldkit._files.table import ROW, Table
 from goldkit._findings import Finding, GoldkitError, count, flag, listing, one_of
 from goldkit._read import positions, roster, sheet
-from goldkit._read.columns import Columns, wanted_headings
+from goldkit._read.columns import Columns, folded, wanted_headings
 from goldkit._read.judge_variants import split_judges
 from goldkit._read.keys import FILE, check_names, check_unique, doubtful_ids, per_case
 from goldkit._read.labels import LabelScale, stated_labels, with_values
@@ -122,12 +121,11 @@ def read_ratings(
         one_of("level", level, LEVELS)
     stated = stated_labels(level, scale, pass_at)._replace(ties=tuple(_names(ties) or ()))
     listed = {"human": _names(humans), "judge": _names(judges)}
-    wanted = wanted_headings(
-        STANDARD, columns, *listed["human"] or (), *listed["judge"] or (), also_mappable=INSTRUMENT
-    )
+    named = [name for given in listed.values() for name in given or ()]
+    wanted = wanted_headings(STANDARD, columns, *named, also_mappable=INSTRUMENT)
     options = {"columns": columns, "scale": scale, "pass_at": pass_at, "criterion": criterion, "ties": _names(ties)}
-    instruments = {fold(name): value for name, value in (columns or {}).items() if fold(name) in INSTRUMENT}
-    columns = {name: value for name, value in (columns or {}).items() if fold(name) not in INSTRUMENT}
+    instruments = {name: value for name, value in folded(columns).items() if name in INSTRUMENT}
+    columns = {name: value for name, value in folded(columns).items() if name not in INSTRUMENT}
     tables = load(source, wanted, kind="ratings", format=format, columns=columns, measure=criterion, encoding=encoding)
     tables = [sheet.opened(table) or table for table in tables]
     rows, roles, findings = _gathered(tables, columns, listed)
@@ -278,9 +276,7 @@ def _accepted(cases: pl.DataFrame, dataset: Dataset, findings: list[Finding]) ->
     return kept
 
 
-def _once_each(
-    tables: Sequence[Table], rows: pl.DataFrame, columns: Columns | None, findings: list[Finding]
-) -> pl.DataFrame:
+def _once_each(tables: Sequence[Table], rows: pl.DataFrame, columns: Columns, findings: list[Finding]) -> pl.DataFrame:
     """Drop a label that is listed twice, and an empty cell that another copy of a sheet fills. Refuse a conflict."""
     filled = rows.drop_nulls("label")
     first = filled.select(pl.struct(*_KEY, pl.col("label").str.to_lowercase()).is_first_distinct()).to_series()
@@ -313,15 +309,10 @@ def _unfilled(rows: pl.DataFrame) -> list[Finding]:
     return [flag(code, message, remedy, names(empty["case_id"]))]
 
 
-def _records(tables: Sequence[Table], rows: pl.DataFrame) -> dict[str, dict[str, Any]]:
-    found = rows.select(sheet.DRAW, FILE).drop_nulls().unique().rows()
-    return {text: sheet.read_draw(text, tables[file].name) for text, file in found}
-
-
 def _drawn(tables: Sequence[Table], rows: pl.DataFrame) -> pl.DataFrame:
     facts = {
         text: (draw.get("sampling"), draw.get("judge"), draw.get("round", 1), draw.get("cases"))
-        for text, draw in _records(tables, rows).items()
+        for text, draw in sheet.draws(tables, rows).items()
     }
     outputs = rows.filter(role="human").drop_nulls(sheet.DRAW).select(*ITEM, sheet.DRAW).unique(maintain_order=True)
     return pl.DataFrame([(*item, *facts[text]) for *item, text in outputs.rows()], DRAWN, orient="row")
@@ -329,7 +320,7 @@ def _drawn(tables: Sequence[Table], rows: pl.DataFrame) -> pl.DataFrame:
 
 def _sampling(tables: Sequence[Table], rows: pl.DataFrame, findings: list[Finding]) -> Design:
     """How the labelled cases were drawn, if every one of them is on a sheet and the sheets pool."""
-    designs = {Design(draw.get("sampling"), draw.get("judge")) for draw in _records(tables, rows).values()}
+    designs = {Design(draw.get("sampling"), draw.get("judge")) for draw in sheet.draws(tables, rows).values()}
     on_sheet = rows.filter(role="human").group_by(ITEM).agg(pl.col(sheet.DRAW).is_not_null().any())[sheet.DRAW]
     design = pooled(designs) if on_sheet.all() else Design()
     if designs and design.sampling is None:

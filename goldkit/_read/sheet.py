@@ -1,6 +1,7 @@
 """The label sheet's format: a long table of ratings whose rows record how they were drawn."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +12,7 @@ from goldkit._files.table import ROW, Table
 from goldkit._files.values import as_text
 from goldkit._findings import GoldkitError, known_format, quoted
 from goldkit._read.columns import find_heading, heading
+from goldkit._read.keys import FILE
 
 DRAW = "goldkit_draw"
 NOTE = "note"
@@ -46,6 +48,12 @@ def _check_orders(table: Table) -> None:
             "which say which output was shown first.",
             "Copy them from the sheet as it was drawn. The same call of label_sheet draws it again.",
         )
+
+
+def draws(tables: Sequence[Table], rows: pl.DataFrame) -> dict[str, dict[str, Any]]:
+    """Each distinct record of a draw among stacked rows, by its text."""
+    found = rows.select(DRAW, FILE).drop_nulls().unique().rows()
+    return {text: read_draw(text, tables[file].name) for text, file in found}
 
 
 def read_draw(text: str, file: str) -> dict[str, Any]:

@@ -6,10 +6,10 @@ import polars as pl
 
 from goldkit._files import values
 from goldkit._files.inputs import Input
-from goldkit._files.reading import Source
-from goldkit._files.table import ROW, Table, fold, read_tables
+from goldkit._files.reading import UNFINISHED, Source
+from goldkit._files.table import ROW, Table, read_tables
 from goldkit._findings import Finding, GoldkitError, listing
-from goldkit._read.columns import Columns, find_heading, pick, wanted_headings
+from goldkit._read.columns import Columns, find_heading, folded, pick, wanted_headings
 
 _TAGS = ("stratum", "failure")
 _STANDARD = (*_TAGS, "input", "count")
@@ -28,18 +28,17 @@ def read_traffic(
     `columns` is the traffic's own mapping. `shared` is that of the results, which applies where `columns` is silent
     and a file has the heading that it names.
     """
-    shared = {fold(name): value for name, value in (shared or {}).items() if fold(name) in (*_TAGS, "input")}
+    shared = {name: value for name, value in folded(shared).items() if name in (*_TAGS, "input")}
     tables = read_tables(source, [*wanted_headings(_STANDARD, columns), *wanted_headings(_STANDARD, shared)])
-    own = {fold(name): value for name, value in (columns or {}).items()}
     parts, start = [], 0
     for table in tables:
         places = start + _places(table)
-        parts.append(_typed(table, shared, own).with_columns(row=places))
+        parts.append(_typed(table, shared, folded(columns)).with_columns(row=places))
         start = places[-1] + 1
     rows = pl.concat(parts, how="diagonal")
     rows = rows if "input" in rows.columns else rows.drop("row")
     if not rows["count"].max():
-        raise GoldkitError(f"{tables[0].name} counts no case.", "Check that the job which writes it has finished.")
+        raise GoldkitError(f"{tables[0].name} counts no case.", UNFINISHED)
     return rows, [table.input for table in tables], [finding for table in tables for finding in table.findings]
 
 

@@ -57,6 +57,12 @@ def test_a_draw_is_by_stratum_and_group_and_has_no_input_twice(traffic, drawn):
     assert not drawn("--per-stratum", 12, "--seed", 1, out="other.csv")[0].equals(sheet)
 
 
+def test_a_mapped_heading_that_two_columns_have_is_refused(write, goldkit_command, tmp_path):
+    path = write("traffic.csv", "Message,message\nWhere is my order?,ok")
+    done = goldkit_command("sample", path, "--out", tmp_path / "a.csv", "--column", "input=Message", "--per-stratum", 1)
+    assert done.exit_code == 2 and "2 columns named" in done.output
+
+
 def test_a_draw_skips_what_is_held_exactly_or_nearly(traffic, drawn, folder, write):
     texts = traffic.filter(intent="refunds")["Message"].to_list()[::3]
     folder.accept(*(folder.record(f"h{n}", input={"text": f"so {text}"}) for n, text in enumerate(texts[:25])))
