@@ -140,8 +140,10 @@ def test_a_saturated_stratum_is_a_task_unless_it_has_to_be_flawless(dataset):
     result = gk.health(dataset(), results(c00="AAB"), as_of=TODAY)
     assert found(result)["saturated"] == result.tables["saturated"]["case_id"].to_list()
     assert found(result)["saturated"] == [f"c{n:02}" for n in range(1, 11)]
-    flawless = dataset({"release": {"rules": [{"stratum": "refunds", "require": "all_pass"}]}})
-    assert "saturated" not in found(gk.health(flawless, results(c00="AAB")))
+    covering = [{"stratum": "refunds"}, {"stratum": "*"}, {}, {"source": "traffic", "split": "all"}]
+    for rule in [*covering, {"slice": "*"}, {"source": "incident"}, {"metric": "safe"}, {"stratum": "delivery"}]:
+        flawless = dataset({"release": {"rules": [rule | {"require": "all_pass"}]}})
+        assert ("saturated" in found(gk.health(flawless, results(c00="AAB")))) == (rule not in covering), rule
 
 
 def test_the_latest_results_count_and_earlier_ones_give_the_history(dataset):

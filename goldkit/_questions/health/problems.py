@@ -136,15 +136,23 @@ def _result_problems(
 
 
 def _must_pass(dataset: Dataset) -> pl.Expr:
-    """The cases of a stratum or slice that the release policy wants flawless. Passing is what they are for."""
+    """The cases that the release policy wants flawless. Passing is what they are for."""
     stated = dataset.contract.release.get("rules")
     rules = [rule for rule in stated if isinstance(rule, dict)] if isinstance(stated, list) else []
     flawless = [rule for rule in rules if rule.get("require") == "all_pass"]
-    strata, slices = (
-        pl.Series([str(rule[key]) for rule in flawless if key in rule], dtype=pl.String) for key in ("stratum", "slice")
-    )
-    in_slice = pl.col("slices").list.eval(pl.element().is_in(slices.implode())).list.any()
-    return pl.col("stratum").is_in(strata.implode()).fill_null(False) | in_slice
+    # A rule for the whole set on some other measure, such as safety, does not speak for the score.
+    relevant = [rule for rule in flawless if rule.keys() & {"stratum", "slice"} or "metric" not in rule]
+    return pl.any_horizontal(False, *map(_is_under, relevant)).fill_null(False)
+
+
+def _is_under(rule: dict[str, object]) -> pl.Expr:
+    conditions = [pl.lit(True)]
+    for key in ("stratum", "slice", "split", "source"):
+        if key not in rule or (key, rule[key]) == ("split", "all"):
+            continue
+        names = pl.col("slices") if key == "slice" else pl.concat_list(key).list.drop_nulls()
+        conditions.append(names.list.len() > 0 if rule[key] == "*" else names.list.contains(str(rule[key])))
+    return pl.all_horizontal(conditions)
 
 
 def _table(cases: pl.DataFrame, problems: pl.DataFrame, dataset: Dataset) -> pl.DataFrame:
