@@ -16,8 +16,13 @@ from goldkit._questions.release.record import RULES, TABLES, with_metric
 from goldkit._questions.release.views import measure_in, ranked_rules, rules_view
 
 _LIMIT = "This speaks only for the cases tested, and not for production traffic, live load or live permissions."
-_DROPS = "Worse, with no rule of their own"
-_ACCEPTED = "Warnings that the policy accepts"
+# The sections that Markdown leaves in the open, and those that it folds.
+_OPEN = {
+    "accepted": "Warnings that the policy accepts",
+    "blocking": "Cases that block",
+    "drops": "Worse, with no rule of their own",
+    "leakage": "Leakage",
+}
 _DETAILS = {
     "reasons": "Why each rule got its verdict",
     "leaks": "Cases found in training data or prompts",
@@ -36,24 +41,17 @@ _MOST_CHARACTERS = 300
 def markdown(record: Mapping[str, Any], *, simulated: bool) -> str:
     """The decision, its rules and the cases that block in the open, and the rest folded away."""
     details = _views(record)
+    warnings, notes = _caveats(record)
     parts = [
-        f"# Release gate: {record['decision'].replace('_', ' ')}",
+        f"# {_title(record)}",
         "> Simulated example: the cases, systems and results are invented." if simulated else "",
         f"**{markdown_text(record['headline'])}**",
         f"Next: {markdown_text(record['next_step'])}",
         _view(details["main"]),
     ]
-    if blocking := details.get("blocking"):
-        parts += ["## Cases that block", _view(blocking)]
-    if drops := details.get("drops"):
-        parts += [f"## {_DROPS}", _view(drops)]
-    if leakage := details.get("leakage"):
-        parts += ["## Leakage", _view(leakage)]
-    warnings, notes = _caveats(record)
     if warnings:
         parts += ["## Warnings", _list(list(map(markdown_text, warnings)))]
-    if accepted := details.get("accepted"):
-        parts += [f"## {_ACCEPTED}", _view(accepted)]
+    parts += [f"## {title}\n\n{_view(details[name])}" for name, title in _OPEN.items() if name in details]
     parts.append("## The record")
     parts += [_folded(title, _view(details[name])) for name, title in _DETAILS.items() if name in details]
     if notes:
@@ -74,21 +72,23 @@ def printable(record: Mapping[str, Any], *, simulated: bool) -> str:
         "Evidence": record["filed_as"],
         "Seal": record["seal"],
     }
-    titles = {"main": "The rules", "accepted": _ACCEPTED, "blocking": "Cases that block", "drops": _DROPS}
-    titles |= {"leakage": "Leakage", **_DETAILS}
-    page = templates().get_template("evidence.html")
-    return str(
-        page.render(
-            record=record,
-            title=f"Release gate: {record['decision'].replace('_', ' ')}",
-            facts={name: value for name, value in facts.items() if value},
-            sections={title: details[name] for name, title in titles.items() if name in details},
-            caveats=dict(zip(("Warnings", "Notes"), _caveats(record), strict=True)),
-            limit=_LIMIT,
-            most_rows=_MOST_ROWS,
-            simulated=simulated,
-        )
+    titles = {"main": "The rules", **_OPEN, **_DETAILS}
+    template = templates().get_template("evidence.html")
+    page: str = template.render(
+        record=record,
+        title=_title(record),
+        facts={name: value for name, value in facts.items() if value},
+        sections={title: details[name] for name, title in titles.items() if name in details},
+        caveats=dict(zip(("Warnings", "Notes"), _caveats(record), strict=True)),
+        limit=_LIMIT,
+        most_rows=_MOST_ROWS,
+        simulated=simulated,
     )
+    return page
+
+
+def _title(record: Mapping[str, Any]) -> str:
+    return f"Release gate: {record['decision'].replace('_', ' ')}"
 
 
 def _views(record: Mapping[str, Any]) -> dict[str, View]:

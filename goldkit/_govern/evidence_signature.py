@@ -1,8 +1,7 @@
 """A person's decision on filed evidence. It is a file of its own, so the evidence keeps its seal and branches merge."""
 
-import datetime as dt
 from pathlib import Path, PurePosixPath
-from typing import Any, NamedTuple
+from typing import Any
 
 from goldkit._dataset.contract import FORMAT
 from goldkit._dataset.folder import EVIDENCE, RESTORE, dataset_folder, folder_of
@@ -12,17 +11,8 @@ from goldkit._govern.evidence_checks import SIGNATURES, home_of, located, logged
 from goldkit._govern.store import transaction
 
 
-class Signed(NamedTuple):
-    """The evidence's record, and the signature's new file."""
-
-    evidence: dict[str, Any]
-    path: Path
-
-
-def sign(
-    path: Path, *, by: str, decision: str, rationale: str, dataset: Path | None = None, date: dt.date | None = None
-) -> Signed:
-    """Sign the evidence that a file belongs to, or a dataset folder's latest. It must verify."""
+def sign(path: Path, *, by: str, decision: str, rationale: str, dataset: Path | None) -> tuple[dict[str, Any], Path]:
+    """Sign the evidence that a file belongs to, or a dataset folder's latest. Gives its record, and the new file."""
     said = {"by": by.strip(), "decision": decision.strip(), "rationale": rationale.strip()}
     for name, text in said.items():
         if not text:
@@ -37,10 +27,9 @@ def sign(
         )
     if folder is None or not folder.is_dir():
         raise GoldkitError(f"{path.name} is a copy of filed evidence.", "Name its dataset folder with --dataset.")
-    with transaction(folder, date) as change:
+    with transaction(folder) as change:
         filed = folder / EVIDENCE / PurePosixPath(record["filed_as"]).name
-        faults = _faults(path, folder) or _faults(filed, folder)
-        if faults:
+        if faults := _faults(path, folder) or _faults(filed, folder):
             remedy = f"Check that {folder} is where it was filed. If a file was edited: {RESTORE.lower()}"
             raise GoldkitError(f"{path.name} does not verify, so it was not signed. {faults[0]}", remedy)
         signature = {"format": FORMAT, "date": change.date.isoformat(), **said}
@@ -50,7 +39,7 @@ def sign(
         written = change.add_file(name, as_file(signature))
         details = {"evidence": record["filed_as"], "signature": name, "seal": signature["seal"]}
         change.log("signed", said["by"], record["parameters"]["version"], **details)
-    return Signed(record, written)
+    return record, written
 
 
 def _faults(path: Path, folder: Path) -> list[str]:

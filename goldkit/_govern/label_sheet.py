@@ -16,6 +16,7 @@ from goldkit._dataset.dataset import Dataset
 from goldkit._dataset.read_dataset import read_dataset
 from goldkit._files.names import natural
 from goldkit._files.reading import PathName, Source
+from goldkit._files.records import as_cells
 from goldkit._files.table import fold
 from goldkit._files.values import as_text
 from goldkit._findings import GoldkitError, count, listing, one_of, quoted
@@ -268,18 +269,15 @@ def _log_exposure(rows: pl.DataFrame, dataset: Dataset) -> None:
 
 def _inputs(dataset: Dataset) -> pl.DataFrame:
     cases = [case for case in dataset.accepted.values() if not case.redacted]
-    inputs = [c.input if isinstance(c.input, str | None) else json.dumps(c.input, ensure_ascii=False) for c in cases]
-    rows = pl.DataFrame({"case_id": [case.id for case in cases], "input": inputs}).cast(pl.String)
-    return rows.with_columns(system=pl.lit(None, pl.String), criterion=pl.lit(None, pl.String))
+    rows = pl.DataFrame({"case_id": [case.id for case in cases], "input": as_cells(case.input for case in cases)})
+    return rows.cast(pl.String).with_columns(system=pl.lit(None, pl.String), criterion=pl.lit(None, pl.String))
 
 
 def _check_size(size: int, available: int, earlier: Earlier | None) -> None:
     if size <= available:
         return
-    message, remedy = (
-        f"size is {size:,}, but only {count(available, 'case')} can be drawn.",
-        "Lower size, or add cases.",
-    )
+    message = f"size is {size:,}, but only {count(available, 'case')} can be drawn."
+    remedy = "Lower size, or add cases."
     if earlier:
         message += " The others are labelled, or on an earlier sheet."
         remedy += " To have those labelled again, draw from the judge's file alone."
@@ -296,11 +294,11 @@ def _drawing_judge(ratings: Ratings, judge: str | None, earlier: str | None) -> 
     judge = earlier or judge
     if judge is None and len(ratings.variants) == 1 and ratings.judges in ratings.variants.values():
         judge = next(iter(ratings.variants))
-    if judge is None and len(ratings.judges) != 1:
-        raise GoldkitError(
-            "by_verdict draws on one judge's verdicts.", f"Set judge. The judges are {listing(ratings.judges, 30)}."
-        )
-    judge = ratings.judges[0] if judge is None else judge
+    if judge is None:
+        if len(ratings.judges) != 1:
+            remedy = f"Set judge. The judges are {listing(ratings.judges, 30)}."
+            raise GoldkitError("by_verdict draws on one judge's verdicts.", remedy)
+        judge = ratings.judges[0]
     one_of("judge", judge, [*ratings.judges, *ratings.variants])
     scores = judged_by(ratings, judge).filter(pl.col("score").is_not_null(), pl.col("value").is_null())
     if scores.height or any(labels.level != "binary" for labels in ratings.labels.values()):

@@ -17,7 +17,7 @@ from goldkit._display.result import Result
 from goldkit._display.tables import show
 from goldkit._display.views import View
 from goldkit._files.records import as_cell
-from goldkit._findings import Finding, GoldkitError, count, flag, listing
+from goldkit._findings import GoldkitError, count, flag, listing
 
 _COLUMNS = dict.fromkeys(("change", "case_id", "stratum", "field", "old", "new"), pl.String)
 _TEXTS = dict.fromkeys(
@@ -70,6 +70,10 @@ def diff(
     rows = [*_rows(before, after, change), *(_guide_row(*edit) for edit in edits)]
     table = pl.DataFrame(rows, schema=_COLUMNS, orient="row")
     lines = [(name, *_changed_lines(was, now)) for name, was, now in edits if show_text is not False]
+    findings = difference_findings(change)
+    if edited := [name for name, successor in change.relabelled.items() if name == successor]:
+        message = f"The input or expectation of {count(len(edited), 'case')} changed under the same id."
+        findings.insert(0, flag("edited", message, "Restore them, and use goldkit case supersede.", edited))
     return Result(
         "diff",
         *_answer(before, after, change),
@@ -78,7 +82,7 @@ def diff(
             "texts": _texts(dataset, before, after, change, show_text),
             "guides": pl.DataFrame(lines, schema=dict.fromkeys(("guide", "old", "new"), pl.String), orient="row"),
         },
-        findings=[*_edited(change), *difference_findings(change)],
+        findings=findings,
         parameters={"old": before.version, "new": after.version if after.is_version else None, "bump": change.bump},
         inputs=(*before.inputs, *after.inputs),
         _main=_main,
@@ -90,9 +94,7 @@ def _previous(after: Dataset) -> str:
     if after.version in versions and (after.is_version or not after.is_folder):
         versions = versions[: versions.index(after.version)]
     if not versions:
-        remedy = (
-            f"Name the old one; the versions are {listing(after.versions, 30)}." if after.versions else "Tag one first."
-        )
+        remedy = f"Name the old one, from {listing(after.versions, 30)}." if after.versions else "Tag one first."
         raise GoldkitError("There is no earlier version to compare with.", remedy)
     return versions[-1]
 
@@ -171,14 +173,6 @@ def _answer(before: Dataset, after: Dataset, change: Difference) -> tuple[str, s
     if after.is_folder and not after.is_version and before.version == after.version:
         next_step = f"goldkit tag would freeze this as version {bumped(after.versions[-1], change.bump)}."
     return headline, next_step
-
-
-def _edited(change: Difference) -> list[Finding]:
-    names = tuple(name for name, successor in change.relabelled.items() if name == successor)
-    if not names:
-        return []
-    message = f"The input or expectation of {count(len(names), 'case')} changed under the same id."
-    return [flag("edited", message, "Restore them, and use goldkit case supersede.", names)]
 
 
 def _main(result: Result) -> View:

@@ -71,8 +71,9 @@ class _Labeller:
     def __init__(self, path: Path, rater: str | None) -> None:
         sheet = load_sheet(path)
         self.path, self.rater = path, _rater(names(sheet.rows["rater"]), rater, path.name)
-        self.choices, self.screens = sheet.choices, _screens(sheet, self.rater)
-        self.holds_outputs = sheet.holds_outputs
+        self.choices, self.holds_outputs = sheet.choices, sheet.holds_outputs
+        own = sheet.rows.filter(rater=self.rater)
+        self.screens = [rows.to_dicts() for rows in own.partition_by("case_id", "system", "order", *TEXTS)]
         self.place, self.cursor = self._unfinished(0), 0
         self.trail: list[int] = []
 
@@ -228,11 +229,6 @@ class _Labeller:
         self.back.disabled = not (self.trail or self.place)
         self.clear.disabled = all(row["label"] is None for row in rows)
         form.show(self.skip, rows or left)
-
-
-def _screens(sheet: Sheet, rater: str) -> list[list[Row]]:
-    own = sheet.rows.filter(rater=rater)
-    return [rows.to_dicts() for rows in own.partition_by("case_id", "system", "order", *TEXTS)]
 
 
 def _key(row: Row) -> tuple[str | None, ...]:

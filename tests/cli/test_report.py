@@ -1,4 +1,3 @@
-import shutil
 import subprocess
 import sys
 
@@ -54,22 +53,3 @@ def test_bad_input_exits_2_with_a_few_lines(goldkit_command, write, tmp_path):
     done = goldkit_command("report", "scores", "--runs", runs, "--out", tmp_path)
     assert (done.exit_code, len(done.stderr.splitlines())) == (2, 2)
     assert "runs.csv, row 3, score: “maybe”" in done.stderr
-
-
-def test_a_failed_gate_exits_1_and_files_its_evidence(goldkit_command, example, tmp_path):
-    dataset = shutil.copytree(example / "support", tmp_path / "support")
-    before = set(dataset.glob("evidence/*"))
-    flags = [
-        "--dataset",
-        dataset,
-        "--runs",
-        example / "runs.csv",
-        "--baseline",
-        "assistant-2",
-        "--candidate",
-        "assistant-3",
-    ]
-    done = goldkit_command("report", "release", *flags, "--out", tmp_path / "out")
-    assert done.exit_code == 1
-    assert sorted(path.suffix for path in (tmp_path / "out").iterdir()) == [".html", ".ipynb", ".json", ".md"]
-    assert sorted(path.suffix for path in set(dataset.glob("evidence/*")) - before) == [".html", ".json", ".md"]

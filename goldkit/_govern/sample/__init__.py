@@ -10,13 +10,11 @@ from typing import Any
 import polars as pl
 
 from goldkit._dataset.case import Case, as_line
-from goldkit._dataset.case import digest as digest
 from goldkit._dataset.case_history import printable
 from goldkit._dataset.case_table import nested_record
 from goldkit._dataset.dataset import Dataset
 from goldkit._dataset.decay import similar_names
 from goldkit._dataset.duplicates import FINGERPRINT_DIGITS
-from goldkit._dataset.duplicates import input_key as input_key
 from goldkit._dataset.erasure import Erasures
 from goldkit._dataset.folder import CONTRACT, stored
 from goldkit._dataset.personal_data import PAYMENT, masked, personal_data
@@ -49,16 +47,16 @@ def sample(
     source: str,
     out: Path,
     *,
-    per_stratum: int | None = None,
-    plan: Path | None = None,
-    gaps: int | None = None,
-    semantic: bool = False,
-    model: str | None = None,
-    dataset: Path | None = None,
-    not_in: Sequence[str] = (),
-    columns: Mapping[str, str] | None = None,
-    id_prefix: str = "",
-    seed: int = 0,
+    per_stratum: int | None,
+    plan: Path | None,
+    gaps: int | None,
+    semantic: bool,
+    model: str | None,
+    dataset: Path | None,
+    not_in: Sequence[str],
+    columns: Mapping[str, str],
+    id_prefix: str,
+    seed: int,
 ) -> tuple[str, list[Finding]]:
     """Write the sheet, and say what was drawn and what was skipped."""
     if [per_stratum, plan, gaps].count(None) != 2:
@@ -76,7 +74,7 @@ def sample(
     datasets = [read_dataset(path) for path in filter(None, [dataset, *folders])]
     held = [case for each in datasets for case in each.cases.values()]
     others = open_corpus(files) if files else None
-    rows, blank, findings = read_drafts(source, columns or {}, counted=bool(gaps))
+    rows, blank, findings = read_drafts(source, columns, counted=bool(gaps))
     wanted: dict[str | None, int]
     if gaps:
         wanted = {None: gaps}

@@ -4,9 +4,9 @@ It is run in that folder, so that a result holds no path of the machine. What on
 variable: one that was never set is refused as blank, where a placeholder would go into the record.
 """
 
+import shlex
 from collections import defaultdict
 from collections.abc import Sequence
-from shlex import quote
 from typing import NamedTuple
 
 from goldkit._dataset.dataset import Dataset
@@ -56,9 +56,7 @@ def command_for(code: str, ids: Sequence[str], dataset: Dataset | None) -> tuple
     for batch in [[name] for name in ids] if step.one_at_a_time else _by_reviewers(ids, dataset):
         # After two dashes, an id that starts with one is not taken for an option.
         dashes = "-- " if any(name.startswith("-") for name in batch) else ""
-        lines.append(
-            f'goldkit case {step.verb} . {step.options} --by "$REVIEWER" {dashes}{" ".join(map(quote, batch))}'
-        )
+        lines.append(f'goldkit case {step.verb} . {step.options} --by "$REVIEWER" {dashes}{shlex.join(batch)}')
     return f"The command {step.purpose}.", "; ".join(lines)
 
 

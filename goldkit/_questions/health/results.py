@@ -94,9 +94,8 @@ def read_results(runs: Runs | None, dataset: Dataset, version: str | None) -> Re
     summary = ResultsSummary(version=version, date=latest, means=means.select(list(_MEANS)))
     if not runs.measure.bounds:
         message = "A measurement has no pass or fail, so saturation and wrong answers were not examined."
-        return summary._replace(
-            findings=(*picked.findings, flag("no_figure", message, f"Set {SET_PASS_AT}.")), bounded=False
-        )
+        unbounded = flag("no_figure", message, f"Set {SET_PASS_AT}.")
+        return summary._replace(findings=(*picked.findings, unbounded), bounded=False)
     answers = _answers(_unit(picked.rows, runs))
     twins = _twins(means, answers)
     means, answers = (part.filter(~pl.col("system").is_in(twins["system"].to_list())) for part in (means, answers))

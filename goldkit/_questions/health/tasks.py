@@ -1,7 +1,6 @@
 """From problems to a to-do list, and the findings that name them."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -9,6 +8,7 @@ import polars as pl
 from goldkit._core.scopes import NO_STRATUM, Schema
 from goldkit._dataset import decay
 from goldkit._dataset.dataset import Dataset
+from goldkit._dataset.faults import as_warning
 from goldkit._files.names import natural
 from goldkit._findings import Finding, count, flag, listing, quoted
 from goldkit._questions.health.commands import command_for
@@ -127,9 +127,7 @@ def task_findings(problems: pl.DataFrame, tasks: pl.DataFrame) -> Iterator[Findi
         yield flag(codes.get(kind, kind), f"The set has {_state(hit)}.", TASKS[kind].how, hit["case_id"])
     if len(thin := tasks.filter(code="thin_stratum")["stratum"]):
         # It is for `check` to fail on a stated minimum.
-        yield replace(
-            flag("thin_stratum", f"There are too few cases in {listing(thin)}.", _ADD_CASES), severity="warning"
-        )
+        yield as_warning(flag("thin_stratum", f"There are too few cases in {listing(thin)}.", _ADD_CASES))
     if len(unowned := tasks.filter(code="no_owner")["stratum"]):
         yield flag("no_owner", f"Nobody answers for {listing(unowned)}.", _OF_THE_SET["no_owner"])
 
