@@ -145,6 +145,9 @@ def test_a_study_of_two_rounds_in_the_notebook(jupyterlab, tmp_path):
         notebook = nbformat.read(ROOT / "notebooks/calibration.ipynb", 4)
         for cell in notebook.cells:
             cell.source = reduce(lambda text, edit: text.replace(*edit), edits.items(), cell.source)
+        # The sections' charts take most of the time, and have no part in a round.
+        calls = ("import Path", "ratings: ", "gk.read_ratings(", "gk.calibration(", "is_leader =", "plan =", "gk.label")
+        notebook.cells = [cell for cell in notebook.cells if any(call in cell.source for call in calls)]
         return notebook
 
     def run(notebook):
