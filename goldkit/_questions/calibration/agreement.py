@@ -1,11 +1,11 @@
 """How far the humans agree with each other, and each judge with their consensus, and whether it can replace one."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 import polars as pl
 
+from goldkit._core.scopes import Row
 from goldkit._questions.calibration.study import Items, Judge, Study, row
 from goldkit._stats import agreement as stats
 from goldkit._stats.alternative import Replacement, alternative_annotator
@@ -29,7 +29,7 @@ CONTESTS = {
 }
 
 
-def among_humans(study: Study, items: Items) -> list[dict[str, Any]]:
+def among_humans(study: Study, items: Items) -> list[Row]:
     """The ceiling, over the items that at least two humans labelled, tie-breaks aside."""
     shared = int(((~np.isnan(items.independent)).sum(axis=1) > 1).sum())
     if not shared:
@@ -39,7 +39,7 @@ def among_humans(study: Study, items: Items) -> list[dict[str, Any]]:
     return list(_coefficients(study, matrix, matrix._replace(labels=study.graded(votes)), shared, shared))
 
 
-def with_consensus(study: Study, judge: Judge) -> Iterator[dict[str, Any]]:
+def with_consensus(study: Study, judge: Judge) -> Iterator[Row]:
     """A judge against the consensus. Each of an item's judgings counts for a part, so the figures are one judging's."""
     study = study.on_scale_of(judge)
     matrix = study.pairs(judge)
@@ -50,7 +50,7 @@ def with_consensus(study: Study, judge: Judge) -> Iterator[dict[str, Any]]:
         yield from _leaning(study, judge.at(~np.isnan(judge.value)))
 
 
-def confusion(study: Study) -> Iterator[dict[str, Any]]:
+def confusion(study: Study) -> Iterator[Row]:
     """How often each pair of labels occurs, as plain counts of judgings."""
     if study.labels.level == "interval":
         return
@@ -61,7 +61,7 @@ def confusion(study: Study) -> Iterator[dict[str, Any]]:
             yield {"judge": name, **labels, "cases": cases}
 
 
-def disagreements(whole: Study) -> Iterator[dict[str, Any]]:
+def disagreements(whole: Study) -> Iterator[Row]:
     """Where a judge is furthest from humans who all agree, first. Of equal gaps, wrong passes come before fails."""
     for name, judge in whole.judges.items():
         study = whole.on_scale_of(judge)
@@ -126,7 +126,7 @@ def nearness(study: Study) -> float:
     return float(np.ptp(span)) / 10 if len(span) else 0.0
 
 
-def replacement_rows(study: Study, judge: Judge, epsilon: float) -> Iterator[dict[str, Any]]:
+def replacement_rows(study: Study, judge: Judge, epsilon: float) -> Iterator[Row]:
     """The winning rate, which is a count of tests and has no interval, and the advantage probability."""
     found = _against_each_human(study, judge, epsilon)
     if found.contests:
@@ -134,7 +134,7 @@ def replacement_rows(study: Study, judge: Judge, epsilon: float) -> Iterator[dic
         yield row("advantage_probability", found.cases, found.advantage_probability)
 
 
-def contests(study: Study, humans: Sequence[str], epsilon: float) -> Iterator[dict[str, Any]]:
+def contests(study: Study, humans: Sequence[str], epsilon: float) -> Iterator[Row]:
     """Each judge against each human, over all cases."""
     for name, judge in study.judges.items():
         for contest in _against_each_human(study, judge, epsilon).contests:
@@ -155,7 +155,7 @@ def _against_each_human(study: Study, judge: Judge, epsilon: float) -> Replaceme
 
 def _coefficients(
     study: Study, matrix: stats.LabelMatrix, exact: stats.LabelMatrix, cases: int, whole: int
-) -> Iterator[dict[str, Any]]:
+) -> Iterator[Row]:
     level, confidence = study.labels.level, study.confidence
     if level != "interval":
         yield row("agreement", whole, stats.agreement(exact, confidence=confidence))
@@ -168,7 +168,7 @@ def _coefficients(
         yield row("rank_correlation", cases, stats.rank_correlation(matrix, confidence=confidence))
 
 
-def _leaning(study: Study, judge: Judge) -> Iterator[dict[str, Any]]:
+def _leaning(study: Study, judge: Judge) -> Iterator[Row]:
     """Sensitivity and specificity for pass/fail labels, and how much higher than the humans a judge labels."""
     items, confidence = judge.items, study.confidence
     passed, failed, known = items.consensus == 1, items.consensus == 0, ~np.isnan(items.target)

@@ -205,7 +205,7 @@ def _for_the_verdict(evidence: Evidence, whole: pl.DataFrame) -> str:
         grouped = [study for study in evidence.studies if "group" in study.frame.columns]
         if any(len(np.unique(study.items.groups)) < _FEW_GROUPS for study in grouped):
             return "Add and label cases from new groups."
-        if all(study.labelled.all() for study in evidence.studies):
+        if all(study.items.labelled.all() for study in evidence.studies):
             return "Add and label new cases, since every case has a label."
         return "Label more cases, drawn in the same way."
     if leans := evidence.of_leader("bias").filter("found")["statistic"].to_list():
@@ -222,23 +222,19 @@ def _to_correct(evidence: Evidence) -> str:
     need = _neediest(evidence)
     if need is None or need["more_labels"] == 0:
         return _REPORT
-    if need["groups"]:
-        if need["narrowest"] is None:
-            return f"To know {_aim(need)}, add groups: cases that all share one give no interval."
-        if need["labels_needed"] is None:
-            return f"To know {_aim(need)}, add groups: it takes about {need['groups_needed']:,}."
+    if need["groups_needed"]:
+        return f"To know {_aim(need)}, add groups: it takes about {need['groups_needed']:,}."
+    if need["groups"] and (need["narrowest"] is None or need["narrowest"] > _NEAR_THE_LIMIT * need["width"]):
+        return f"To know {_aim(need)}, add groups: labels alone may not reach that."
     if need["more_labels"] is None:
         return _REPORT
-    if need["groups"] and need["narrowest"] > _NEAR_THE_LIMIT * need["width"]:
-        return f"To know {_aim(need)}, add groups: that is near the limit of these {need['groups']:,}."
     return f"Label {count(need['more_labels'], 'more case')} to know {_aim(need)}."
 
 
 def _first_labels(evidence: Evidence) -> str:
     need = _neediest(evidence)
     if need is None or need["labels_needed"] is None:
-        size = "all the" if need and need["cases"] < 2 * _PILOT else f"{_PILOT} to {2 * _PILOT}"
-        return f"Draw {size} cases with label_sheet, for two or three people to label."
+        return f"Draw up to {2 * _PILOT} cases with label_sheet, for two or three people to label."
     pilot = f", starting with {_PILOT} to sharpen the plan" if need["labels_needed"] > _PILOT else ""
     return f"Draw about {count(need['labels_needed'], 'case')} with label_sheet to know {_aim(need)}{pilot}."
 

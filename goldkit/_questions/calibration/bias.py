@@ -1,24 +1,22 @@
 """The ways in which a judge can lean: leniency, position, length, favouritism and inconsistency."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import polars as pl
 from scipy.stats import fisher_exact
 
-from goldkit._core.scopes import INTERVAL, Row, by_scope
+from goldkit._core.scopes import Row, by_scope
 from goldkit._display import formats
 from goldkit._findings import quoted
 from goldkit._questions.calibration.agreement import nearness
-from goldkit._questions.calibration.study import Judge, Study, row
+from goldkit._questions.calibration.study import FIGURE, Judge, Study, row
 from goldkit._stats.agreement import matches, midranks, share
 from goldkit._stats.bias import slope_within
 from goldkit._stats.paired import Difference, holm, paired_difference
 from goldkit._stats.spread import Codes, Floats
 
-BIAS = {"judge": pl.String, "system": pl.String, "statistic": pl.String, "cases": pl.Int64, **INTERVAL}
-BIAS |= {"found": pl.Boolean}
+BIAS = {"judge": pl.String, "system": pl.String, **FIGURE, "found": pl.Boolean}
 POSITION = {
     "judge": pl.String,
     **dict.fromkeys(("cases", "agreed_original", "agreed_swapped", "both_orders", "consistent"), pl.Int64),
@@ -39,7 +37,7 @@ _MOST_CELLS = 12
 _MOST_ALIKE, _POSITIONAL = 0.4, 0.005
 
 
-def steadiness(study: Study, judge: Judge) -> Iterator[dict[str, Any]]:
+def steadiness(study: Study, judge: Judge) -> Iterator[Row]:
     """Whether a verdict survives a swap of the two outputs, or a second asking. Neither needs a human label."""
     study = study.on_scale_of(judge)
     groups, confidence = judge.items.groups, study.confidence
@@ -62,17 +60,17 @@ def steadiness(study: Study, judge: Judge) -> Iterator[dict[str, Any]]:
             yield row("repeat_consistency", twice.sum(), share(same, groups[twice], None, confidence))
 
 
-def position(study: Study) -> list[dict[str, Any]]:
+def position(study: Study) -> Sequence[Row]:
     """Plain counts for the first judging in each order. A missing verdict neither agrees nor is consistent."""
     swapping = {name: judge for name, judge in study.judges.items() if not np.isnan(judge.judgings[:, 1]).all()}
 
-    def counts(frame: pl.DataFrame) -> list[dict[str, Any]]:
+    def counts(frame: pl.DataFrame) -> list[Row]:
         return [{"judge": name, **_counts(judge.at(frame["item"].to_numpy()))} for name, judge in swapping.items()]
 
     return by_scope(study.frame, counts, POSITION).to_dicts() if swapping else []
 
 
-def biases(study: Study, table: pl.DataFrame, floors: Mapping[str, float]) -> Iterator[dict[str, Any]]:
+def biases(study: Study, table: pl.DataFrame, floors: Mapping[str, float]) -> Iterator[Row]:
     """Each check that the data allows, and whether it `found` a bias. `table` has the study's main rows."""
     overall = table.filter(pl.col("system").is_null(), scope="overall")
     misread = set(looks_positional(study))
@@ -84,10 +82,9 @@ def biases(study: Study, table: pl.DataFrame, floors: Mapping[str, float]) -> It
                 yield found | {"found": found["high"] < floors[found["statistic"]]}
             elif found["estimate"] is not None:
                 yield found | {"found": leans(found)}
-        known = judge.at(~np.isnan(judge.value + judge.items.target))
+        known = judge.at(judge.checked)
         if len(known.value) and study.quantity:
-            for found in (*_length(study, known), *_favouritism(study, known)):
-                yield {"judge": name, **found}
+            yield from ({"judge": name, **each} for each in (*_length(study, known), *_favouritism(study, known)))
 
 
 def looks_positional(study: Study) -> Iterator[str]:
@@ -104,7 +101,7 @@ def looks_positional(study: Study) -> Iterator[str]:
             yield name
 
 
-def leans(found: Mapping[str, Any]) -> bool:
+def leans(found: Row) -> bool:
     """Whether a row's interval leaves out what a fair judge would have."""
     return found["low"] is not None and not found["low"] <= FAIR[found["statistic"]] <= found["high"]
 
@@ -156,14 +153,14 @@ def _pull_of_first(study: Study, judge: Judge, gaps: Floats, both: np.ndarray) -
     if both.any():
         change = np.nanmean(gaps[both], axis=1)
         return both.sum(), paired_difference(change, judge.items.groups[both], confidence=study.confidence)
-    known = judge.at(~np.isnan(judge.value + judge.items.target))
+    known = judge.at(judge.checked)
     if not len(known.value):
         return 0, Difference()
     first = (~np.isnan(known.judgings[:, 1])).sum(axis=1) == 0
     return len(first), _slope(study, known, first.astype(float), _like(known))
 
 
-def _length(study: Study, judge: Judge) -> Iterator[dict[str, Any]]:
+def _length(study: Study, judge: Judge) -> Iterator[Row]:
     """The gap between the longer and the shorter half, within one system. Ranks keep one long output from deciding.
 
     For a pair, the length is the first output's less the second's.
@@ -177,7 +174,7 @@ def _length(study: Study, judge: Judge) -> Iterator[dict[str, Any]]:
             yield length | {"found": leans(length)}
 
 
-def _favouritism(study: Study, judge: Judge) -> Iterator[dict[str, Any]]:
+def _favouritism(study: Study, judge: Judge) -> Iterator[Row]:
     """Each system against the others, under Holm's method. Two systems make one test, given for the favoured one."""
     systems, cells = judge.items.systems, _like(judge)
     tests = {place: _slope(study, judge, (systems == place) * 1.0, cells) for place in np.unique(systems).tolist()}
@@ -185,20 +182,13 @@ def _favouritism(study: Study, judge: Judge) -> Iterator[dict[str, Any]]:
     if len(tests) == 2:
         tests = dict([max(tests.items(), key=lambda test: test[1].estimate or 0)])
     for (place, found), p in zip(tests.items(), holm([found.p_value for found in tests.values()]), strict=True):
-        lead = {"system": study.systems[place], "found": p is not None and p < 1 - study.confidence}
-        yield row("favouritism", (systems == place).sum(), found) | lead
+        is_clear = p is not None and p < 1 - study.confidence
+        yield row("favouritism", (systems == place).sum(), found, system=study.systems[place]) | {"found": is_clear}
 
 
 def _slope(study: Study, judge: Judge, trait: Floats, cells: Codes) -> Difference:
-    items = judge.items
-    return slope_within(
-        judge.value - items.target,
-        trait,
-        cells,
-        items.groups,
-        weights=study.weights(items),
-        confidence=study.confidence,
-    )
+    items, errors = judge.items, judge.value - judge.items.target
+    return slope_within(errors, trait, cells, items.groups, weights=study.weights(items), confidence=study.confidence)
 
 
 def _like(judge: Judge) -> Codes:

@@ -1,9 +1,7 @@
 """What was left out, assumed or found wanting."""
 
 import json
-import shlex
 from collections.abc import Iterator, Sequence
-from typing import cast
 
 import numpy as np
 import polars as pl
@@ -35,20 +33,16 @@ def caveats(evidence: Evidence) -> Iterator[Finding]:
     for check in (_unjudged, _positional, _biases, _as_verdicts, _plan):
         yield from check(evidence)
     if evidence.has_labels:
-        for check in (_reversal, _humans, _tie_breaks, _replacing, _undefined, _over_time, _sampling, _transferred):
+        for check in (_reversal, _humans, _replacing, _undefined, _over_time, _sampling, _transferred):
             yield from check(evidence)
 
 
 def unused_options(every: Sequence[Study], *, pair: bool, width: bool, epsilon: bool) -> Iterator[Finding]:
     """Each flag is whether that option was set."""
-    reasons = {}
-    if not any(study.quantity for study in every):
-        why = "categories have no rate or mean"
-        reasons = {name: why for name, given in (("baseline and candidate", pair), ("width", width)) if given}
+    if (pair or width) and not any(study.quantity for study in every):
+        yield flag("option_unused", "Categories have no rate or mean, so baseline, candidate and width have no effect.")
     if epsilon and every[0].items.votes.shape[1] < 2:
-        reasons["epsilon"] = "the test of replacing a human needs several humans"
-    for option, why in reasons.items():
-        yield flag("option_unused", f"Setting {option} has no effect here: {why}.", "Leave it out.")
+        yield flag("option_unused", "The test of replacing a human needs several humans, so epsilon has no effect.")
 
 
 def _unjudged(evidence: Evidence) -> Iterator[Finding]:
@@ -69,28 +63,19 @@ def _unjudged(evidence: Evidence) -> Iterator[Finding]:
     own = rows.filter(pl.col("rater").eq_missing(evidence.leader)).group_by(ITEM).agg(pl.col("usable").any())
     missing = own.filter(usable=False).height / max(own.height, 1)
     if missing >= MANY_MISSING:
-        message = (
-            f"{quoted(evidence.leader)} gave no usable label on {formats.percent(missing, 0)} of the outputs, "
-            "which its own figures leave out."
-        )
+        message = f"{quoted(evidence.leader)} gave no usable label on {formats.percent(missing, 0)} of the outputs."
         yield flag("missing_could_reverse", message, "Judge those cases again.")
 
 
 def _positional(evidence: Evidence) -> Iterator[Finding]:
     misread = list(dict.fromkeys(name for study in evidence.studies for name in looks_positional(study)))
-    if not misread:
-        return
-    message = (
-        f"The labels of {listing(misread)} seem to name a position, such as the one shown first: "
-        "in the swapped order they mostly point to the other output."
-    )
-    declared = cast("Sequence[str]", evidence.ratings.parameters.get("positional", ()))
-    mapped = {each for name in declared for each in evidence.ratings.variants.get(name, [name])}
-    flags = " ".join(f"--positional {shlex.quote(name)}" for name in misread)
-    remedy = f"If so, say so: read_ratings(…, positional={json.dumps(misread, ensure_ascii=False)}), or {flags}."
-    if mapped & set(misread):
-        remedy = f"They may have been mapped back already. Take {listing(misread)} out of positional."
-    yield flag("looks_positional", message, remedy)
+    if misread:
+        message = f"The labels of {listing(misread)} seem to name a position: swapped, they point to the other output."
+        remedy = (
+            f"If so, set positional={json.dumps(misread, ensure_ascii=False)} (--positional). "
+            "If that is set, they may have been mapped back already: take them out of it."
+        )
+        yield flag("looks_positional", message, remedy)
 
 
 def _biases(evidence: Evidence) -> Iterator[Finding]:
@@ -121,22 +106,16 @@ def _as_verdicts(evidence: Evidence) -> Iterator[Finding]:
             if not np.array_equal(study.graded(judge.judgings), judge.judgings, equal_nan=True):
                 between.append(name)
             if (tuning := study.tunings.get(name)) and tuning.applied:
-                message = (
-                    f"{whose} gives scores, and is taken to pass from {tuning.threshold:g}. That was chosen on "
-                    f"{count(tuning.on.sum(), 'label')}, so its agreement is tested on the rest. Its corrected rate "
-                    "uses the scores themselves, and every label."
-                )
+                chosen = f"{count(tuning.on.sum(), 'label')} chose that, and the rest test it"
+                message = f"{whose} gives scores, and is taken to pass from {tuning.threshold:g}: {chosen}."
                 yield flag("assumed", message, "From now on set pass_at, and use fresh labels.")
             elif tuning and np.isnan(judge.value).all():
                 message = f"{whose} gives scores, and there are too few varied labels to choose where it passes."
                 remedy = f"Set pass_at, or label at least {FEWEST_TO_TUNE} cases with passes and failures among them."
                 yield flag("no_figure", message, remedy)
     if between:
-        message = (
-            f"Labels from {listing(dict.fromkeys(between))} fall between grades. Exact agreement, kappa, AC1 and the "
-            "confusion matrix take the nearest grade; the other figures take them as they are."
-        )
-        yield flag("assumed", message)
+        whose = listing(dict.fromkeys(between))
+        yield flag("assumed", f"Labels from {whose} fall between grades. Exact agreement takes the nearest grade.")
 
 
 def _plan(evidence: Evidence) -> Iterator[Finding]:
@@ -172,55 +151,33 @@ def _humans(evidence: Evidence) -> Iterator[Finding]:
     tied: list[str] = []
     for study in evidence.studies:
         agreed = study.items.consensus
-        tied += study.frame["case_id"].filter(study.labelled & (study.graded(agreed) != agreed)).to_list()
+        tied += study.frame["case_id"].filter(study.items.labelled & (study.graded(agreed) != agreed)).to_list()
     if tied and evidence.ratings.judges:
-        message = (
-            f"The humans are tied on {count(len(tied), 'output')}. A tie is left out of exact agreement with a judge, "
-            "and counts as halfway in rates and on a scale."
-        )
+        message = f"The humans are tied on {count(len(tied), 'output')}: left out of exact agreement, and else halfway."
         yield flag("left_out", message, "Have another human label them.", natural(set(tied)))
 
 
-def _tie_breakers(evidence: Evidence) -> list[str]:
-    places = {place for study in evidence.studies for place in study.first_round.tie_breakers}
-    return [evidence.ratings.humans[place] for place in sorted(places)]
-
-
-def _tie_breaks(evidence: Evidence) -> Iterator[Finding]:
-    remedy = "To measure a further rater, give them a random sample of the cases."
-    if people := _tie_breakers(evidence):
-        message = (
-            f"Labels from {listing(people)} are mostly of outputs on which the other humans differ, so they are taken "
-            "as tie-breakers. They count in the consensus, but not in the humans' own agreement or the test of "
-            "replacing a human."
-        )
-        yield flag("tie_breaker", message, remedy)
-    if any(study.first_round.rotating for study in evidence.studies):
-        message = (
-            "A third human labelled mostly where two differed, as a tie-breaker. All labels count in the consensus. "
-            "The humans' own agreement and the test of replacing a human take the two that are furthest apart."
-        )
-        yield flag("tie_breaker", message, remedy)
-
-
 def _replacing(evidence: Evidence) -> Iterator[Finding]:
+    """What the test of replacing a human leaves out, and where the verdict overrules it."""
+    humans, rounds = evidence.ratings.humans, [study.first_round for study in evidence.studies]
+    tie_breakers = [name for place, name in enumerate(humans) if any(place in each.tie_breakers for each in rounds)]
+    if tie_breakers or any(each.rotating for each in rounds):
+        who = listing(tie_breakers) if tie_breakers else "a third human"
+        message = (
+            f"Labels from {who} are mostly of outputs on which the others differ. As tie-breaks, they count in the "
+            "consensus, but not in the humans' own agreement or the test of replacing a human."
+        )
+        yield flag("tie_breaker", message, "To measure a further rater, give them a random sample of the cases.")
     rates = evidence.tables["main"].filter(pl.col("system").is_null(), scope="overall", statistic="winning_rate")
     barred = evidence.tables["verdicts"].filter(scope="overall", verdict="do_not_use")
     overruled = barred.join(rates.filter(pl.col("estimate") >= 0.5), on=["judge", "criterion"], nulls_equal=True)
     if overruled.height:
-        message = (
-            f"The test of replacing a human is passed by {listing(names(overruled['judge']))}, where the verdict is "
-            "not to use it. That test is easy when the humans disagree with each other."
-        )
-        yield flag("replacement_overruled", message, "Go by the verdict.")
-    tested = [*names(evidence.tables["replacement"]["human"]), *_tie_breakers(evidence)]
-    short = [name for name in evidence.ratings.humans if name not in tested]
+        message = f"The test of replacing a human passes {listing(names(overruled['judge']))}, against the verdict."
+        yield flag("replacement_overruled", message, "Go by the verdict: that test is easy when the humans disagree.")
+    short = [name for name in humans if name not in (*evidence.tables["replacement"]["human"], *tie_breakers)]
     if short and evidence.ratings.judges and evidence.ceiling.height:
-        message = (
-            f"The test of whether a judge can replace a human leaves out {listing(short)}: "
-            f"it needs {FEWEST_ITEMS} judged outputs that another human labelled too."
-        )
-        yield flag("left_out", message, "Raise the overlap between the humans.")
+        message = f"The test of replacing a human leaves out {listing(short)}."
+        yield flag("left_out", message, f"It needs {FEWEST_ITEMS} judged outputs that another human labelled too.")
 
 
 def _undefined(evidence: Evidence) -> Iterator[Finding]:
@@ -279,9 +236,7 @@ def _sampling(evidence: Evidence) -> Iterator[Finding]:
         yield flag("not_random", message, remedy)
     if sampling is None:
         message = "Nothing is corrected: that depends on how the labelled cases were chosen, which is not known."
-        yield flag(
-            "not_given", message, f"Set sampling to random, by_verdict or other_system, if that is how. {_BY_HAND}"
-        )
+        yield flag("not_given", message, f"Set sampling to random, by_verdict or other_system. {_BY_HAND}")
     else:
         yield from _uncorrected(evidence, [study for study in summed if not (study.binary and study.transfers)])
 
@@ -293,14 +248,9 @@ def _unlabelled(some: Sequence[Study]) -> str:
 
 def _uncorrected(evidence: Evidence, some: Sequence[Study]) -> Iterator[Finding]:
     """Why a system, or the whole, has no corrected figure though the way of sampling is known."""
-    opening = f"There is no corrected figure for {_unlabelled(some)}"
-    if any(study.transfers for study in some):
-        message = f"{opening}: only a pass rate can use another system's labels."
-        yield flag("no_figure", message, "Label a random sample of those outputs.")
-    elif any(not study.items.covered.all() for study in some):
-        yield flag(
-            "no_figure", f"{opening}, which no human labelled.", "Label a sample of each, drawn in the same way."
-        )
+    if any(study.transfers or not study.items.covered.all() for study in some):
+        message = f"There is no corrected figure for {_unlabelled(some)}, which no human labelled."
+        yield flag("no_figure", message, "Label a sample of each. Only a pass rate can use another system's labels.")
     elif evidence.drawn_by:
         means = pl.col("statistic").is_in(["corrected_mean", "corrected_win_rate"])
         if evidence.tables["main"].filter(means, scope="overall")["estimate"].has_nulls():

@@ -3,29 +3,24 @@
 Every corrected figure comes from `corrected`, and every corrected difference from `_corrected_difference`.
 """
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from scipy.stats import binom
 
-from goldkit._core.scopes import INTERVAL, by_scope
+from goldkit._core.scopes import Row, by_scope
 from goldkit._findings import GoldkitError, one_of
-from goldkit._questions.calibration.study import Judge, Study, row
+from goldkit._questions.calibration.study import FIGURE, Judge, Study, row
 from goldkit._stats import correction
 from goldkit._stats.mean import Bounds, mean_interval, weighted_interval
 from goldkit._stats.paired import Difference, paired_difference
 from goldkit._stats.regression import corrected_mean, corrected_mean_difference
 from goldkit._stats.spread import Codes, Floats, Interval
 
-DIFFERENCE = {
-    **dict.fromkeys(("judge", "baseline", "candidate", "statistic"), pl.String),
-    "cases": pl.Int64,
-    **INTERVAL,
-    "p_value": pl.Float64,
-    "worth": pl.Int64,
-}
+_SIDES = dict.fromkeys(("judge", "baseline", "candidate"), pl.String)
+DIFFERENCE = {**_SIDES, **FIGURE, "p_value": pl.Float64, "worth": pl.Int64}
 # Weights cost precision, so a random draw is weighted by system only if chance would seldom leave it so uneven.
 _UNEVEN = 0.01
 # The share of outputs that must be of a system, and under `by_verdict` of a verdict, that has labels.
@@ -51,7 +46,7 @@ class Changes(NamedTuple):
     groups: Codes
 
 
-def figures(study: Study, name: str, scope: Judge, part: Judge) -> Iterator[dict[str, Any]]:
+def figures(study: Study, name: str, scope: Judge, part: Judge) -> Iterator[Row]:
     """The judge's, the humans' and the corrected figure of `part`: one system's items in `scope`, or all of them.
 
     The panel has only the last.
@@ -72,7 +67,7 @@ def figures(study: Study, name: str, scope: Judge, part: Judge) -> Iterator[dict
     found = corrected(study, scope, part)
     # The labels of one system are no sample of another.
     worth = None if study.transfers and not study.systems else _worth(known.sum(), human, found)
-    yield row(f"corrected_{study.quantity}", len(labels), found) | {"worth": worth}
+    yield row(f"corrected_{study.quantity}", len(labels), found, worth=worth)
 
 
 def _worth(labels: int, alone: Interval | Difference, helped: Interval | Difference) -> int | None:
@@ -165,16 +160,15 @@ def is_paired(study: Study, judge: Judge, pair: tuple[str, str]) -> bool:
     return study.sampling is not None and not study.by_verdict and bool(both > 0.75 * most)
 
 
-def differences(study: Study, pair: tuple[str, str] | None) -> list[dict[str, Any]]:
+def differences(study: Study, pair: tuple[str, str] | None) -> Sequence[Row]:
     """The difference by the judge, by the humans alone and corrected, in every scope."""
     if pair is None or not study.quantity or not set(pair) <= set(study.systems):
         return []
     paired = {name: is_paired(study, judge, pair) for name, judge in study.correctors.items()}
 
-    def estimate(frame: pl.DataFrame) -> list[dict[str, Any]]:
-        lead = {"baseline": pair[0], "candidate": pair[1]}
+    def estimate(frame: pl.DataFrame) -> list[Row]:
         return [
-            {"judge": name, **lead, **found}
+            {"judge": name, "baseline": pair[0], "candidate": pair[1], **found}
             for name in study.correctors
             for found in _differences(study, name, frame, pair, paired[name])
         ]
@@ -182,9 +176,7 @@ def differences(study: Study, pair: tuple[str, str] | None) -> list[dict[str, An
     return by_scope(study.frame, estimate, DIFFERENCE).to_dicts()
 
 
-def _differences(
-    study: Study, name: str, frame: pl.DataFrame, pair: tuple[str, str], paired: bool
-) -> Iterator[dict[str, Any]]:
+def _differences(study: Study, name: str, frame: pl.DataFrame, pair: tuple[str, str], paired: bool) -> Iterator[Row]:
     judge, confidence = study.correctors[name], study.confidence
     both = changes(study, judge, frame, pair)
     judged, known = ~np.isnan(both.judged), ~np.isnan(both.human)
@@ -195,13 +187,13 @@ def _differences(
     if name in study.judges:
         bounds = judge.labels.bounds
         own = paired_difference(both.judged[judged], both.groups[judged], bounds=bounds, confidence=confidence)
-        yield row("judge_difference", judged.sum(), own) | {"p_value": own.p_value}
+        yield row("judge_difference", judged.sum(), own, p_value=own.p_value)
         if not study.by_verdict:
-            yield row("human_difference", known.sum(), alone) | {"p_value": alone.p_value}
+            yield row("human_difference", known.sum(), alone, p_value=alone.p_value)
     matched = both if paired and known.sum() >= _FEWEST_PAIRS else None
     found = _corrected_difference(study, judge, frame, pair, matched)
     worth = _worth(known.sum(), alone, found) if matched else None
-    yield row("corrected_difference", len(both.human), found) | {"p_value": found.p_value, "worth": worth}
+    yield row("corrected_difference", len(both.human), found, p_value=found.p_value, worth=worth)
 
 
 def _corrected_difference(

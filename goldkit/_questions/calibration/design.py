@@ -21,7 +21,6 @@ from goldkit._stats.tie_breaks import first_round
 _NOT_RANDOM = 0.001
 
 FEWEST_TO_TUNE = 20
-_PANEL = "panel"
 
 
 def sampling_of(ratings: Ratings, sampling: str | None) -> tuple[str | None, str | None]:
@@ -58,14 +57,14 @@ def studies(
         )
         for rows in (votes(ratings), standing(ratings).filter(role="judge"), judged_by(ratings, drawn_by or ""))
     )
-    parts = [rows.partition_by("criterion", as_dict=True) for rows in (cases, given, judged)]
     for criterion in ratings.labels:
-        frame, own_votes, own_judged = (
-            part.get((criterion,), rows.clear()) for part, rows in zip(parts, (cases, given, judged), strict=True)
+        own = pl.col("criterion").eq_missing(criterion)
+        frame, drawn_on = cases.filter(own), None
+        if drawn_by is not None:
+            drawn_on = _drawn_on(ratings, criterion, drawn_by, drawing.filter(own), frame.height)
+        yield _study(
+            ratings, criterion, frame, given.filter(own), judged.filter(own), drawn_on, sampling, confidence, seed
         )
-        own_drawing = drawing.filter(pl.col("criterion").eq_missing(criterion))
-        drawn_on = None if drawn_by is None else _drawn_on(ratings, criterion, drawn_by, own_drawing, frame.height)
-        yield _study(ratings, criterion, frame, own_votes, own_judged, drawn_on, sampling, confidence, seed)
 
 
 def _study(
@@ -127,7 +126,7 @@ def _study(
 
 def panel_name(ratings: Ratings) -> str:
     """The name of all the judges together. One of them may be called `panel` itself."""
-    name = _PANEL
+    name = "panel"
     while name in ratings.judges:
         name += " of all"
     return name
@@ -144,7 +143,7 @@ def _panel(judges: list[Judge], items: Items, labels: Labels) -> Judge:
 def _weighted_by_system(judge: Judge) -> Judge:
     items = judge.items
     counted = judge.answered if judge.labels.level == "binary" else judge.given
-    weights = _weights(items.systems, np.asarray(~np.isnan(items.votes).all(axis=1)), counted)
+    weights = _weights(items.systems, items.labelled, counted)
     return judge._replace(items=items._replace(weights=weights))
 
 
@@ -153,14 +152,10 @@ def numbered(cases: pl.DataFrame) -> pl.DataFrame:
     if "unit" in cases.columns:
         return cases
     unit = pl.concat_str("case_id", "system", separator="\n", ignore_nulls=True)
-    return cases.with_columns(
-        unit=unit.rank("dense").cast(pl.Int64), cluster=_cluster(cases).rank("dense").cast(pl.Int64)
-    )
-
-
-def _cluster(cases: pl.DataFrame) -> pl.Expr:
-    own = "case " + pl.col("case_id")
-    return pl.coalesce("group " + pl.col("group"), own) if "group" in cases.columns else own
+    cluster = "case " + pl.col("case_id")
+    if "group" in cases.columns:
+        cluster = pl.coalesce("group " + pl.col("group"), cluster)
+    return cases.with_columns(unit=unit.rank("dense").cast(pl.Int64), cluster=cluster.rank("dense").cast(pl.Int64))
 
 
 def _drawn_on(ratings: Ratings, criterion: str | None, judge: str, rows: pl.DataFrame, items: int) -> Codes:
@@ -185,15 +180,16 @@ def _drawn_on(ratings: Ratings, criterion: str | None, judge: str, rows: pl.Data
 def _items(frame: pl.DataFrame, matrix: Floats, independent: Floats, labels: Labels, drawn_on: Codes | None) -> Items:
     agreed, labelled = frame["consensus"].to_numpy(), frame["humans"].is_not_null().to_numpy()
     target = np.where(labelled & np.isnan(agreed) & (labels.bounds == (0, 1)), _mean(matrix), agreed)
-    groups = group_codes(frame.select(group=_cluster(frame)))
+    groups = group_codes(frame.select(group=pl.col("cluster").cast(pl.String)))
     assert groups is not None
     systems = _places(frame["system"], names(frame["system"]))
     cells = systems if drawn_on is None else (drawn_on.max() + 1) * systems + drawn_on
     weights = _weights(cells, labelled, np.full(len(cells), True))
-    lengths = [pl.col("length")] if "length" in frame.columns else []
-    if not lengths and "output" in frame.columns and labels.level != "pairwise":
-        lengths = [pl.col("output").str.len_chars()]
-    length = frame.with_columns(length=pl.coalesce(*lengths, None).cast(pl.Float64))["length"].to_numpy()
+    length = np.full(frame.height, np.nan)
+    if "length" in frame.columns:
+        length = frame["length"].cast(pl.Float64).to_numpy()
+    elif "output" in frame.columns and labels.level != "pairwise":
+        length = frame["output"].str.len_chars().cast(pl.Float64).to_numpy()
     covered, represented = np.isin(systems, systems[labelled]), np.isin(cells, cells[labelled])
     mean = _mean(matrix) if labels.ordered else target
     numbers = groups, frame["unit"].to_numpy(), frame["cluster"].to_numpy(), systems
@@ -272,7 +268,7 @@ def not_random(study: Study) -> Iterator[str]:
 
     Each system is tested alone, since a case is drawn with all of its outputs and their verdicts go together.
     """
-    cells = 4 * study.items.systems + study.labelled
+    cells = 4 * study.items.systems + study.items.labelled
     for name, judge in study.judges.items():
         answered = ~np.isnan(judge.value)
         middle = judge.value[answered].mean() if study.labels.ordered and answered.any() else 0.5

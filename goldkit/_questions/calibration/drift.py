@@ -6,6 +6,7 @@ A verdict's date is the judge's, or the humans' if only they have one. Outputs t
 import datetime as dt
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,11 +18,11 @@ from goldkit._core.scopes import INTERVAL, Row
 from goldkit._display import formats
 from goldkit._questions.calibration.agreement import linearised, linearised_leniency, with_consensus
 from goldkit._questions.calibration.design import numbered
-from goldkit._questions.calibration.study import Judge, Study
+from goldkit._questions.calibration.study import FIGURE, Judge, Study
 from goldkit._stats.contrast import as_noisy_as, contrast
 
 _KEY = {"judge": pl.String, "criterion": pl.String}
-DRIFT = {**_KEY, "date": pl.Date, "statistic": pl.String, "cases": pl.Int64, **INTERVAL, "changed": pl.Boolean}
+DRIFT = {**_KEY, "date": pl.Date, **FIGURE, "changed": pl.Boolean}
 SHIFTS = {
     **_KEY,
     "statistic": pl.String,
@@ -116,13 +117,9 @@ def for_the_worse(shifts: pl.DataFrame) -> pl.DataFrame:
 
 def describe_shift(study: Study, shift: Row) -> str:
     """A lasting change, to follow `its`."""
-    if shift["statistic"] == "leniency":
-        before = formats.change(shift["before"], study.measure, unit=False)
-        after = formats.change(shift["after"], study.measure)
-    else:
-        before, after = formats.fixed(shift["before"]), formats.fixed(shift["after"])
+    write = partial(formats.change, measure=study.measure) if shift["statistic"] == "leniency" else formats.fixed
     way = "rose" if shift["estimate"] > 0 else "fell"
-    return f"{shift['statistic']} {way} from {before} to {after} on {shift['since']}"
+    return f"{shift['statistic']} {way} from {write(shift['before'])} to {write(shift['after'])} on {shift['since']}"
 
 
 def pools_dates(ratings: Ratings) -> bool:
@@ -170,8 +167,7 @@ def _tested(name: str, every: Sequence[Study]) -> Iterator[tuple[Study, Judge, n
     for study in every:
         if name in study.judges:
             judge = study.judges[name]
-            checked = ~np.isnan(judge.value + judge.items.target)
-            yield study, judge.at(checked), study.frame["date"].to_numpy()[checked]
+            yield study, judge.at(judge.checked), study.frame["date"].to_numpy()[judge.checked]
 
 
 def _points(study: Study, judge: Judge, dates: np.ndarray) -> Iterator[Row]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from goldkit._core.scopes import Row
 from goldkit._questions.calibration.correction import Changes, Labelled, bounds_of, changes, is_paired, labelled_sample
 from goldkit._questions.calibration.study import Judge, Study
 from goldkit._stats import correction
@@ -33,7 +34,7 @@ _WITHIN_REACH = 1.4
 _SMALLEST_ROUND = 10
 
 
-def plan(study: Study, pair: tuple[str, str] | None, width: float) -> Iterator[dict[str, Any]]:
+def plan(study: Study, pair: tuple[str, str] | None, width: float) -> Iterator[Row]:
     """Random labels for each system's figure and for the difference, at the wanted width and at twice that."""
     if not study.quantity:
         return
@@ -116,7 +117,7 @@ def _round_width(least: float) -> float:
     return float(f"{next(step for step in (1, 2, 3, 4, 6, 8, 10) if step * power >= least) * power:.1g}")
 
 
-def _sizes(lead: dict[str, Any], split: Split, codes: Codes, width: float, study: Study) -> Iterator[dict[str, Any]]:
+def _sizes(lead: dict[str, Any], split: Split, codes: Codes, width: float, study: Study) -> Iterator[Row]:
     padded = study.binary and lead["statistic"] == "corrected_difference"
     how: dict[str, Any] = {"difference": padded, "confidence": study.confidence}
     cases, groups = len(codes), len(np.unique(codes))

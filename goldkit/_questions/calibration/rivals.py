@@ -12,7 +12,7 @@ from goldkit._core.ratings import Ratings
 from goldkit._core.scopes import INTERVAL, Row
 from goldkit._files.names import names
 from goldkit._questions.calibration.agreement import linearised, mistakes
-from goldkit._questions.calibration.study import Study, row
+from goldkit._questions.calibration.study import FIGURE, Study, row
 from goldkit._questions.calibration.verdicts import FEWEST_OVERALL, USABLE
 from goldkit._stats.contrast import Linearised, contrast
 from goldkit._stats.paired import Difference
@@ -22,12 +22,11 @@ from goldkit._stats.paired import Difference
 _PADDING_SHARE = 0.25
 
 _BEHIND = ("behind", "behind_low", "behind_high", "p_adjusted")
-_FIGURE = {"statistic": pl.String, "cases": pl.Int64, **INTERVAL}
-PAIRS = {**dict.fromkeys(("judge", "other", "criterion"), pl.String), **_FIGURE, "p_adjusted": pl.Float64}
+PAIRS = {**dict.fromkeys(("judge", "other", "criterion"), pl.String), **FIGURE, "p_adjusted": pl.Float64}
 RUBRIC = {
     "judge": pl.String,
     "criteria": pl.Int64,
-    **_FIGURE,
+    **FIGURE,
     "weakest": pl.String,
     "weakest_estimate": pl.Float64,
     "stands_out": pl.Boolean,
@@ -75,7 +74,7 @@ def rubric(every: Sequence[Study], verdicts: pl.DataFrame) -> Iterator[Row]:
         mean = contrast(parts, [1 / len(parts)] * len(parts), every[0].confidence)
         limits = [None if limit is None else float(np.clip(limit, -1, 1)) for limit in mean[:3]]
         statistic = " or ".join(sorted({study.key for study in studies}))
-        lead = {"judge": name, "criteria": len(parts)} | row(statistic, _units(parts), tuple(limits))
+        lead = row(statistic, _units(parts), tuple(limits), judge=name, criteria=len(parts))
         behind = dict(zip(_BEHIND, gaps.get(name, ()), strict=False))
         yield lead | _weakest(studies, parts) | behind
 
@@ -96,7 +95,7 @@ def leaderboard(
     verdict = pl.col("verdict")
     shared = whole.group_by("judge").agg(pl.when(verdict.n_unique() == 1).then(verdict.first()))
     board = pl.DataFrame({"judge": in_order(verdicts)}, {"judge": pl.String})
-    for part in (shared, rows.select("judge", *_FIGURE, *_BEHIND)):
+    for part in (shared, rows.select("judge", *FIGURE, *_BEHIND)):
         board = board.join(part, on="judge", how="left", maintain_order="left")
     beaten = (pl.col("p_adjusted") < 1 - confidence) & (pl.col("behind") > 0)
     unfit = verdict.eq_missing("do_not_use")

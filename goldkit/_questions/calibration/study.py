@@ -7,10 +7,14 @@ import polars as pl
 
 from goldkit._core.measure import MEASUREMENT, RATE, Measure
 from goldkit._core.ratings import Labels
+from goldkit._core.scopes import INTERVAL
 from goldkit._findings import quoted
 from goldkit._stats.agreement import LabelMatrix
 from goldkit._stats.spread import Codes, Floats
 from goldkit._stats.tie_breaks import FirstRound
+
+# The columns that `row` fills.
+FIGURE = {"statistic": pl.String, "cases": pl.Int64, **INTERVAL}
 
 
 class Items(NamedTuple):
@@ -46,6 +50,14 @@ class Items(NamedTuple):
     represented: np.ndarray
     length: Floats
 
+    def at(self, rows: np.ndarray) -> "Items":
+        return Items(*(values[rows] for values in self))
+
+    @property
+    def labelled(self) -> np.ndarray:
+        """Whether any human labelled each item."""
+        return np.asarray(~np.isnan(self.votes).all(axis=1))
+
     def without_labels(self, rows: np.ndarray) -> "Items":
         """As if nobody had labelled these rows, for testing a judge. They still correct it."""
         gaps = np.where(rows, np.nan, 0.0)
@@ -79,14 +91,18 @@ class Judge(NamedTuple):
     predictors: Floats
 
     def at(self, rows: np.ndarray) -> "Judge":
-        items = Items(*(values[rows] for values in self.items))
         judged = self.judgings[rows], self.value[rows], self.score[rows]
-        return Judge(*judged, items, self.labels, self.given[rows], self.predictors[rows])
+        return Judge(*judged, self.items.at(rows), self.labels, self.given[rows], self.predictors[rows])
 
     @property
     def answered(self) -> np.ndarray:
         """Whether it gave each item a label or a score."""
         return np.asarray(~np.isnan(self.predictors).all(axis=1))
+
+    @property
+    def checked(self) -> np.ndarray:
+        """Whether each item has both its label and the humans'."""
+        return np.asarray(~np.isnan(self.value + self.items.target))
 
     @property
     def flat(self) -> Floats:
@@ -147,11 +163,6 @@ class Study(NamedTuple):
         return MEASUREMENT if self.labels.ordered else RATE
 
     @property
-    def labelled(self) -> np.ndarray:
-        """Whether any human labelled each item."""
-        return self.frame["humans"].is_not_null().to_numpy()
-
-    @property
     def key(self) -> str:
         """The statistic that decides."""
         return "alpha" if self.labels.ordered else "kappa"
@@ -199,6 +210,6 @@ def under(criterion: str | None) -> str:
     return "" if criterion is None else f" on {quoted(criterion)}"
 
 
-def row(statistic: str, cases: Any, found: tuple[Any, ...]) -> dict[str, Any]:
+def row(statistic: str, cases: Any, found: tuple[Any, ...], **more: Any) -> dict[str, Any]:
     """A statistic's row, from an estimate and its limits."""
-    return {"statistic": statistic, "cases": int(cases), "estimate": found[0], "low": found[1], "high": found[2]}
+    return {"statistic": statistic, "cases": int(cases), **dict(zip(INTERVAL, found, strict=False)), **more}

@@ -9,21 +9,15 @@ import numpy as np
 import polars as pl
 
 from goldkit._core.ratings import Ratings
-from goldkit._core.scopes import INTERVAL, Row, Schema, by_scope, group_df
+from goldkit._core.scopes import Row, Schema, by_scope, group_df
 from goldkit._questions.calibration import agreement, bias, correction, drift, plan, rivals, thresholds, verdicts
 from goldkit._questions.calibration.design import not_random
-from goldkit._questions.calibration.study import Items, Judge, Study
+from goldkit._questions.calibration.study import FIGURE, Judge, Study
 
 _CRITERIA: Schema = {"criterion": pl.String, "level": pl.String, "labels": pl.List(pl.String), "statistic": pl.String}
 
 _SCOPE = {"scope": pl.String, "name": pl.String}
-_MAIN = {
-    **dict.fromkeys(("judge", "system", "statistic"), pl.String),
-    "cases": pl.Int64,
-    **INTERVAL,
-    "worth": pl.Int64,
-    "df": pl.Float64,
-}
+_MAIN = {"judge": pl.String, "system": pl.String, **FIGURE, "worth": pl.Int64, "df": pl.Float64}
 _TABLES: dict[str, Schema] = {
     "main": _SCOPE | _MAIN,
     "verdicts": verdicts.VERDICTS,
@@ -55,7 +49,7 @@ class Evidence:
 
     @property
     def has_labels(self) -> bool:
-        return any(study.labelled.any() for study in self.studies)
+        return any(study.items.labelled.any() for study in self.studies)
 
     @cached_property
     def ceiling(self) -> pl.DataFrame:
@@ -155,8 +149,8 @@ def _scope_rows(study: Study, epsilon: float, frame: pl.DataFrame) -> list[Row]:
         within = np.full(len(everything), True) if place is None else study.items.systems[everything] == place
         if not within.any():
             continue
-        items = Items(*(values[everything[within]] for values in study.items))
-        labelled = pl.DataFrame({"group": items.groups[~np.isnan(items.votes).all(axis=1)].astype(str)})
+        items = study.items.at(everything[within])
+        labelled = pl.DataFrame({"group": items.groups[items.labelled].astype(str)})
         lead = {"system": system, "df": group_df(labelled) if "group" in frame.columns else None}
         rows += [{"judge": None, **lead, **found} for found in agreement.among_humans(study, items)]
         for name in study.correctors:
@@ -170,18 +164,14 @@ def _judge_rows(
 ) -> Iterator[Row]:
     part = scope.at(within)
     if name in study.judges:
-        yield from _test_rows(study, name, part, epsilon, pooled=pooled)
+        if pooled or part.items.labelled.any():
+            yield from agreement.with_consensus(study, part)
+            if name in study.tunings and study.tunings[name].probability:
+                yield thresholds.brier(study, part)
+        yield from agreement.replacement_rows(study, part, epsilon)
+        yield from bias.steadiness(study, part)
     if study.quantity:
         yield from correction.figures(study, name, scope, part)
-
-
-def _test_rows(study: Study, name: str, part: Judge, epsilon: float, *, pooled: bool) -> Iterator[Row]:
-    if pooled or not np.isnan(part.items.votes).all():
-        yield from agreement.with_consensus(study, part)
-        if name in study.tunings and study.tunings[name].probability:
-            yield thresholds.brier(study, part)
-    yield from agreement.replacement_rows(study, part, epsilon)
-    yield from bias.steadiness(study, part)
 
 
 def _frame(rows: list[Row], schema: Schema) -> pl.DataFrame:

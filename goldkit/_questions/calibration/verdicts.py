@@ -12,12 +12,11 @@ from goldkit._files.options import check_number
 from goldkit._findings import one_of
 from goldkit._questions.calibration.bias import CONSISTENCIES, describe_bias, leans, looks_positional
 from goldkit._questions.calibration.drift import describe_shift
-from goldkit._questions.calibration.study import Study
+from goldkit._questions.calibration.study import FIGURE, Study
 
 VERDICTS = {
-    **dict.fromkeys(("scope", "name", "judge", "statistic"), pl.String),
-    "cases": pl.Int64,
-    **INTERVAL,
+    **dict.fromkeys(("scope", "name", "judge"), pl.String),
+    **FIGURE,
     "floor": pl.Float64,
     **dict.fromkeys(("verdict", "reason", "cause"), pl.String),
 }
@@ -43,9 +42,7 @@ def stated_floors(floors: Mapping[str, float] | None) -> dict[str, float]:
     """Check the user's floors."""
     for name, floor in (floors or {}).items():
         one_of("statistic for a floor", name, (*_COEFFICIENTS, *_SHARES))
-        check_number(
-            f"The floor for {name}", floor, "lie from −1 to under 1", "Give a fraction: 0.9 for 90%.", ge=-1, lt=1
-        )
+        check_number(f"The floor for {name}", floor, "lie from −1 to under 1", "Give 0.9 for 90%.", ge=-1, lt=1)
     return dict(floors or {})
 
 
