@@ -1,7 +1,7 @@
 """What does the set lack: which traffic, and which kinds of failure?"""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -137,24 +137,22 @@ def coverage(
         *sample.findings,
         *classes.failure_findings(sample, failures, is_log),
         *classes.class_findings(table, tables["classes"], stated),
-        *_gaps(whole, failures, unscored),
+        *_unknown_results(whole, failures, unscored),
         *learning.learning_findings(sample, tables),
     ]
-    inputs = list(runs.inputs)
     if is_unrun:
         findings = list(runs.dataset.findings if runs.dataset else ())
     model = model or (MODEL if semantic else None)
-    compared, gaps = drift.Drift(), messages.Gaps()
+    compared: Tables = drift.NO_DRIFT
+    gaps = messages.Gaps()
     if production is not None:
-        compared = drift.compare_traffic(sample, failures, production.filter(pl.col("count") > 0), is_log)
+        compared, doubts = drift.compare_traffic(sample, failures, production.filter(pl.col("count") > 0), is_log)
         if "input" in production.columns:
-            cases = messages.case_inputs(runs, version)
-            gaps = messages.compare_messages(production, cases, int(add), model, bool(show_text), confidence, seed)
-        inputs += read
-        findings += [*untidy, *compared.findings, *gaps.findings, *_not_compared(compared, gaps)]
+            gaps = messages.compare_messages(production, runs, sample, int(add), model, bool(show_text), seed)
+        findings += [*untidy, *doubts, *gaps.findings, *_not_compared(compared["drift"], gaps)]
     if model and gaps.tables["unlike"].is_empty():
         findings.append(flag("option_unused", "No messages were compared, so the embedding model had no effect."))
-    tables |= {**compared.tables, **gaps.tables}
+    tables |= {**compared, **gaps.tables}
     tables["next"] = next_cases(tables, failures, scored)
 
     parameters: dict[str, object] = {"system": system, "version": version, "taxonomy": stated or None}
@@ -176,7 +174,7 @@ def coverage(
         tables,
         findings,
         parameters,
-        inputs,
+        [*runs.inputs, *read],
         _main=_main_view,
         _unpublished=["strata", "curves", "class_drift", "gap_texts"],
     )
@@ -216,9 +214,9 @@ def _unscored_inputs(source: Any) -> Table | None:
     return None
 
 
-def _not_compared(compared: drift.Drift, gaps: messages.Gaps) -> list[Finding]:
+def _not_compared(shares: pl.DataFrame, gaps: messages.Gaps) -> list[Finding]:
     """Why the messages were not compared. Traffic with which nothing could be is refused."""
-    if compared.shares.height or gaps.tables["unlike"].height:
+    if shares.height or gaps.tables["unlike"].height:
         return [flag("not_given", *gaps.lacking)] if gaps.lacking else []
     if gaps.lacking:
         raise GoldkitError(*gaps.lacking)
@@ -233,19 +231,15 @@ def _is_decisive(unknown: int, whole: Row) -> bool:
     return unknown > 0 and unknown / (unknown + whole["failures"] + whole["unclassified"]) > (whole["high"] or 0)
 
 
-def _gaps(whole: Row, failures: pl.DataFrame, unscored: int) -> list[Finding]:
+def _unknown_results(whole: Row, failures: pl.DataFrame, unscored: int) -> Iterator[Finding]:
     """What the chance of a new class leaves out."""
-    if not whole["failures"]:
-        return []
-    findings = []
-    if unclassified := whole["unclassified"]:
+    if whole["failures"] and (unclassified := whole["unclassified"]):
         code = "missing_could_reverse" if _is_decisive(unclassified, whole) else "left_out"
         message = f"The chance leaves out {count(unclassified, 'failure')} with no class, where new kinds could hide."
-        findings.append(flag(code, message, classes.CLASSIFY, classes.unclassified_ids(failures)))
-    if _is_decisive(unscored, whole):
+        yield flag(code, message, classes.CLASSIFY, classes.unclassified_ids(failures))
+    if whole["failures"] and _is_decisive(unscored, whole):
         message = f"The chance leaves out {count(unscored, 'result')} with no score, where new kinds could hide."
-        findings.append(flag("missing_could_reverse", message, "Fill in the missing results."))
-    return findings
+        yield flag("missing_could_reverse", message, "Fill in the missing results.")
 
 
 def _headline(sample: Sample, whole: Row, tables: Tables, chance: str) -> str:
@@ -303,7 +297,7 @@ def _next_step(sample: Sample, whole: Row, tables: Tables, unscored: int) -> str
     if steps:
         return steps[0]
     if sample.measure.kind != "pass/fail" and not whole["failures"]:
-        return "Name what went wrong in each poor result, in a failure column."
+        return classes.CLASSIFY
     if sample.measure.kind == "pass/fail" and whole["estimate"] is None:
         return "Add harder cases, or fresh ones from production: a set that hardly fails cannot show what it lacks."
     return "Add fresh cases from production: no count of the known classes shows that a set is complete."
@@ -341,10 +335,8 @@ def _class_curve(result: Result, curve: pl.DataFrame) -> Any:
     from goldkit._display.theme import BLUE
 
     today = result.table["failures"][0]
-    past, ahead = (
-        plot(result, curve.filter(part), x="size", y="classes")
-        for part in (pl.col("size") <= today, pl.col("size") >= today)
-    )
+    past = plot(result, curve.filter(pl.col("size") <= today), x="size", y="classes")
+    ahead = plot(result, curve.filter(pl.col("size") >= today), x="size", y="classes")
     band = plot(result, curve, x="size", y="low", y2="high").mark_area(color=BLUE, opacity=0.15, aria=False)
     band.encoding.y["axis"] = past.encoding.y["axis"]
     chart = band + past.mark_line(color=BLUE) + ahead.mark_line(color=BLUE, strokeDash=[5, 4]) + rule(today, "today")

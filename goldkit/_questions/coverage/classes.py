@@ -196,11 +196,7 @@ def class_findings(table: pl.DataFrame, classes: pl.DataFrame, taxonomy: Sequenc
         message = "No failure has a class, so there is no telling whether new kinds would turn up."
         yield flag("no_figure", message, CLASSIFY)
         return
-    message = (
-        "These figures take the failures for a random sample. Chosen cases repeat the failures that their authors "
-        "knew of, so production is likely to hold more new kinds than this."
-    )
-    yield flag("assumed", message)
+    yield flag("assumed", "The failures are taken as a random sample. Production likely holds more new kinds.")
     if (blank := table.filter(pl.col("estimate").is_null())).height:
         message = f"There is no figure for {where(blank)}: it takes classified failures from two cases or groups."
         yield flag("no_figure", message, "Score and classify what is there, then add cases.")
@@ -220,10 +216,7 @@ def not_classes(rows: pl.DataFrame, source: str) -> Iterator[Finding]:
         return
     marks = rows.select(pl.col("failure").list.filter(_NOT_A_CLASS)).filter(_CLASS_COUNT > 0)["failure"]
     if len(marks):
-        message = (
-            f"Took {listing(names(marks.explode()))} in {count(len(marks), 'row')} of the {source} to mean that "
-            "nothing went wrong, and not as a class of failure."
-        )
+        message = f"Took {listing(names(marks.explode()))} in {count(len(marks), 'row')} of the {source} as no failure."
         yield flag("left_out", message, "If it is a class, give it another name.")
 
 

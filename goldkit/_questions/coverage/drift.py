@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from math import ceil
-from typing import NamedTuple
 
 import polars as pl
 from scipy.special import betainc
@@ -10,6 +9,7 @@ from scipy.special import betainc
 from goldkit._core.population import POPULATION, population
 from goldkit._core.sample import Sample
 from goldkit._core.scopes import INTERVAL, Row
+from goldkit._display.result import Tables
 from goldkit._files.names import natural
 from goldkit._findings import Finding, GoldkitError, count, flag, listing
 from goldkit._questions.coverage.classes import misspelt, not_classes, real_classes
@@ -27,24 +27,17 @@ _DRIFT = {
 _UNSEEN = {"failures": pl.Int64, "unseen": pl.Int64, **INTERVAL}
 # From this share, production cases with no stratum could hide a stratum that matters.
 _MANY_UNPLACED = 0.05
+NO_DRIFT = {
+    name: pl.DataFrame(schema=schema)
+    for name, schema in (("drift", _DRIFT), ("class_drift", _DRIFT), ("population", POPULATION), ("unseen", _UNSEEN))
+}
 
 
-class Drift(NamedTuple):
-    """`shares` has a row per stratum and class, `population` the reweighted score, and `unseen` the new failures."""
-
-    shares: pl.DataFrame = pl.DataFrame(schema=_DRIFT)
-    population: pl.DataFrame = pl.DataFrame(schema=POPULATION)
-    unseen: pl.DataFrame = pl.DataFrame(schema=_UNSEEN)
-    findings: tuple[Finding, ...] = ()
-
-    @property
-    def tables(self) -> dict[str, pl.DataFrame]:
-        classes = self.shares.filter(kind="class")
-        return {"drift": self.shares, "class_drift": classes, "population": self.population, "unseen": self.unseen}
-
-
-def compare_traffic(sample: Sample, failures: pl.DataFrame, traffic: pl.DataFrame, is_log: bool) -> Drift:
-    found, confidence = Drift(), sample.confidence
+def compare_traffic(
+    sample: Sample, failures: pl.DataFrame, traffic: pl.DataFrame, is_log: bool
+) -> tuple[Tables, list[Finding]]:
+    """`drift` has a row per stratum and class, `population` the reweighted score, and `unseen` the new failures."""
+    tables, confidence = dict(NO_DRIFT), sample.confidence
     findings = list(not_classes(traffic, "traffic"))
     traffic, failures = real_classes(traffic), failures.with_columns(count=1)
     theirs, ours = (side.filter(pl.col("failure").list.len() > 0) for side in (traffic, failures))
@@ -67,8 +60,7 @@ def compare_traffic(sample: Sample, failures: pl.DataFrame, traffic: pl.DataFram
         else:
             rows += _shares("stratum", strata, mix, confidence)
             if sample.cases["score"].count():
-                weighted, uncovered = population(sample, dict.fromkeys(strata, 0) | mix)
-                found = found._replace(population=weighted)
+                tables["population"], uncovered = population(sample, dict.fromkeys(strata, 0) | mix)
                 findings += uncovered
     findings += misspelt([*strata, *mix])
     if theirs.height and ours.height:
@@ -76,9 +68,10 @@ def compare_traffic(sample: Sample, failures: pl.DataFrame, traffic: pl.DataFram
         rows += _shares("class", known, met, confidence, (ours.height, total))
         new = int(theirs.filter(pl.col("failure").list.set_difference(list(known)).list.len() > 0)["count"].sum())
         unseen = (total, new, *wilson(new / total, total, confidence))
-        found = found._replace(unseen=pl.DataFrame([unseen], _UNSEEN, orient="row"))
+        tables["unseen"] = pl.DataFrame([unseen], _UNSEEN, orient="row")
         findings += misspelt([*known, *met])
-    return found._replace(shares=_judged(rows, confidence), findings=tuple(findings))
+    shares = _judged(rows, confidence)
+    return tables | {"drift": shares, "class_drift": shares.filter(kind="class")}, findings
 
 
 def _unplaced(cases: int, placed: int) -> list[Finding]:

@@ -1,6 +1,6 @@
 """The set beside the text of production's messages: how many have a like case, and which to add."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from math import floor
 from typing import Any, NamedTuple
@@ -10,6 +10,7 @@ import polars as pl
 
 from goldkit._core.case_text import hidden_because
 from goldkit._core.runs import Runs
+from goldkit._core.sample import Sample
 from goldkit._core.scopes import INTERVAL, SMALL, Row
 from goldkit._dataset.case import Case
 from goldkit._dataset.case_table import cell_value
@@ -44,13 +45,6 @@ _WORTH_TELLING = 0.01
 _REWORDED = 0.7
 
 
-class Inputs(NamedTuple):
-    """The cases that count, and every case whose text must not be shown."""
-
-    cases: list[Case]
-    hidden: list[Case]
-
-
 class Gaps(NamedTuple):
     """`field` is the part of the cases' inputs that was compared. `lacking` is why nothing was, with its remedy."""
 
@@ -60,8 +54,8 @@ class Gaps(NamedTuple):
     lacking: tuple[str, str] | None = None
 
 
-def case_inputs(runs: Runs, version: str | None) -> Inputs:
-    """A case's input is its dataset's, or else that of its first result."""
+def _case_inputs(runs: Runs, version: str | None) -> tuple[list[Case], list[Case]]:
+    """The cases that count, and all whose text is hidden. An input is the dataset's, or else the first result's."""
     rows = runs.rows.with_columns(pl.col("case_id").cast(pl.String))
     reasons = rows.select("case_id", why=hidden_because(runs.rows, runs.dataset, True)).drop_nulls()
     roster = runs.roster if version is None else runs.roster.filter(version=version)
@@ -78,31 +72,30 @@ def case_inputs(runs: Runs, version: str | None) -> Inputs:
         protected |= then.protected
         elsewhere = [case for name, case in runs.dataset.cases.items() if name in protected]
     hidden = [case for name, case in known.items() if name in protected]
-    return Inputs([known.get(name) or Case(name) for name in groups], [*elsewhere, *hidden])
+    return [known.get(name) or Case(name) for name in groups], [*elsewhere, *hidden]
 
 
 def compare_messages(
     traffic: pl.DataFrame,
-    inputs: Inputs,
+    runs: Runs,
+    sample: Sample,
     add: int,
     model: PathName | None,
     show_text: bool,
-    confidence: float,
     seed: int,
 ) -> Gaps:
     """Empty tables and the reason, where either side has no words."""
-    found = likeness(traffic, inputs.cases, seed, embedder(model) if model else None)
+    cases, hidden = _case_inputs(runs, sample.version)
+    found = likeness(traffic, cases, seed, embedder(model) if model else None)
     if found is None:
-        return Gaps(
-            lacking=("No message of the traffic has any words.", "Check that its input column is the right one.")
-        )
+        return Gaps(lacking=("No message of the traffic has any words.", "Check that its input column is right."))
     if not found.cases:
         remedy = "Name the dataset, or add a column input to the results."
         return Gaps(lacking=("No case has an input with words in it, to set the messages beside.", remedy))
-    tables = _gap_tables(found, add, confidence, seed)
+    tables = _gap_tables(found, add, sample.confidence, seed)
     if show_text:
-        tables["gap_texts"] = _gap_texts(found, tables, inputs.hidden)
-    return Gaps({**_EMPTY, **tables}, _gap_findings(found, len(inputs.cases)), found.field)
+        tables["gap_texts"] = _gap_texts(found, tables, hidden)
+    return Gaps({**_EMPTY, **tables}, list(_gap_findings(found, len(cases))), found.field)
 
 
 def _gap_tables(found: Likeness, add: int, confidence: float, seed: int) -> dict[str, pl.DataFrame]:
@@ -166,24 +159,17 @@ def _gap_texts(found: Likeness, tables: Tables, hidden: Sequence[Case]) -> pl.Da
     return pl.DataFrame(rows, _SCHEMAS["gap_texts"], orient="row")
 
 
-def _gap_findings(found: Likeness, cases: int) -> list[Finding]:
-    findings = []
+def _gap_findings(found: Likeness, cases: int) -> Iterator[Finding]:
     if found.wordless:
-        findings.append(flag("left_out", f"Left out {count(found.wordless, 'message')} with no words to compare."))
+        yield flag("left_out", f"Left out {count(found.wordless, 'message')} with no words to compare.")
     if lacking := cases - len(found.cases):
         code = "missing_could_reverse" if 10 * lacking >= cases else "left_out"
         message = f"No message was compared with {count(lacking, 'case')} whose input is missing or has no words."
-        findings.append(flag(code, message, "Give each case its input, or a topic that it covers may pass for a gap."))
+        yield flag(code, message, "Give each case its input, or a topic that it covers may pass for a gap.")
     if min(len(found.apart), found.total) < SMALL:
-        findings.append(
-            flag("rough", f"With under {SMALL} distinct cases or messages, only a very large gap can show.")
-        )
+        yield flag("rough", f"With under {SMALL} distinct cases or messages, only a very large gap can show.")
     if found.own.sum() < 1 - 1e-6:
-        message = (
-            f"The messages were compared in a random sample of {len(found.rows):,}, so a rare topic may be missed."
-        )
-        findings.append(flag("cut_short", message))
-    return findings
+        yield flag("cut_short", f"A random {len(found.rows):,} messages were compared, so a rare topic may be missed.")
 
 
 def has_gap(tables: Tables) -> bool:
@@ -206,9 +192,8 @@ def reach_sentence(tables: Tables) -> str:
     if not added:
         return "Every message is in the set already, or nearly."
     shares = [percent(share, 0) for share in (now, then, tables["random_reach"]["covered"][-1])]
-    picks = count(added, "pick")
     today = f"Today {shares[0]} of messages have a like case"
-    return f"{today}; {picks} would make that {shares[1]}, and random ones {shares[2]}."
+    return f"{today}; {count(added, 'pick')} would make that {shares[1]}, and random ones {shares[2]}."
 
 
 def gap_view(result: Result) -> View:
