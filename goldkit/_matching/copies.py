@@ -36,12 +36,8 @@ class Copies:
         inputs = holders(hashes, known.owners[words.owners[starts]])
         telling = words.sizes(own) >= _TELLING
         is_input = np.arange(len(known.texts)) < len(known.cases)
-        self._keys = pl.concat(
-            [
-                keys.to_frame().with_row_index("passage").filter(wanted)
-                for keys, wanted in ((words.keys(), telling | is_input), (words.keys(own), telling))
-            ]
-        ).unique()
+        whole, bare = (keys.to_frame().with_row_index("passage") for keys in (words.keys(), words.keys(own)))
+        self._keys = pl.concat([whole.filter(telling | is_input), bare.filter(telling)]).unique()
         self.has_short = bool((words.sizes() < VERBATIM).any())
         self._anchors = _anchors(words, own, starts, hashes, inputs)
 
@@ -66,9 +62,8 @@ class Copies:
 
     def equal(self, words: Words) -> Iterator[Hit]:
         """The texts that are a passage, with or without its template."""
-        for text, passage in (
-            words.keys().to_frame().with_row_index("text").join(self._keys, on="key").drop("key").iter_rows()
-        ):
+        found = words.keys().to_frame().with_row_index("text").join(self._keys, on="key")
+        for text, passage in found.select("text", "passage").iter_rows():
             yield Hit(text, passage, "exact", 1.0)
 
     def within(self, words: Words, *, itself: bool = False) -> Iterator[Hit]:
@@ -96,12 +91,8 @@ class Copies:
         for index, passage, first in found.group_by("text", "passage").agg(pl.col("start").min()).iter_rows():
             yield Hit(index, passage, "contained", 1.0, first - int(words.bounds[index]))
 
-        candidates = (
-            grams.join(self._rare, on="hash")
-            .filter(others)
-            .group_by("text", "passage")
-            .agg(held=pl.col("hash").n_unique())
-        )
+        shared = grams.join(self._rare, on="hash").filter(others)
+        candidates = shared.group_by("text", "passage").agg(held=pl.col("hash").n_unique())
         candidates = candidates.filter(2 * candidates["held"].to_numpy() >= self._rare_counts[candidates["passage"]])
         edges = np.searchsorted(starts, words.bounds)
         for index, passage in candidates.select("text", "passage").iter_rows():
@@ -123,9 +114,8 @@ class Copies:
         ours = self._words.symbols(start, end)
         if not ours:
             return False
-        theirs = words.symbols(
-            max(begins - _GRAM, words.bounds[text]), min(begins + end - start, words.bounds[text + 1])
-        )
+        first, last = words.bounds[text : text + 2]
+        theirs = words.symbols(max(begins - _GRAM, first), min(begins + end - start, last))
         return bool(ours - theirs and theirs - ours)
 
 

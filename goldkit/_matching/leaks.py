@@ -18,14 +18,10 @@ from goldkit._findings import Finding, count, flag, listing, one_of, quoted
 from goldkit._matching import cleared, search
 from goldkit._matching.copies import Copies
 from goldkit._matching.passages import VERBATIM, Passages, passages
-from goldkit._matching.search import KINDS, PLACES, Match
+from goldkit._matching.search import KINDS, MATCH, PLACES, Match
 from goldkit._matching.similar import Near, Semantic
 
-_COLUMNS = {
-    **dict.fromkeys(("case_id", "other", "kind"), pl.String),
-    "similarity": pl.Float64,
-    **dict.fromkeys(("where", "file", "use", "split", "stratum", "reason"), pl.String),
-}
+_COLUMNS = MATCH | dict.fromkeys(("use", "split", "stratum", "reason"), pl.String)
 
 
 @dataclass(frozen=True)

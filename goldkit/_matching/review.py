@@ -11,16 +11,13 @@ from goldkit._matching.cleared import command
 from goldkit._matching.copies import Copies
 from goldkit._matching.leaks import Leaks
 from goldkit._matching.passages import EDITED, VERBATIM, Passages, passages
-from goldkit._matching.search import KINDS, Match
+from goldkit._matching.search import KINDS, MATCH, Match
 from goldkit._matching.tokens import Words
 
-MOST_PAIRS = 500
+_MOST_PAIRS = 500
 _MOST_CHARACTERS, _MOST_PARTS = 600, 6
-_COLUMNS = {
-    **dict.fromkeys(("case_id", "other", "kind"), pl.String),
-    "similarity": pl.Float64,
-    **dict.fromkeys(("where", "file", "text", "other_text"), pl.String),
-}
+_COLUMNS = {**MATCH, "text": pl.String, "other_text": pl.String}
+_COMMANDS = dict.fromkeys(("case_id", "other", "file", "command"), pl.String)
 
 
 def _needs_reading(kind: str, file: str | None) -> bool:
@@ -30,23 +27,18 @@ def _needs_reading(kind: str, file: str | None) -> bool:
 
 def text_tables(leaks: Leaks, show_text: bool) -> dict[str, pl.DataFrame]:
     """The texts of the first matches that need reading, and of the first plain copies, and how to clear each."""
-    to_read = [match for match in leaks.standing if _needs_reading(match.kind, match.file)][:MOST_PAIRS]
-    copied = [match for match in leaks.standing if not _needs_reading(match.kind, match.file)][:MOST_PAIRS]
+    to_read = [match for match in leaks.standing if _needs_reading(match.kind, match.file)][:_MOST_PAIRS]
+    copied = [match for match in leaks.standing if not _needs_reading(match.kind, match.file)][:_MOST_PAIRS]
     pairs = [*to_read, *copied]
     if show_text:
         table = _side_by_side(leaks, pairs)
     else:
         table = pl.DataFrame([(*match[:6], None, None) for match in pairs], schema=_COLUMNS, orient="row")
     # A bare file of cases has no contract to record them in.
-    clearable = leaks.standing[: 2 * MOST_PAIRS] if leaks.dataset.is_folder else []
+    clearable = leaks.standing[: 2 * _MOST_PAIRS] if leaks.dataset.is_folder else []
     commands = [(*match[:2], match.file, command(match)) for match in clearable]
-    return {
-        "review": table.head(len(to_read)),
-        "copies": table.tail(len(copied)),
-        "commands": pl.DataFrame(
-            commands, dict.fromkeys(("case_id", "other", "file", "command"), pl.String), orient="row"
-        ),
-    }
+    texts = {"review": table.head(len(to_read)), "copies": table.tail(len(copied))}
+    return texts | {"commands": pl.DataFrame(commands, _COMMANDS, orient="row")}
 
 
 def _side_by_side(leaks: Leaks, pairs: Sequence[Match]) -> pl.DataFrame:

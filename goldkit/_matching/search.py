@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain, groupby, product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -18,6 +18,12 @@ from goldkit._matching.tokens import Words, written_words
 
 KINDS = ("exact", "contained", "near", "semantic")
 PLACES = ("outside", "across_splits", "across_groups", "inside")
+# The first fields of a Match, as columns.
+MATCH: dict[str, Any] = {
+    **dict.fromkeys(("case_id", "other", "kind"), pl.String),
+    "similarity": pl.Float64,
+    **dict.fromkeys(("where", "file"), pl.String),
+}
 COPIED = pl.col("kind").is_in(KINDS[:2])
 OUTSIDE = pl.col("where") == "outside"
 # A text that many cases hold would give too many pairs to read, so each is paired with this many of each split.

@@ -56,15 +56,13 @@ class Words:
     def __init__(self, texts: Sequence[str]) -> None:
         sizes, codes, self._vocabulary = [], [], pl.Series(dtype=pl.String)
         for batch in batches(np.cumsum([0, *map(len, texts)]), _BATCH_CHARACTERS):
-            found = pl.Series([_clean(text).casefold() for text in texts[batch]], dtype=pl.String).str.extract_all(
-                _WORD
-            )
+            cleaned = pl.Series([_clean(text).casefold() for text in texts[batch]], dtype=pl.String)
+            found = cleaned.str.extract_all(_WORD)
             words = found.explode().drop_nulls()
             distinct = words.unique()
             sizes.append(found.list.len().to_numpy())
-            codes.append(
-                words.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(np.int32) + len(self._vocabulary)
-            )
+            places = words.cast(pl.Enum(distinct)).to_physical().to_numpy()
+            codes.append(places.astype(np.int32) + len(self._vocabulary))
             self._vocabulary.append(distinct.str.replace_many({",": "", " ": ""}))
         self._vocabulary = self._vocabulary.rechunk()
         self._codes = np.concatenate(codes)

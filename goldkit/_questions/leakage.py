@@ -179,9 +179,8 @@ def _outside(table: pl.DataFrame, cleared: pl.DataFrame, cases: int, searched: i
     leaked = copied["case_id"].n_unique()
     alike = table.filter(OUTSIDE)["case_id"].n_unique() - leaked
     if leaked:
-        verdict = (
-            f"{leaked:,} of {count(cases, 'case')} {'has' if leaked == 1 else 'have'} leaked into {_files(copied)}"
-        )
+        verdict = f"{leaked:,} of {count(cases, 'case')} {'has' if leaked == 1 else 'have'} leaked"
+        verdict += f" into {_files(copied)}"
         if holdout := copied.filter(split="holdout")["case_id"].n_unique():
             verdict += f" ({holdout:,} from the holdout)"
         return f"{verdict}, and {alike:,} more may have leaked in other words." if alike else f"{verdict}."
@@ -211,10 +210,8 @@ def _next_step(table: pl.DataFrame, searched: int, unread: Sequence[str]) -> str
         return f"Make {_named(unread)} readable, and search again."
     if table.filter(OUTSIDE).height:
         return "Read each case beside the similar text, and replace what has leaked."
-    if crossing := table.filter(where="across_splits").height:
-        return f"Read the {count(crossing, 'pair')} across splits, and keep one case of each true repeat."
     if table.height:
-        return f"Read the {count(table.height, 'pair')}, and keep one case of each true repeat."
+        return "Read the pairs, those across splits first, and keep one case of each true repeat."
     if not searched:
         return "Name your prompts, fixtures and training data as “against”, to search them too."
     return "Run goldkit check with --against in CI, so that it stays this way."

@@ -16,9 +16,7 @@ _BLOCK_CELLS = 2_000_000
 _NEAR = Cutoffs(sure=0.76, floor=0.76, lead=0.25)
 
 
-def strongest_falls(
-    features: sparse.csr_array, changes: Floats, groups: Codes | None = None, seed: int = 0
-) -> tuple[Floats, Floats]:
+def strongest_falls(features: sparse.csr_array, changes: Floats, groups: Codes | None = None) -> tuple[Floats, Floats]:
     """Each feature's score, and its one-sided p-value under Westfall and Young's max-T adjustment.
 
     `features` is features × cases, with ones, and no row is empty or full. A score is the standardized gap by which
@@ -32,7 +30,7 @@ def strongest_falls(
         return np.asarray(-(features @ centred) / unit[:, None] / np.maximum(centred.std(axis=0), 1e-300))
 
     observed = scores(changes[:, None])[:, 0]
-    rng, block = np.random.default_rng(seed), max(_BLOCK_CELLS // max(features.shape), 1)
+    rng, block = np.random.default_rng(0), max(_BLOCK_CELLS // max(features.shape), 1)
     largest = np.concatenate(
         [
             scores(changes[_permutations(cases, groups, min(block, _PERMUTATIONS - done), rng)].T).max(axis=0)

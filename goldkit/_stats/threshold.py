@@ -23,11 +23,8 @@ def best_threshold(scores: Floats, labels: Floats, weights: Floats | None = None
     if len(distinct) < 2 or not np.ptp(labels):
         return None
     w = np.full(len(scores), 1 / len(scores)) if weights is None else weights / weights.sum()
-    failed, wrongly, rate = (
-        np.bincount(index, w).cumsum()[:-1],
-        np.bincount(index, w * labels).cumsum()[:-1],
-        w @ labels,
-    )
+    failed, wrongly = (np.bincount(index, each).cumsum()[:-1] for each in (w, w * labels))
+    rate = w @ labels
     kappas = 2 * (failed * rate - wrongly) / (failed * rate + (1 - failed) * (1 - rate))
     best = np.flatnonzero(kappas > kappas.max() - 1e-12)
     below, above = distinct[best[len(best) // 2] :][:2].tolist()

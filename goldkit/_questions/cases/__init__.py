@@ -313,9 +313,7 @@ def _answer(table: pl.DataFrame) -> tuple[str, str]:
     systems = table["system"].drop_nulls().unique(maintain_order=True)
     whose = f", with the results of {listing(systems, 3)}" if len(systems) else ""
     headline = f"{count(table['case_id'].n_unique(), 'case')}{whose}."
-    if table["withheld"].null_count() == 0:
-        return headline, ""
-    return headline, "Read them for what they share."
+    return headline, "Read them for what they share." if table["withheld"].has_nulls() else ""
 
 
 def _shaped(rows: pl.DataFrame, schema: Schema) -> pl.DataFrame:

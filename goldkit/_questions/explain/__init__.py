@@ -264,12 +264,9 @@ def _answer(
         headline = f"Of {cases}, {copies:,} are near-copies of one input. They count once, and show no wider pattern."
         return headline, "Read one of them, and try other wordings of it."
     next_step = "Read the cases one by one: they may share something that no column or word records."
-    if tried:
-        return f"Among {count(tried, 'feature')} tried, {cases} share nothing more than chance would.", next_step
-    return (
-        f"Cannot tell what lies behind {cases}: no tag, column or word covers {FEWEST_CASES} different cases.",
-        next_step,
-    )
+    if not tried:
+        return f"Cannot tell what lies behind {cases}: no feature covers {FEWEST_CASES} different cases.", next_step
+    return f"Among {count(tried, 'feature')} tried, {cases} share nothing more than chance would.", next_step
 
 
 def _pattern(row: Row, cases: str, measure: Measure) -> str:

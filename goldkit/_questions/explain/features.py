@@ -19,22 +19,8 @@ from goldkit._stats.patterns import near_copies
 
 FAILURE_CLASS = "failure class"
 _ROWS = dict.fromkeys(("feature", "value", "case_id"), pl.String)
-_NOT_FEATURES = {
-    "case_id",
-    "system",
-    "version",
-    "run",
-    "score",
-    "status",
-    "date",
-    "metric",
-    "failure",
-    *TEXT,
-    *TEXTS,
-    *TRAITS,
-    *INSTRUMENT,
-    *CONFIGURATION,
-}
+_OF_A_RESULT = ("case_id", "system", "version", "run", "score", "status", "date", "metric", "failure")
+_NOT_FEATURES = {*_OF_A_RESULT, *TEXT, *TEXTS, *TRAITS, *INSTRUMENT, *CONFIGURATION}
 # A case's record is mostly about its upkeep. These, and any field of the team's own, are about the case.
 _OF_A_CASE = ("task", "labels", "policy_refs", "added_in")
 # A longer value is text, and not a tag.
@@ -97,11 +83,8 @@ def case_features(
     own = [_column(rows, name) for name in _other_columns(sample) if _is_of_the_case(rows, name)]
     if dataset is not None:
         own.append(_fields([dataset.at(sample.version).cases[name] for name in pairs["case_id"]]))
-    lengths = _bands(
-        inputs.select("case_id", pl.col("input").str.len_chars().alias("input length")), "input length", " characters"
-    )
     words = _words(inputs.filter(hidden.is_null()))
-    return pl.concat([*found, *(nameable(part, hidden) for part in own), lengths, words])
+    return pl.concat([*found, *(nameable(part, hidden) for part in own), _lengths(inputs, "input"), words])
 
 
 def output_features(sample: Sample, baseline: str, hidden: pl.Expr) -> pl.DataFrame:
@@ -145,12 +128,8 @@ def _tags(rows: pl.DataFrame, name: str) -> pl.DataFrame:
     tags = pl.DataFrame({"value": rows[name], "case_id": rows["case_id"].cast(pl.String)})
     if tags["value"].dtype == pl.List:
         tags = tags.explode("value")
-    return (
-        tags.select(pl.lit(name).alias("feature"), as_text(tags["value"]).alias("value"), "case_id")
-        .drop_nulls()
-        .unique()
-        .sort("value")
-    )
+    tags = tags.select(feature=pl.lit(name), value=as_text(tags["value"]), case_id="case_id")
+    return tags.drop_nulls().unique().sort("value")
 
 
 def _bands(rows: pl.DataFrame, name: str, unit: str = "") -> pl.DataFrame:
@@ -162,6 +141,11 @@ def _bands(rows: pl.DataFrame, name: str, unit: str = "") -> pl.DataFrame:
         ids = rows.filter(inside).select("case_id")
         bands.append(ids.select(feature=pl.lit(name), value=pl.lit(f"{side} {cut:,.6g}{unit}"), case_id="case_id"))
     return pl.concat(bands)
+
+
+def _lengths(rows: pl.DataFrame, text: str) -> pl.DataFrame:
+    name = f"{text} length"
+    return _bands(rows.select("case_id", pl.col(text).str.len_chars().alias(name)), name, " characters")
 
 
 def _fields(cases: Sequence[Case]) -> pl.DataFrame:
@@ -198,8 +182,7 @@ def _forms(rows: pl.DataFrame, baseline: str) -> list[pl.DataFrame]:
     forms["cut short"] = opened | (~ended & ~forms["empty"] & (ended.sum() > len(ended) / 3))
     forms |= {form: odd & ~forms["empty"] for form, odd in _unparsed(output, rows["system"] == baseline).items()}
     found = [_tags(rows.filter(inside).with_columns(output=pl.lit(form)), "output") for form, inside in forms.items()]
-    lengths = rows.select("case_id", output.str.len_chars().alias("output length"))
-    return [*found, _bands(lengths, "output length", " characters")]
+    return [*found, _lengths(rows.with_columns(output), "output")]
 
 
 def _unparsed(output: pl.Series, is_baseline: pl.Series) -> dict[str, pl.Series]:

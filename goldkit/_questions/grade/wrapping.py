@@ -20,13 +20,6 @@ _UNWRAPPERS: dict[str, Step] = {
     "last_number": "last_number",
     "pattern": {"pattern": r"(?is).*answer(?: is:?|:)[ *]*(.+?)[.*\s]*$"},
 }
-_WRAPPINGS = {
-    "after_reasoning": "without the reasoning before the answer",
-    "json": "as JSON alone, without a code fence, prose or quotation marks around it",
-    "choice": "by the letter that the answer settles on",
-    "last_number": "by the last number alone, however it is written",
-    "pattern": "by what follows the word “answer”",
-}
 
 
 def wrapping_findings(
@@ -45,12 +38,9 @@ def wrapping_findings(
     failures = count(rows.filter(score=False).height, "failed output")
     for (name,), own in sorted(wrapped.partition_by("unwrapper", as_dict=True).items()):
         ids = natural(set(own["case_id"]))
-        message = (
-            f"The wrapping may be all that is wrong with {own.height:,} of {failures} ({listing(ids, 3)}), "
-            f"which would pass {_WRAPPINGS[name]}."
-        )
+        message = f"The wrapping may be all that is wrong with {own.height:,} of {failures} ({listing(ids, 3)})."
         step = json.dumps(_UNWRAPPERS[name])
-        remedy = f'If the product accepts such answers, add "extract": {step} to those oracles'
+        remedy = f'They pass with "extract": {step}. If the product accepts such answers, add that to their oracles'
         if name != "pattern":
             remedy += f", or grade with --extract {name} (extract={step})"
         yield flag("wrapped_outputs", message, f"{remedy}.", ids)
