@@ -89,13 +89,9 @@ def calibration(
 
     Notes
     -----
-    Agreement is Cohen's kappa (Conger's among several humans), Krippendorff's alpha and Gwet's AC1, with delta-method
-    intervals that allow for groups. The corrected rate is post-stratified on the judge's verdict, which is a form of
-    prediction-powered inference. From another system's labels it is Rogan and Gladen's estimate, with Lang and
-    Reiczigel's limits. Means, win rates, scores and the panel take a ridge regression estimator, akin to PPI++.
-    Replacing a human is the alternative annotator test of Calderon, Reichart and Dror (2025).
+    Corrected figures are a form of prediction-powered inference, and replacing a human is the alternative annotator
+    test of Calderon, Reichart and Dror (2025). docs/methods/calibration.md has the methods and their limits.
     Under `other_system` with no `system` column, the unlabelled cases are taken as the other system.
-    docs/methods/calibration.md has the methods and their limits.
 
     Examples
     --------

@@ -229,8 +229,7 @@ def _sampling(evidence: Evidence) -> Iterator[Finding]:
         yield flag("drawn_by_assumed", message, "If it was another, list that one first.")
     if evidence.skewed:
         message = f"The labelled cases do not look random: they lean to one verdict of {listing(evidence.skewed)}."
-        first = ", and list that judge first" if len(ratings.judges) > 1 else ""
-        remedy = f"If they were drawn at random within each verdict, set sampling to by_verdict{first}. {_BY_HAND}"
+        remedy = f"If they were drawn by verdict, set sampling to by_verdict and list that judge first. {_BY_HAND}"
         if ratings.sampling:
             remedy = "Label all of the sheet, and read it with the verdicts of the cases that it was drawn from."
         yield flag("not_random", message, remedy)

@@ -92,13 +92,8 @@ def explain(
 
     Notes
     -----
-    A feature needs five cases inside it and five outside. Its score is the standardized gap between the mean change
-    inside and outside, and `p_adjusted` is the share of 999 permutations in which any feature scores as high (Westfall
-    and Young, 1993). Whole groups are permuted where there are any, and near-copies of one input count once.
-    A feature of the output must also be commoner in the new failures than in the baseline's, by Fisher's exact test.
-    Those tests take a fifth of the level, and the features of the case the rest. The intervals do not allow for the
-    search, so the strongest feature's change is likely to be overstated. Of more than 20,000 cases, a random 20,000 are
-    searched.
+    `p_adjusted` allows for the search, by Westfall and Young's (1993) permutation test. The intervals do not, so the
+    strongest feature's change is likely to be overstated. docs/methods/patterns.md has the method and its limits.
 
     Examples
     --------

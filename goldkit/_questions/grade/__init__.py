@@ -92,11 +92,10 @@ def grade(
     Returns
     -------
     Runs
-        Results that every report reads. In `table`, `score` is 1 or 0, `status` is `scored`, `errored`, `unscored` or
-        `absent`, and `grader` comes from the contract. The added column `reason` says why a row failed or was left
-        unscored, and never quotes a value. Where the keys are classes, `expected` and `predicted` hold the labels. For
-        a `fields` oracle, `field_results` holds each field's outcome as JSON, and `failure` the fields that failed,
-        unless the row has classes of its own. docs/classifiers.md says which keys are classes.
+        Results that every report reads. In `table`, `score` is 1 or 0, and `grader` comes from the contract. The added
+        column `reason` says why a row failed or was left unscored, and never quotes a value. Where the keys are classes
+        (see docs/classifiers.md), `expected` and `predicted` hold the labels. For a `fields` oracle, `field_results`
+        holds each field's outcome as JSON, and `failure` the fields that failed, unless the row has classes of its own.
 
         | `status` | When |
         |---|---|
