@@ -255,7 +255,9 @@ def _untagged(own: pl.DataFrame, dataset: Dataset) -> pl.Series:
 def _with_gain(table: pl.DataFrame, pairs: pl.DataFrame, baseline: Sample) -> pl.DataFrame:
     measure = baseline.measure
     unpaired = pl.col("missing") + baseline.cases["missing"]
-    table = table.with_columns(pairs["baseline"], gain=measure.sign * pairs["difference"], unpaired=unpaired)
+    table = table.with_columns(
+        *pairs.select(pl.col("^(baseline|earlier_nights)$")), gain=measure.sign * pairs["difference"], unpaired=unpaired
+    )
     if measure.bounds is None:
         return table
     table = table.with_columns(

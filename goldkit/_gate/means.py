@@ -27,7 +27,7 @@ from goldkit._stats.gates import (
     worth_in_runs,
 )
 from goldkit._stats.regression import corrected_mean, corrected_mean_difference
-from goldkit._stats.run_effect import run_spread
+from goldkit._stats.run_effect import RunSpread, night_spread, run_spread
 from goldkit._stats.spread import Codes, Floats, spread
 
 # A p-value this small fails a rule in any policy, so there is no need to look for a smaller.
@@ -47,6 +47,7 @@ class CaseValues(NamedTuple):
         known: For a corrected rule, the share of the results that the corrected rate speaks for.
         rest: What the other results add to the rate.
         baseline: For a relative margin, the baseline's scores.
+        nights: For a margin between two nights of a history, the scores on the earlier ones.
     """
 
     values: Floats
@@ -56,6 +57,7 @@ class CaseValues(NamedTuple):
     known: float = 1.0
     rest: float = 0.0
     baseline: Floats | None = None
+    nights: Floats | None = None
 
     def of(self, rows: np.ndarray) -> "CaseValues":
         """Some of its cases."""
@@ -65,6 +67,7 @@ class CaseValues(NamedTuple):
             sides=[side[rows] for side in self.sides],
             labels=None if self.labels is None else self.labels[rows],
             baseline=None if self.baseline is None else self.baseline[rows],
+            nights=None if self.nights is None else self.nights[rows],
         )
 
 
@@ -123,8 +126,8 @@ def gate_of(rule: Rule, cases: CaseValues, measure: Measure, confidence: float, 
     """The rule's gate for a set some times as large. Widening for runs or groups never rescues what each one fails."""
     values, groups, sides = cases[:3]
     gate = _by_cases(rule, cases, measure, confidence, times)
-    if sides and gate.estimate is not None:
-        runs_spread = run_spread(_in_units_of_bar(rule, cases, measure))
+    if (sides or cases.nights is not None) and gate.estimate is not None:
+        runs_spread = _spread_of_runs(rule, cases, measure)
         if rule.margin is None and measure.bounds:
             runs_spread = spread_at_bar(runs_spread, gate.estimate, rule.bar, _reach(rule, measure))
         gate = gate_over_runs(gate, spread(values, groups).df, runs_spread, rule.bar, _reach(rule, measure), confidence)
@@ -132,7 +135,7 @@ def gate_of(rule: Rule, cases: CaseValues, measure: Measure, confidence: float, 
     def alone(part: CaseValues, grown: float = 1.0) -> Gate:
         return gate_of(rule, part, measure, confidence, times * grown)
 
-    bare = cases._replace(groups=None, sides=())
+    bare = cases._replace(groups=None, sides=(), nights=None)
     if sides and may_be_rescued(gate, rule):
         # People's labels are not of any one run.
         runs = map(alone, _each_run(rule, cases, measure) if cases.labels is None else ())
@@ -168,6 +171,15 @@ def _reach(rule: Rule, measure: Measure) -> tuple[float, float]:
     return measure.sign * measure.worst, measure.sign * measure.best
 
 
+def _spread_of_runs(rule: Rule, cases: CaseValues, measure: Measure) -> RunSpread | None:
+    """Earlier nights measure it best, where there are enough."""
+    unit = 1.0 if cases.baseline is None else cases.baseline.mean()
+    by_nights = None if cases.nights is None else night_spread(cases.nights / unit)
+    if by_nights is not None or not cases.sides:
+        return by_nights
+    return run_spread(_in_units_of_bar(rule, cases, measure))
+
+
 def _in_units_of_bar(rule: Rule, cases: CaseValues, measure: Measure) -> Sequence[Floats]:
     if cases.baseline is None:
         return cases.sides
@@ -176,7 +188,7 @@ def _in_units_of_bar(rule: Rule, cases: CaseValues, measure: Measure) -> Sequenc
 
 
 def _by_cases(rule: Rule, cases: CaseValues, measure: Measure, confidence: float, times: float) -> Gate:
-    values, groups, _, labels, known, rest, baseline = cases
+    values, groups, _, labels, known, rest, baseline, _ = cases
     level = {"confidence": confidence, "times": times}
     bounds = measure.bounds if rule.margin is not None or measure.bounds is None else _reach(rule, measure)
     if labels is not None:
@@ -209,8 +221,14 @@ def _by_sign(gate: Gate, labels: Floats, groups: Codes | None, bar: float) -> Ga
 
 def _case_values(rule: Rule, part: pl.DataFrame, values: Floats, sides: Sequence[Floats]) -> CaseValues:
     baseline = part["least_baseline"].to_numpy() if rule.relative_margin else None
-    cases = CaseValues(values, group_codes(part), _rows_of(sides, part), baseline=baseline)
+    cases = CaseValues(
+        values, group_codes(part), _rows_of(sides, part), baseline=baseline, nights=nights_of(rule, part)
+    )
     return cases.of(~np.isnan(values))
+
+
+def nights_of(rule: Rule, part: pl.DataFrame) -> Floats | None:
+    return part["earlier_nights"].to_numpy() if rule.require == "no_worse" and "earlier_nights" in part else None
 
 
 def _rows_of(sides: Sequence[Floats], part: pl.DataFrame) -> list[Floats]:

@@ -15,27 +15,33 @@ from goldkit._core.sample import Sample
 from goldkit._core.scopes import group_codes
 from goldkit._dataset.policy import Rule
 from goldkit._gate.eligible import EligibleCases
-from goldkit._gate.means import CaseValues, gate_of, may_be_rescued, run_pairs
+from goldkit._gate.means import CaseValues, gate_of, may_be_rescued, nights_of, run_pairs
 from goldkit._stats.gates import Gate, gate_over_runs, rate_gate, unless_all_fail, worth_in_groups, worth_in_runs
 from goldkit._stats.quantile import cases_needed, effective_calls
 from goldkit._stats.quantile_gate import allowed_scores, as_calls, level_of, quantile_margin_gate, reaching
-from goldkit._stats.run_effect import run_spread
+from goldkit._stats.run_effect import night_spread, run_spread
 from goldkit._stats.spread import Codes, Floats, spread
 
 
 class Calls(NamedTuple):
     """Cases × runs arrays in which more is better: the candidate's, after the baseline's where a rule compares.
 
-    `rows` are the cases' places among the rule's own.
+    `rows` are the cases' places among the rule's own, and `nights` are as in `CaseValues`.
     """
 
     sides: list[Floats]
     groups: Codes | None
     rows: Codes
+    nights: Floats | None = None
 
     def of(self, rows: np.ndarray) -> "Calls":
         groups = None if self.groups is None else self.groups[rows]
-        return Calls([side[rows] for side in self.sides], groups, self.rows[rows])
+        return Calls(
+            [side[rows] for side in self.sides],
+            groups,
+            self.rows[rows],
+            None if self.nights is None else self.nights[rows],
+        )
 
     def scored(self) -> "Calls":
         """The cases that every side has a result for."""
@@ -59,7 +65,7 @@ def calls_of(rule: Rule, part: pl.DataFrame, eligible: EligibleCases, *, gaps: b
         _scores(replace(side, cases=side.cases[rows]), end if gaps else np.nan)
         for side, end in zip(eligible.sides[-count:], ends[-count:], strict=True)
     ]
-    return Calls(sides, group_codes(part), np.arange(part.height)).scored()
+    return Calls(sides, group_codes(part), np.arange(part.height), nights_of(rule, part)).scored()
 
 
 def quantile_gate(rule: Rule, calls: Calls, measure: Measure, confidence: float) -> Gate:
@@ -134,14 +140,16 @@ def _margin_gate(rule: Rule, calls: Calls, measure: Measure, confidence: float) 
         old, new, calls.groups, q=q, margin=rule.margin or 0.0, sign=sign, confidence=confidence
     )
     finite = [np.where(np.isfinite(side), side, np.nan) for side in calls.sides]
-    if any(side.shape[1] > 1 for side in finite):
+    is_repeated = any(side.shape[1] > 1 for side in finite)
+    if is_repeated or calls.nights is not None:
         plain = gate
         if all(figure is not None and isfinite(figure) for figure in gate[:3]):
             level = sign * level_of(old, q) if sign else 1.0
             sides = [side / level for side in (_allowed(rule, finite[0], measure), finite[1])]
             df = spread(np.zeros(len(old)), calls.groups).df
-            gate = gate_over_runs(gate, df, run_spread(sides, q), rule.bar, (-inf, inf), confidence)
-        if may_be_rescued(gate, rule):
+            by_nights = None if calls.nights is None else night_spread(measure.sign * calls.nights / level, q)
+            gate = gate_over_runs(gate, df, by_nights or run_spread(sides, q), rule.bar, (-inf, inf), confidence)
+        if is_repeated and may_be_rescued(gate, rule):
             runs = (calls._replace(sides=[a[:, None], b[:, None]]).scored() for a, b in run_pairs(calls.sides))
             each = (_margin_gate(rule, run, measure, confidence) for run in runs)
             worth = worth_in_runs(len(old), max(old.shape[1], new.shape[1]), measure.bounds)

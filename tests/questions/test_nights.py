@@ -8,6 +8,8 @@ import pytest
 
 import goldkit as gk
 
+POLICY = {"rules": [{"require": "no_worse", "margin": 0.05}]}
+
 
 def history(rates, cases=200, seed=0, system="prod"):
     rng = np.random.default_rng(seed)
@@ -66,3 +68,12 @@ def test_of_two_systems_naming_one_is_enough():
     rows = pl.concat([history([0.9], system="old"), history([0.5], system="new")])
     for named in ({"baseline": "old"}, {"candidate": "new"}):
         assert gk.compare(rows, **named).table["verdict"][0] == "worse"
+        assert gk.release(rows, policy=POLICY, **named).exit_code == 1
+
+
+def test_a_gate_holds_the_latest_night_to_the_one_before_and_allows_for_moving_nights():
+    def gated(*rates):
+        return gk.release(history(rates, cases=3000), policy=POLICY, baseline_date="previous").exit_code
+
+    assert [gated(0.9, 0.9, 0.9, 0.9, 0.9, last) for last in (0.9, 0.7)] == [0, 1]
+    assert gated(0.9, 0.8, 0.88, 0.78, 0.86, 0.86) == 3

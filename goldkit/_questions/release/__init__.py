@@ -1,5 +1,6 @@
 """May this ship?"""
 
+from datetime import date
 from typing import Any
 
 import polars as pl
@@ -7,6 +8,7 @@ import polars as pl
 from goldkit._core.accept import accepted
 from goldkit._core.ratings import Ratings
 from goldkit._core.runs import Runs
+from goldkit._core.sides import two_sides
 from goldkit._dataset.dataset import Dataset
 from goldkit._dataset.policy import PolicySource, Rule, stated_policy, tagged
 from goldkit._dataset.read_dataset import as_dataset
@@ -39,6 +41,7 @@ def release(
     sampling: str | None = None,
     against: "Source | None" = None,
     confidence: float = 0.95,
+    baseline_date: date | str | None = None,
 ) -> Result:
     """Hold the candidate to each rule of a release policy, on any of its measures, and give one decision.
 
@@ -50,7 +53,7 @@ def release(
     runs : Runs, path or frame
         The results. A path or frame is read with the measures that the policy, or else the contract, declares.
     baseline : str, optional
-        The system in use. Only `no_worse` rules need it.
+        The system in use. Only `no_worse` rules need it, and of two systems naming one is enough.
     candidate : str, optional
         The system under test. It may be left out where there is no other.
     policy : path or mapping, optional
@@ -66,6 +69,8 @@ def release(
         Training data or prompts to search for copies of the cases, as `check` does. A rule of `no_leaks` needs it.
     confidence : float
         The confidence level of each one-sided test, and so of `low` and of `high`.
+    baseline_date : date or str, optional
+        For a history: gate the latest date against this one, or against `"previous"`, as in `compare`.
 
     Returns
     -------
@@ -96,8 +101,12 @@ def release(
     must = "lie strictly between 0.5 and 1 for a gate"
     check_number("confidence", confidence, must, "Give it as a fraction: 0.95 for 95%.", gt=0.5, lt=1)
     given, data = _read(dataset, runs, policy, version)
+    if baseline_date is not None:
+        data, baseline, candidate = two_sides(data, baseline, candidate, baseline_date)
     chosen = choose(given, data, baseline, candidate, version)
     stated, policy_file = stated_policy(policy, given and chosen.dataset)
+    if baseline is None and any(rule.require == "no_worse" for rule in stated.rules):
+        chosen = choose(given, *two_sides(data, None, chosen.candidate, None), version)
     measures = Measures(data, stated, chosen, confidence)
     measures.refuse_unnamed_measure()
     main, rulings = measures.main, scoped(measures)
