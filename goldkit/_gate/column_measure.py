@@ -26,5 +26,11 @@ def measure_in_column(runs: Runs, name: str, settings: MeasureSettings) -> Runs:
     rows, measure = apply_scale(check_size([table], rows), name, settings, errors)
     parameters = settings.model_dump(exclude_none=True) | scale_parameters(measure, settings, errors)
     return replace(
-        runs, rows=rows.drop(ROW, FILE), measure=measure, findings=findings, parameters=parameters, others=()
+        runs,
+        rows=rows.drop(ROW, FILE),
+        measure=measure,
+        findings=findings,
+        parameters=parameters,
+        others=(),
+        earlier=None,
     )

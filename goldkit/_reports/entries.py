@@ -16,7 +16,7 @@ MARKS = {2: "broken", 1: "fail", 3: "fail"}
 
 
 class Detail(TypedDict):
-    """A trouble's sentence with its figure. `subject` is the system, measure and place of one that `trend` follows."""
+    """A trouble's sentence with its figure. `subject` is what is troubled: a rule, or a place that `trend` follows."""
 
     text: str
     subject: str
@@ -102,13 +102,13 @@ def _troubles(result: Mapping[str, Any]) -> Iterator[tuple[str, Detail]]:
     if result["report"] == "trend":
         for row in result["tables"]["troubles"]:
             yield row["key"], Detail(text=row["text"], subject=_subject(row), accepted=row["accepted"])
-    for trouble, figure in _found_wrong(result):
+    for trouble, figure, subject in _found_wrong(result):
         text = f"{trouble[0].upper()}{trouble[1:]}{figure}."
-        yield trouble, Detail(text=text, subject="", accepted=False)
+        yield trouble, Detail(text=text, subject=subject, accepted=False)
 
 
-def _found_wrong(result: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    """Each trouble of a report that looks at one moment, and the words that give its figure."""
+def _found_wrong(result: Mapping[str, Any]) -> Iterator[tuple[str, str, str]]:
+    """Each trouble of a report that looks at one moment, the words that give its figure, and its rule if it has one."""
     tables, measures = result["tables"], recorded_measures(result["parameters"])
     has_measures = len({row.get("metric") for row in result["table"]} - {None}) > 1
 
@@ -121,24 +121,25 @@ def _found_wrong(result: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
             for row in result["table"]:
                 if row["verdict"] == "worse":
                     size = formats.amount(abs(row["estimate"]), measures[row["metric"]])
-                    yield f"the candidate is worse in {place(row)}", f", by {size}"
+                    yield f"the candidate is worse in {place(row)}", f", by {size}", ""
         case "release":
             said = {"fail": "fails", "inconclusive": "is not shown to pass"}
             for row in result["table"]:
                 if row["verdict"] in said and row["rule"] != "decision":
                     reason = f": {row['reason'][0].lower()}{row['reason'][1:].rstrip('.')}" if row["reason"] else ""
-                    yield f"the rule {quoted(row['rule'])} {said[row['verdict']]} in {place(row)}", reason
+                    rule = f"the rule {quoted(row['rule'])}"
+                    yield f"{rule} {said[row['verdict']]} in {place(row)}", reason, f"{rule} in {place(row)}"
         case "calibration":
             for row in tables.get("verdicts", ()):
                 if row["scope"] == "overall" and row["verdict"] == "do_not_use":
-                    yield f"the judge {quoted(row['judge'])} is not fit to use", ""
+                    yield f"the judge {quoted(row['judge'])} is not fit to use", "", ""
         case "health":
             if tables["todo"]:
-                yield "some cases of the set need care", ""
+                yield "some cases of the set need care", "", ""
         case "coverage":
             for row in tables.get("drift", ()):
                 if row["verdict"] == "lacking":
-                    yield f"the set lacks {quoted(row['name'])}, which production has", ""
+                    yield f"the set lacks {quoted(row['name'])}, which production has", "", ""
 
 
 def _levels(result: Mapping[str, Any]) -> Iterator[tuple[str, str]]:

@@ -81,6 +81,8 @@ def news(found: Entry, earlier: Sequence[EarlierRun]) -> News:
     if not earlier:
         return News([detail["text"] for key, detail in found["details"].items() if key in found["troubles"]])
     own = [each for run in earlier for each in run.reports if each.name == found["name"]]
+    if not own and found["exit_code"] == 2:
+        return News([])
     if not own:
         return News(["This report is new.", *news(found, []).changes])
     changes = []
@@ -114,7 +116,9 @@ def _troubles_told(found: Entry, before: _EarlierEntry) -> Iterator[str]:
         if key in details:
             yield f"Accepted: {details[key]['text']}"
         elif found["report"] != "trend":
-            yield f"No longer so: {key}."
+            # A rule that was not shown to pass and now fails has not recovered.
+            if not (was and was.subject and was.subject in troubled):
+                yield f"No longer so: {key}."
         elif was and was.subject not in found["levels"]:
             yield f"No longer followed: {was.text}"
         elif was and was.subject not in troubled:

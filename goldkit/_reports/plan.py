@@ -55,7 +55,7 @@ def read_plan(path: Path) -> Plan:
             missing[work.name] = error
         jobs.append(work)
     if faults:
-        raise GoldkitError(f"{path.name} cannot run, so nothing was run:", "\n".join(faults).strip("\n"))
+        raise GoldkitError(f"{path.name} has faults, so nothing was run.", "\n".join(faults).strip("\n"))
     taken = dict.fromkeys(name for work in jobs for name in _shared(work.notebook))
     for key in defaults:
         one_of(f"default in {path.name}:", key, [*taken, "timeout"])

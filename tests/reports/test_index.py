@@ -129,3 +129,12 @@ def test_an_earlier_index_is_compared_with(ran, write, tmp_path, number, told):
     summary = ran(gate=own())[2]
     publish_front_page(tmp_path)
     assert (told in summary, "cannot be read" in (tmp_path / "index.html").read_text("utf-8")) == (True, True)
+
+
+def test_a_rule_that_goes_from_unproven_to_failing_has_not_recovered(ran):
+    def gate(verdict):
+        row = {"rule": "floor", "scope": "overall", "name": "overall", "verdict": verdict, "reason": ""}
+        return gk.Result("release", "Decided.", "", pl.DataFrame([row]), exit_code=int(verdict != "pass"))
+
+    summaries = [ran(gate=gate(verdict))[2] for verdict in ("inconclusive", "fail", "pass")]
+    assert ["No longer so" in summary for summary in summaries] == [False, False, True]
