@@ -16,15 +16,12 @@ def fingerprint(value: object) -> str:
     return digest(input_key(value))[:FINGERPRINT_DIGITS]
 
 
-def conflicting_keys(cases: Iterable[Case], fingerprints: Mapping[str, str] | None = None) -> list[list[Case]]:
-    """The sets of cases that have the same task and input, but not the same expectation. Each is in the order given.
-
-    `fingerprints` are those of the cases' inputs, where they are known already.
-    """
+def conflicting_keys(cases: Iterable[Case], fingerprints: Mapping[str, str]) -> list[list[Case]]:
+    """The sets of cases with the same task and input, but not the same expectation. Each is in the order given."""
     alike = defaultdict(list)
     for case in cases:
         if case.input is not None and case.expected is not None:
-            alike[case.task, fingerprints[case.id] if fingerprints else fingerprint(case.input)].append(case)
+            alike[case.task, fingerprints[case.id]].append(case)
     twins = (same for same in alike.values() if len(same) > 1)
     return [same for same in twins if len({_canonical(case.expected) for case in same}) > 1]
 

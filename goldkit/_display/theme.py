@@ -23,7 +23,9 @@ def themed(chart: Any) -> "alt.TopLevelMixin":
 
 def themed_specification(chart: Any) -> dict[str, Any]:
     """The Vega-Lite of a chart, or of the specification that Altair made of one, in goldkit's look."""
-    spec = dict(chart) if isinstance(chart, dict) else specification(chart)
+    # A picture holds only the marks, so Altair's limit on rows is lifted.
+    with alt.data_transformers.enable("default", max_rows=None):
+        spec: dict[str, Any] = chart if isinstance(chart, dict) else chart.to_dict(validate=False)
     # A label is never cut to fit, since two names could then read the same.
     config: dict[str, Any] = {
         "font": _FONT,
@@ -47,12 +49,6 @@ def themed_specification(chart: Any) -> dict[str, Any]:
     for key, own in spec.get("config", {}).items():
         config[key] = config.get(key, {}) | own if isinstance(own, dict) else own
     return spec | {"config": config}
-
-
-def specification(chart: Any) -> dict[str, Any]:
-    """A chart's Vega-Lite, with all its rows inside. A picture holds only the marks, so Altair's limit is lifted."""
-    with alt.data_transformers.enable("default", max_rows=None):
-        return dict(chart.to_dict(validate=False))
 
 
 def caption(text: str) -> Any:

@@ -42,7 +42,7 @@ def upkeep_problems(dataset: Dataset, as_of: dt.date) -> Iterator[Problem]:
         yield Problem(name, "overdue", f"last reviewed {cases[name].last_reviewed or 'on no known date'}", days)
     for name, days in decay.expired(dataset, as_of).items():
         yield Problem(name, "retention_expired", cases[name].privacy.retention_class, days)
-    for twins in conflicting_keys(dataset.accepted.values()):
+    for twins in conflicting_keys(dataset.accepted.values(), dataset.fingerprints):
         first, second = twins[0].id, twins[1].id
         for case in twins:
             yield Problem(case.id, "conflicting_keys", f"same input as {second if case.id == first else first}")
