@@ -57,9 +57,10 @@ def measured(rng, draws, groups, size):
 
 
 def tied(rng, draws, cases):
-    """A measurement that moves in one case of twenty."""
+    """A measurement that moves in one case of twenty, in the draws with enough moves for an interval."""
     old = rng.lognormal(0, 1, (draws, cases, 1))
-    return analysed(old, old + (rng.random(old.shape) < 0.05) * rng.exponential(1, old.shape), 0.05)
+    new = old + (rng.random(old.shape) < 0.05) * rng.exponential(1, old.shape)
+    return analysed(old, new, 0.05).drop_nulls("low")
 
 
 def alarms(simulate):
@@ -149,7 +150,7 @@ STUDIES = [
     Study("Pass/fail in groups", grouped, grid(**GROUPS, drop=[0.05]), NAIVE),
     Study("Ratings from 1 to 5", rated, grid(cases=(20, 80), rate=(0.5, 0.9, 0.98)), NAIVE),
     Study("Measurements in groups", measured, grid(groups=(5, 20), size=(4, 10)), NAIVE),
-    Study("Mostly tied measurements", tied, grid(cases=(80, 200)), NAIVE),
+    Study("Mostly tied measurements", tied, grid(cases=(200, 400)), NAIVE),
     Study(
         "No change: pass/fail",
         alarms(flipped),
