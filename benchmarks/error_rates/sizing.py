@@ -152,6 +152,16 @@ def above_rate(rng, draws, score, min_rate, group_size):
     return passes(rng.random(chance.shape) < chance, {"require": "min_rate", "rate": min_rate}, groups=groups)
 
 
+def above_rate_in_runs(rng, draws, flaky, repeats, min_rate=0.9):
+    """This share of cases are coins, and the others always pass."""
+
+    def scores(draws, cases, runs):
+        return np.where(rng.random((draws, cases, 1)) < flaky, rng.random((draws, cases, runs)) < 0.5, True)
+
+    cases = advised(results(scores(1, 3000, 20)).drop("stratum"), repeats=repeats, min_rate=min_rate)
+    return passes(scores(draws, cases, repeats), {"require": "min_rate", "rate": min_rate})
+
+
 def relative_margin(rng, draws, statistic, design, pilot=400):
     """Whether an equal candidate passes 10% on a latency. Every ten draws size from a pilot of their own."""
     rule, met = Rule("no_worse", margin=0.1, relative_margin=True), []
@@ -195,6 +205,7 @@ STUDIES = [
     Study(
         "A drop, over runs, from a small pilot", with_runs, grid(**RUNS, pilot=[(200, 5)], goal=["effect"]), share=0.2
     ),
+    Study("A minimum rate, over runs", above_rate_in_runs, grid(flaky=(0.04, 0.08), repeats=(2, 3, 5)), share=0.4),
     Study("Ratings and measurements", graded, grid(kind=("ratings", "latencies"), effect=(0.25, 0.5)), share=0.5),
     Study("An interval's width", narrow, grid(score=(0.6, 0.9), width=(0.1, 0.2), group_size=(1, 5)), share=0.5),
     Study(

@@ -21,7 +21,7 @@ from goldkit._stats.gates import (
     margin_gate,
     rate_gate,
     relative_gate,
-    spread_at_bar,
+    scatter_at_bar,
     unless_all_fail,
     worth_in_groups,
     worth_in_runs,
@@ -128,8 +128,8 @@ def gate_of(rule: Rule, cases: CaseValues, measure: Measure, confidence: float, 
     gate = _by_cases(rule, cases, measure, confidence, times)
     if (sides or cases.nights is not None) and gate.estimate is not None:
         runs_spread = _spread_of_runs(rule, cases, measure)
-        if rule.margin is None and measure.bounds:
-            runs_spread = spread_at_bar(runs_spread, gate.estimate, rule.bar, _reach(rule, measure))
+        if runs_spread and rule.margin is None and measure.bounds:
+            runs_spread = runs_spread.scaled(scatter_at_bar(gate.estimate, rule.bar, _reach(rule, measure)))
         gate = gate_over_runs(gate, spread(values, groups).df, runs_spread, rule.bar, _reach(rule, measure), confidence)
 
     def alone(part: CaseValues, grown: float = 1.0) -> Gate:

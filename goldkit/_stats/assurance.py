@@ -8,7 +8,7 @@ from scipy.optimize import brentq
 from scipy.special import bdtr, betainc, chdtr, ndtr
 
 from goldkit._stats.design import Design, Grouping, grouping, variance_ratio_quantiles
-from goldkit._stats.gates import PASS_CORRECTION, exact_gate, pass_inflation
+from goldkit._stats.gates import PASS_CORRECTION, exact_gate, pass_inflation, scatter_at_bar
 from goldkit._stats.mean import effective_size
 from goldkit._stats.paired import GROUP_PADDING, tango_error, typical_step
 from goldkit._stats.power import binomial, power_over_runs, t_power
@@ -100,7 +100,8 @@ def gate_power(design: Design, cases: int, headroom: float, alpha: float) -> flo
     sizes = _effective_sizes(design, cases, g, 1 - alpha, 5)
     chance = float(_at_least(design, cases, g, np.array([bar(size) for size in sizes])).mean())
     tested = rate * (1 - rate) * cases / (g.inflation * float(sizes.mean()))
-    return power_over_runs(chance, design, cases, headroom, 1 - alpha, tested=tested)
+    at_bar = scatter_at_bar(design.score, rate, (0.0, 1.0))
+    return power_over_runs(chance, design, cases, headroom, 1 - alpha, tested=tested, at_bar=at_bar)
 
 
 @lru_cache(maxsize=1 << 15)

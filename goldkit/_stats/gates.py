@@ -269,13 +269,10 @@ def gate_over_runs(
     return Gate(estimate, *limits.tolist(), *np.fmax(p_values, tails).tolist())
 
 
-def spread_at_bar(runs: RunSpread | None, estimate: float, bar: float, reach: tuple[float, float]) -> RunSpread | None:
-    """The scatter that a bounded level's runs would have at the bar, which is more where that is nearer the middle."""
+def scatter_at_bar(estimate: float, bar: float, reach: tuple[float, float]) -> float:
+    """How many times the variance of a bounded level's runs would grow at the bar, if that is nearer the middle."""
     seen, at_bar = ((level - reach[0]) * (reach[1] - level) for level in (estimate, bar))
-    if runs is None or not 0 < seen < at_bar:
-        return runs
-    times = min((at_bar / seen) ** 2, MOST_AT_BAR)
-    return runs._replace(seen=runs.seen * times, by_luck=runs.by_luck * times)
+    return min((at_bar / seen) ** 2, MOST_AT_BAR) if 0 < seen < at_bar else 1.0
 
 
 def unless_all_fail(

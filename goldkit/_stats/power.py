@@ -38,12 +38,21 @@ def drop_power(design: Design, cases: int, effect: float, alpha: float) -> float
 
 
 def power_over_runs(
-    chance: float, design: Design, cases: int, target: float, level: float, *, scatter: float = 0.0, tested: float = 0.0
+    chance: float,
+    design: Design,
+    cases: int,
+    target: float,
+    level: float,
+    *,
+    scatter: float = 0.0,
+    tested: float = 0.0,
+    at_bar: float = 1.0,
 ) -> float:
     """What is left of a one-sided test's `chance` by cases, once runs move and `over_runs` allows for that.
 
     The allowance costs power even where runs do not move, since a few of them often scatter by luck. The target
-    adds `scatter` to a case's variance. `tested` is the variance that a score test takes at its bar, if that is more.
+    adds `scatter` to a case's variance. `tested` is the variance that a score test takes at its bar, if that is more,
+    and `at_bar` is the `scatter_at_bar` of a gate.
     """
     g = grouping(design, cases)
     error = sqrt((design.variance + scatter) * g.inflation / cases)
@@ -58,7 +67,7 @@ def power_over_runs(
     if is_allowed_for:
         df, by_luck = design.systems * (design.repeats - 1), design.noise / (cases * design.repeats)
         seen = (by_luck + design.run / design.repeats) * variance_ratio_quantiles(df, 60)
-        room = room + reach - over_runs(reach, target, g.df, RunSpread(seen, by_luck, df), level)[0]
+        room = room + reach - over_runs(reach, target, g.df, RunSpread(seen, by_luck, df).scaled(at_bar), level)[0]
     return float(np.mean(ndtr(room / sqrt(error**2 + design.run / design.repeats))))
 
 

@@ -34,6 +34,9 @@ class RunSpread(NamedTuple):
     by_luck: Any
     df: Any
 
+    def scaled(self, times: float) -> "RunSpread":
+        return self._replace(seen=self.seen * times, by_luck=self.by_luck * times)
+
 
 def run_effect_p(systems: Sequence[Floats]) -> float | None:
     """Test for a shared run effect, pooled over systems. Each is a cases × runs array, with NaN for gaps.

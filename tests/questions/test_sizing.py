@@ -10,7 +10,16 @@ from polars.testing import assert_frame_equal
 
 import goldkit as gk
 from benchmarks.error_rates._designs import results
-from benchmarks.error_rates.sizing import SIX, advised, alone, graded, moving_runs, two_systems, with_runs
+from benchmarks.error_rates.sizing import (
+    SIX,
+    above_rate_in_runs,
+    advised,
+    alone,
+    graded,
+    moving_runs,
+    two_systems,
+    with_runs,
+)
 
 
 def wide(old, new, options=None, **columns):
@@ -65,6 +74,10 @@ def test_compare_finds_a_drop_at_the_advised_size(design, tolerance):
 def test_a_plan_holds_under_the_allowance_for_whole_runs(repeats, run_sd):
     met = with_runs(np.random.default_rng(0), 400, repeats, run_sd, (2000, 60), "effect")["met"]
     assert met.mean() == pytest.approx(0.8, abs=0.07)
+
+
+def test_a_plan_for_a_minimum_rate_holds_with_two_runs():
+    assert 0.75 < above_rate_in_runs(np.random.default_rng(0), 200, 0.08, 2)["met"].mean() < 0.9
 
 
 def pilot(runs, run_sd=0.0, cases=200):
