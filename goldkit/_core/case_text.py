@@ -20,7 +20,7 @@ _TEXT_HEADING = (
     r"|rationale|reason|reply|response|text)s?$"
 )
 # The share of a category's cells that are names, and the cases that make a class of a failure that they share.
-_NAMES, _SHARED = 0.9, 3
+_NAMES, SHARED_CLASS = 0.9, 3
 _TEXTS = {
     **dict.fromkeys(("version", "case_id", "input", "expected", "why", "replaces", "old_expected"), pl.String),
 }
@@ -84,7 +84,7 @@ def with_class_names(
     known = [*known, *(dataset.contract.failures if dataset else ())]
     name, cases = pl.col("failure"), pl.col("cases")
     reads_as_name = ~name.str.contains(PROSE)
-    is_shared = (cases >= _SHARED) & ~name.str.contains(PERSONAL)
+    is_shared = (cases >= SHARED_CLASS) & ~name.str.contains(PERSONAL)
     is_tag = pl.when("is_protected").then(reads_as_name & is_shared).otherwise(reads_as_name | is_shared)
     texts = classes.filter(~is_tag, ~pl.col("is_shown"), ~name.is_in(known)).sort("first", "failure")["failure"]
     numbers = {text: f"(withheld {number})" for number, text in enumerate(texts, 1)}

@@ -225,8 +225,24 @@ def test_grade_writes_no_key_of_a_holdout_case_that_was_not_run():
 
 
 def test_an_errored_holdout_case_still_fails_in_its_class():
-    cases = pl.DataFrame({"id": list("abcd"), "expected": list("xyxy"), "split": "holdout"})
-    outputs = pl.DataFrame(
-        {"case_id": list("abcd"), "output": ["x", "y", None, "y"], "status": [None, None, "error", None]}
-    )
-    assert figure(gk.scores(gk.grade(cases, outputs, errors="fail")), "x", "recall")["estimate"] == 0.5
+    cases = pl.DataFrame({"id": list("abcdefgh"), "expected": list("xy" * 4), "split": "holdout"})
+    outputs = cases.select(case_id="id", output="expected", status=pl.when(id="c").then(pl.lit("error")))
+    assert figure(gk.scores(gk.grade(cases, outputs, errors="fail")), "x", "recall")["estimate"] == 0.75
+
+
+@pytest.mark.parametrize("as_field", [False, True])
+def test_a_rare_key_of_the_holdout_is_a_class_without_a_name(as_field):
+    keys = ["north", "south"] * 10 + ["Acme", "Zenith"]
+    said = [*keys[:-1], "Acme"]
+    if as_field:
+        keys = [json.dumps({"kind": "fields", "fields": {"vendor": key}}) for key in keys]
+        said = [json.dumps({"vendor": key}) for key in said]
+    ids = [f"c{number}" for number in range(22)]
+
+    def scored(split):
+        cases = pl.DataFrame({"id": ids, "expected": keys, "split": split})
+        return gk.scores(gk.grade(cases, pl.DataFrame({"case_id": ids, "output": said})))
+
+    hidden, shown = scored("holdout"), scored("development")
+    assert ["Acme" in each.to_json() for each in (hidden, shown)] == [False, True]
+    assert hidden.tables["classes"]["estimate"].sort().equals(shown.tables["classes"]["estimate"].sort())
