@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from scipy.special import stdtr
-from scipy.stats import false_discovery_control
 
 from goldkit._stats.agreement import share
 from goldkit._stats.spread import Codes, Floats, Interval, spread, t_errors
@@ -70,7 +70,7 @@ def alternative_annotator(
         mass[rows] += w
     if not held:
         return Replacement([])
-    adjusted = false_discovery_control([found[-1] for found in held], method="by").tolist()
+    adjusted = scipy.stats.false_discovery_control([found[-1] for found in held], method="by").tolist()
     contests = [Contest(*found, p, p <= 1 - confidence) for found, p in zip(held, adjusted, strict=True)]
     advantage = share(won / np.where(mass > 0, mass, np.nan), groups, mass, confidence)
     return Replacement(contests, int((mass > 0).sum()), sum(c.won for c in contests) / len(contests), advantage)

@@ -5,7 +5,7 @@ from math import hypot, inf, sqrt
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import fisher_exact, ttest_ind
+import scipy
 
 from goldkit._stats.mean import Bounds, effective_size, mean_interval, to_unit
 from goldkit._stats.paired import paired_difference
@@ -146,13 +146,13 @@ def typical_p(shared: Values, others: Values, *, bounds: Bounds) -> float | None
         means = [_group_means(part) for part in (shared, others)]
         if min(map(len, means)) < 2 or any(map(constant, means)):
             return None
-        return float(ttest_ind(*means, equal_var=False).pvalue)
+        return float(scipy.stats.ttest_ind(*means, equal_var=False).pvalue)
     table = []
     for values, groups in (shared, others):
         s = spread(to_unit(values, bounds), groups)
         size = 1.0 if s.one_group else effective_size(s)
         table.append([round(s.mean * size), round((1 - s.mean) * size)])
-    return float(fisher_exact(table).pvalue)
+    return float(scipy.stats.fisher_exact(table).pvalue)
 
 
 def _group_means(part: Values) -> Floats:

@@ -1,7 +1,6 @@
 """The interval for one mean of case values."""
 
 import numpy as np
-from statsmodels.stats.proportion import proportion_confint
 
 from goldkit._stats.spread import (
     Codes,
@@ -73,7 +72,10 @@ def effective_size(s: Spread, confidence: float = 0.95) -> float:
 def wilson(rate: float, size: float, confidence: float = 0.95) -> Interval:
     """Wilson's score interval; `size` need not be whole."""
     rate = min(max(rate, 0.0), 1.0)
-    low, high = proportion_confint(rate * size, size, alpha=1 - confidence, method="wilson")
+    # statsmodels has this too, but loads pandas and scipy.stats, which takes longer than most analyses.
+    pull = z_value(confidence) ** 2 / np.float64(size)
+    reach = np.sqrt(pull * (rate * (1 - rate) + pull / 4))
+    low, high = (rate + pull / 2 - reach) / (1 + pull), (rate + pull / 2 + reach) / (1 + pull)
     return Interval(rate, 0.0 if rate == 0 else max(float(low), 0.0), 1.0 if rate == 1 else min(float(high), 1.0))
 
 

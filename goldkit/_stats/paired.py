@@ -4,8 +4,8 @@ from math import sqrt
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.optimize import brentq
 from scipy.special import bdtr, ndtr, stdtr
 
 from goldkit._stats.mean import Bounds
@@ -153,7 +153,7 @@ def _lower_limit(up: float, down: float, size: float, critical: float) -> float:
 
     # With no flips, or all flips, the error is zero at the estimate itself, so start just below it.
     start = (up - down) / size - 1e-10
-    return -1.0 if start <= -1 else float(brentq(excess, -1.0, start, xtol=1e-14))
+    return -1.0 if start <= -1 else float(scipy.optimize.brentq(excess, -1.0, start, xtol=1e-14))
 
 
 def _paired_t(differences: Floats, groups: Codes | None, confidence: float) -> Difference:

@@ -1,9 +1,9 @@
 """Which of many yes/no features goes with a fall in score, allowing for how many were tried."""
 
 import numpy as np
+import scipy
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
-from scipy.stats import binom, fisher_exact
 
 from goldkit._stats.overlap import Cutoffs, Places, matches, tf_idf
 from goldkit._stats.spread import Codes, Floats
@@ -54,12 +54,12 @@ def near_copies(texts: Places, words: Places, size: int) -> Codes:
 def more_common_p(now: tuple[int, int], before: tuple[int, int]) -> float:
     """Fisher's one-sided p-value of a share having grown. Each side is a count, and the count that it is out of."""
     table = [[part, whole - part] for part, whole in (now, before)]
-    return float(fisher_exact(table, alternative="greater").pvalue)
+    return float(scipy.stats.fisher_exact(table, alternative="greater").pvalue)
 
 
 def above_share_p(part: int, whole: int, share: float) -> float:
     """The one-sided binomial p-value of a count being more than a share of the whole."""
-    return float(binom.sf(part - 1, whole, share))
+    return float(scipy.stats.binom.sf(part - 1, whole, share))
 
 
 def _permutations(cases: int, groups: Codes | None, times: int, rng: np.random.Generator) -> Codes:

@@ -10,7 +10,7 @@ a third label are disputed, and 90% of the disputed ones have a third.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import fisher_exact
+import scipy
 
 from goldkit._stats.spread import Floats
 
@@ -78,4 +78,4 @@ def _ranges(votes: Floats) -> Floats:
 
 def _go_together(one: np.ndarray, other: np.ndarray) -> bool:
     table = np.bincount(2 * one + other, minlength=4).reshape(2, 2)
-    return bool(fisher_exact(table, alternative="greater").pvalue < _LEVEL)
+    return bool(scipy.stats.fisher_exact(table, alternative="greater").pvalue < _LEVEL)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import polars as pl
-from scipy.stats import fisher_exact
+import scipy
 
 from goldkit._core.scopes import Row, by_scope
 from goldkit._display import formats
@@ -133,7 +133,8 @@ def describe_bias(study: Study, found: Row) -> str:
 def _runs_against(one: Floats, other: Floats) -> bool:
     """Whether two sets of choices mostly differ, and more so than their shares alone would make them."""
     table = np.array([[((one == a) & (other == b)).sum() for b in (0, 1)] for a in (0, 1)])
-    return bool(table.trace() < _MOST_ALIKE * table.sum() and fisher_exact(table, "less").pvalue < _POSITIONAL)
+    mostly_differ = table.trace() < _MOST_ALIKE * table.sum()
+    return bool(mostly_differ and scipy.stats.fisher_exact(table, "less").pvalue < _POSITIONAL)
 
 
 def _counts(judge: Judge) -> dict[str, int]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from scipy.stats import binom
+import scipy
 
 from goldkit._core.scopes import Row, by_scope
 from goldkit._findings import GoldkitError, one_of
@@ -123,7 +123,7 @@ def _uneven(systems: Codes, labelled: np.ndarray) -> bool:
     if np.count_nonzero(sizes) < 2:
         return False
     shares, drawn = sizes / sizes.sum(), labels.sum()
-    tails = np.minimum(binom.cdf(labels, drawn, shares), binom.sf(labels - 1, drawn, shares))
+    tails = np.minimum(scipy.stats.binom.cdf(labels, drawn, shares), scipy.stats.binom.sf(labels - 1, drawn, shares))
     return bool(2 * tails.min() * np.count_nonzero(sizes) < _UNEVEN)
 
 

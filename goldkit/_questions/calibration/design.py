@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
-from scipy.stats import fisher_exact
+import scipy
 
 from goldkit._core.ratings import ITEM, SAMPLINGS, Labels, Ratings, consensus, judged_by, standing, votes
 from goldkit._core.scopes import group_codes
@@ -274,5 +274,5 @@ def not_random(study: Study) -> Iterator[str]:
         middle = judge.value[answered].mean() if study.labels.ordered and answered.any() else 0.5
         judged = (cells + 2 * (judge.value >= middle))[answered]
         tables = np.bincount(judged, minlength=4 * max(len(study.systems), 1)).reshape(-1, 2, 2)
-        if min(fisher_exact(table).pvalue for table in tables) < _NOT_RANDOM / len(tables):
+        if min(scipy.stats.fisher_exact(table).pvalue for table in tables) < _NOT_RANDOM / len(tables):
             yield name
