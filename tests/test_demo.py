@@ -82,5 +82,8 @@ def test_a_page_stands_alone_and_answers_on_its_first_screen(demo, chromium, nam
         figures = page.locator("figure").all()
         assert figures or name == "index"
         assert name == "index" or page.get_by_role("link", name="All reports").is_visible()
+        for heading in page.locator("details.gk-section:not([open]) > summary").all()[::-1]:
+            heading.click()
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
         for figure in figures:
             assert figure.locator("svg:visible .role-mark > *").count()

@@ -100,10 +100,12 @@ def _table(table: "Table") -> dict[str, object]:
 
 def _findings_address(found: Sequence[Finding | Mapping[str, Any]]) -> str:
     records = [vars(finding) if isinstance(finding, Finding) else finding for finding in found]
-    return _csv_address([{**record, "case_ids": ", ".join(record["case_ids"])} for record in records])
+    columns = {name: [record[name] for record in records] for name in ("code", "severity", "message", "remedy")}
+    columns["metric"] = [record.get("metric") or "" for record in records]
+    return _csv_address(columns | {"case_ids": [", ".join(record["case_ids"]) for record in records]})
 
 
-def _csv_address(rows: "pl.DataFrame | Mapping[str, Sequence[str]] | list[dict[str, Any]]") -> str:
+def _csv_address(rows: "pl.DataFrame | Mapping[str, Sequence[str]]") -> str:
     import polars as pl
 
     from goldkit._files.spreadsheet_escape import escaped, safe_cells, safe_csv

@@ -128,7 +128,7 @@ def test_any_chart_is_drawn_offline_in_a_fresh_notebook(jupyterlab, tmp_path):
 def test_a_chart_edited_in_jupyterlab_is_on_the_page(jupyterlab, goldkit_command, tmp_path):
     page = jupyterlab(name="compare.ipynb")
     page.locator(".jp-OutputArea", has_text="Simulated example, not your data").first.wait_for(state="attached")
-    place = edit(page, '"no change"', '"my own label"')
+    place = edit(page, '"no change"), most=5', '"my own label"), most=5')
     finish(page, "notebook:run-all-cells")
     page.wait_for_function(f"{NOTEBOOK}.content.widgets.every(cell => cell.model.executionState !== 'running')")
     assert "my own label" in page.evaluate(
