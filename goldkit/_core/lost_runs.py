@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from goldkit._core.repeats import distinct_rows
 from goldkit._core.sample import Sample
 from goldkit._files.names import names
 from goldkit._findings import count, flag, listing
@@ -16,11 +17,13 @@ _ONE_PLAN = 0.9
 
 def with_lost_runs(sample: Sample) -> Sample:
     """The sample with each case's lost runs counted as absent. Strata may differ in repeats, and sides in runs."""
-    if sample.rows["run"].n_unique() < 2:
+    runs = distinct_rows(sample.rows, ["run"])
+    cases = sample.cases.with_columns(tried=pl.col("repeats") + pl.col("missing"))
+    is_full = (cases["tried"] == runs.height).all()
+    if runs.height < 2 or (is_full and not _skipped_numbers(runs.with_columns(side=0), ["side"])["skipped"].sum()):
         return sample
     side: list[str] = [name for name in ("system", "version", "date") if name in sample.cases.columns]
     rows = sample.rows.select(*side, "case_id", "run", pl.col("^(stratum|split)$"))
-    cases = sample.cases.with_columns(tried=pl.col("repeats") + pl.col("missing"))
     cases = cases.with_columns(lost=(_expected(cases, rows, side) - pl.col("tried")).clip(0).cast(pl.Int32))
     short = cases.filter(pl.col("lost") > 0)
     if short.is_empty():

@@ -53,20 +53,16 @@ def run_effect_p(systems: Sequence[Floats]) -> float | None:
 
 def run_statistic(scores: Floats) -> tuple[float, int] | None:
     """One system's part of Q and of its degrees of freedom. None when no case was repeated."""
-    by_run = np.ascontiguousarray(scores.T)
-    seen = ~np.isnan(by_run)
-    repeats = seen.sum(axis=0)
+    errors, seen, repeats = _errors(scores)
     seen &= repeats > 1
     if not seen.any():
         return None
-    filled = np.where(seen, by_run, 0.0)
-    errors = (filled - filled.sum(axis=0) / np.maximum(repeats, 1)) * seen
-    within = float(np.square(errors).sum())
+    within = float(np.einsum("rc,rc->", errors, errors))
     if within <= 1e-18:
         return 0.0, 0
     sizes = seen.sum(axis=1)
     between = float((errors.sum(axis=1) ** 2 / np.maximum(sizes, 1)).sum())
-    return between / (within / float(np.maximum(repeats - 1, 0).sum())), int((sizes > 0).sum()) - 1
+    return between / (within / float((repeats - 1).sum())), int((sizes > 0).sum()) - 1
 
 
 def moves_as_whole(systems: Sequence[Floats]) -> bool:
@@ -88,11 +84,7 @@ def run_spread(sides: Sequence[Floats], q: float | None = None) -> RunSpread | N
 
     None if no side has two runs, or if the runs never differ.
     """
-    if q is None:
-        sums = [run_sums(side, np.ones((1, len(side))))[:, 0] for side in sides]
-    else:
-        sums = [_quantile_sums(side, q) for side in sides]
-    spread = pooled_spread(sums)
+    spread = pooled_spread([run_sums(side) if q is None else _quantile_sums(side, q) for side in sides])
     return spread if spread.seen > 0 else None
 
 
@@ -129,23 +121,36 @@ def pooled_spread(sides: Sequence[Floats]) -> RunSpread:
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def run_sums(scores: Floats, chosen: Floats) -> Floats:
+def run_sums(scores: Floats, chosen: Floats | None = None) -> Floats:
     """The sum of squares of the `run_scores`, what luck alone would make it, and the number of runs.
 
-    Each is given for every row of `chosen`, which marks some cases with 1.
+    Each is given for all cases, or for every row of `chosen`, which marks some cases with 1.
     """
-    seen = ~np.isnan(scores)
-    repeats = np.maximum(seen.sum(axis=1, keepdims=True), 1)
-    filled = np.where(seen, scores, 0.0)
-    errors = (filled - filled.sum(axis=1, keepdims=True) / repeats) * seen
-    # Repeats that differ only by rounding are the same.
-    errors[abs(errors) <= 1e-12 * abs(filled)] = 0.0
-    sizes = chosen @ seen
-    means, runs = chosen @ errors / np.maximum(sizes, 1), (sizes > 0).sum(axis=1)
-    squares = ((means - (means.sum(axis=1) / runs)[:, None]) ** 2 * (sizes > 0)).sum(axis=1)
-    within = chosen @ np.square(errors).sum(axis=1) / np.maximum(chosen @ (repeats[:, 0] - 1), 1)
-    by_luck = within * (chosen @ (seen * (1 - 1 / repeats)) / np.maximum(sizes, 1) ** 2).sum(axis=1)
+
+    def total(by_case: Any) -> Any:
+        return by_case.sum(axis=-1) if chosen is None else by_case @ chosen.T
+
+    errors, seen, repeats = _errors(scores)
+    sizes = total(seen)
+    ran, sizes = sizes > 0, np.maximum(sizes, 1)
+    means, runs = total(errors) / sizes, ran.sum(axis=0)
+    squares = ((means - means.sum(axis=0) / runs) ** 2 * ran).sum(axis=0)
+    within = total(np.einsum("rc,rc->c", errors, errors)) / np.maximum(total(repeats - 1), 1)
+    by_luck = within * (total(seen * (1 - 1 / repeats)) / sizes**2).sum(axis=0)
     return np.array([squares, by_luck, runs])
+
+
+def _errors(scores: Floats) -> tuple[Floats, Any, Any]:
+    """As runs × cases, how far each score is from its case's mean and whether there is one; and each case's count."""
+    errors = np.array(scores.T, dtype=float, order="C")
+    seen = ~np.isnan(errors)
+    repeats = np.maximum(seen.sum(axis=0), 1)
+    errors[~seen] = 0.0
+    means = errors.sum(axis=0) / repeats
+    errors -= means
+    # Repeats that differ only by rounding are the same.
+    errors *= seen & (abs(errors) > 1e-12 * abs(means))
+    return errors, seen, repeats
 
 
 @np.errstate(divide="ignore", invalid="ignore")

@@ -9,7 +9,7 @@ from scipy import stats
 from goldkit._stats.allocation import allocate
 from goldkit._stats.assurance import gate_power, margin_power, width_power
 from goldkit._stats.design import Design, group_sizes
-from goldkit._stats.gates import gate_over_runs, margin_gate, rate_gate
+from goldkit._stats.gates import gate_over_runs, margin_gate, rate_gate, scatter_at_bar
 from goldkit._stats.paired import paired_difference
 from goldkit._stats.power import drop_power
 from goldkit._stats.power_target import PowerTarget
@@ -102,7 +102,10 @@ def test_gates_pass_as_often_as_planned_with_repeats_and_groups(repeats, size):
         return *runs * 1.0, np.arange(cases) // size
 
     def passes(gate, bar, index, *sides):
-        return gate_over_runs(gate, index[-1], run_spread(sides), bar, (-1, 1)).p_pass < 0.05
+        runs = run_spread(sides)
+        if runs and len(sides) == 1:
+            runs = runs.scaled(scatter_at_bar(gate.estimate, bar, (0, 1)))
+        return gate_over_runs(gate, index[-1], runs, bar, (-1, 1)).p_pass < 0.05
 
     _, new, index = scores(PowerTarget(gate_power, 0.05, 0.8).needed(level, 0.1))
     passed = [passes(rate_gate(x.mean(axis=1), index, rate=0.8), 0.8, index, x) for x in new]

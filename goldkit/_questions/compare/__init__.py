@@ -70,9 +70,8 @@ class _Compared(NamedTuple):
     table: pl.DataFrame
     moved: pl.DataFrame
     findings: list[Finding]
-    # Whether missing results could change the overall answer, and whether whole runs move together.
+    # Whether missing results could change the overall answer.
     rests_on_gaps: bool
-    runs_move: bool
     pairs: pl.DataFrame
 
     @property
@@ -215,7 +214,7 @@ def _compared(sample: Sample, systems: tuple[str, str], progress: Progress | Non
     findings = [*sample.findings, *pairing_findings, *gaps, *interval_findings(table, sample)]
     if not measure.bounds and measure.quantile is None:
         findings += tail_findings(extreme_cases(pairs, "difference"), "the changes")
-    return _Compared(sample, table, moved_cases(pairs, measure), findings, bool(gaps), runs_move(pairs), pairs)
+    return _Compared(sample, table, moved_cases(pairs, measure), findings, bool(gaps), pairs)
 
 
 def _share_run(pairs: pl.DataFrame, progress: Progress | None) -> float | None:
@@ -377,7 +376,7 @@ def _to_settle(part: _Compared) -> str:
     whole = part.whole
     if whole["needed"]:
         return f"A verdict on the {part.sample.measure.statistic} takes {count(whole['needed'], 'case')}."
-    if part.runs_move:
+    if runs_move(part.pairs):
         return "Add runs: whole runs move together, so more cases would not settle it."
     if whole["df"] == 0:
         return "Add cases from other groups."
