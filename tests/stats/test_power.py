@@ -109,7 +109,8 @@ def test_gates_pass_as_often_as_planned_with_repeats_and_groups(repeats, size):
 
     _, new, index = scores(PowerTarget(gate_power, 0.05, 0.8).needed(level, 0.1))
     passed = [passes(rate_gate(x.mean(axis=1), index, rate=0.8), 0.8, index, x) for x in new]
-    assert np.mean(passed) == pytest.approx(0.8, abs=0.08)
+    # The plan is cautious: it does not count on runs that score high also lying close together.
+    assert 0.75 < np.mean(passed) < 0.9
     old, new, index = scores(PowerTarget(margin_power, 0.05, 0.8).needed(change, 0.1))
     passed = [
         passes(margin_gate((y - x).mean(axis=1), index, margin=0.1), -0.1, index, x, y)
