@@ -107,7 +107,15 @@ def test_a_fall_at_a_break_is_in_doubt_until_it_is_accepted(edit, nights):
     assert troubles(result, "before", "after")[0] == pytest.approx((0.8, 0.3), abs=0.03)
     assert (result.tables["state"]["state"][0], result.headline.count("%")) == ("in doubt", 2)
     assert alarm(frame, accept=all_accepted(result)).exit_code == 0
-    assert not troubles(alarm(BREAKS[edit](quiet(21))))
+    assert bool(troubles(alarm(BREAKS[edit](quiet(21))))) == (edit == "grader")
+
+
+def test_a_new_grader_may_hide_a_fall_until_one_night_is_graded_both_ways():
+    frame = changed("grader")(quiet()).with_columns(version="grader")
+    result = alarm(frame)
+    assert (troubles(result), result.exit_code) == ([("break", "all", night(20))], 3)
+    again = frame.filter(date=night(19)).with_columns(grader=pl.lit("y"), version=pl.lit("y"))
+    assert alarm(pl.concat([frame, again])).exit_code == alarm(frame, since=night(20)).exit_code == 0
 
 
 def test_a_change_of_scale_or_unit_is_refused_and_the_remedies_work():
@@ -208,15 +216,15 @@ def some(share, rng, frame):
     return pl.Series(rng.random(frame.height) < share)
 
 
-# A lenient grader that hides a fall leaves a history like that of any new grader, and the rest need two systems.
-UNSEEN = (mistakes.change_the_grader, mistakes.swap_system_names, mistakes.pool_models, mistakes.pool_nights)
+# These need two systems.
+UNSEEN = (mistakes.swap_system_names, mistakes.pool_models, mistakes.pool_nights)
 
 
 @pytest.mark.parametrize("seed", range(30))
 def test_no_mix_of_mistakes_lets_a_fallen_history_pass(seed):
     rng = np.random.default_rng(seed)
     frame = fallen(seed).with_columns(run=pl.lit("1"), version=pl.lit("1.0.0"), status=pl.lit("scored"))
-    frame = frame.filter(~since(int(rng.choice([21, 23, 30]))))
+    frame = frame.with_columns(grader=pl.lit("strict")).filter(~since(int(rng.choice([21, 23, 30]))))
     among = [each for each in mistakes.MISTAKES if each not in UNSEEN]
     spoiled, made = mistakes.spoiled(rng, frame, side=since(20), bad=pl.col("score") == 0, among=among)
     try:

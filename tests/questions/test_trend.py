@@ -85,7 +85,7 @@ def test_a_new_grader_ends_a_line_and_is_no_move_of_the_system(governed, write):
     result = followed(*parts, dataset=dataset)
     assert (column(result, "segment"), column(result, "change")) == ([1, 2], [None, None])
     assert result.tables["bridges"]["dataset_share", "system_step"].rows() == [(0.5, None)]
-    assert "came with a change of grader" in result.headline
+    assert "with a change of grader" in result.headline
 
 
 def test_a_late_run_of_an_old_version_does_not_make_it_the_latest():

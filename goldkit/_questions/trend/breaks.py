@@ -26,7 +26,7 @@ _NO_INTERVAL = 0.2
 
 
 class Break(NamedTuple):
-    """A fall on `date` that has not been made up. `cause` says what else changed there."""
+    """A fall on `date` that has not been made up, or that may be hidden. `cause` says what else changed there."""
 
     place: Place
     date: dt.date
@@ -65,6 +65,10 @@ def breaks_of(nights: Nights, bridges: list[Bridge], table: pl.DataFrame, change
             latest = scores.filter(pl.col("row") >= rows[-1])
             is_shown = place == WHOLE and row in blind and bool(blind[row].whole["fell"])
             levels = unpaired_fall(before, after, latest, measure, is_whole=place == WHOLE, is_shown=is_shown)
+            # Another grader may be more lenient, so it can hide a fall. One night graded both ways would show that.
+            is_regraded = place == WHOLE and row in regraded and (row in blind or not series[row].graders)
+            if is_regraded and series[row].date != series[row - 1].date and before.height and after.height:
+                levels = levels or (before["estimate"][-1], after["estimate"][0])
             if levels and (place, row) not in seen:
                 yield Break(place, series[row].date, causes[row], *levels)
 

@@ -37,7 +37,7 @@ class Point:
     edition: int
     system: str
     version: str | None
-    graders: str
+    graders: frozenset[tuple[int, str]]
     runs: Runs
     sample: Sample
 
@@ -165,7 +165,7 @@ def nights_of(runs: Runs, sample: Sample) -> Iterator[Nights]:
     editions: dict[object, int] = {}
     every = []
     for system, version, date, *values in stated:
-        used = str([sorted(each) for each in values])
+        used = frozenset((column, name) for column, each in enumerate(values) for name in each)
         every.append(
             Point(date, editions.setdefault((version, used), len(editions)), system, version, used, runs, sample)
         )
