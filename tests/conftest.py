@@ -39,6 +39,14 @@ def short_headlines():
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_vectors(tmp_path_factory):
+    """A redaction deletes the cache of vectors, which must not be the developer's."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("goldkit._files.embeddings.VECTORS", tmp_path_factory.mktemp("cache") / "vectors.sqlite")
+        yield
+
+
 @pytest.fixture(scope="session")
 def unavailable():
     """Skip a test for want of a tool, unless this run requires every tool."""

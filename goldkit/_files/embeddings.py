@@ -77,6 +77,11 @@ def embedder(model: PathName) -> Embed:
     return embed
 
 
+def forget_vectors() -> None:
+    """Delete the cache. A vector gives much of its text back, and cannot be traced to a case, so all of them go."""
+    VECTORS.unlink(missing_ok=True)
+
+
 def _vectors(model: Any, texts: list[str]) -> Iterator[NDArray[np.float32]]:
     for text, vector in zip(texts, model.embed(texts, batch_size=16), strict=True):
         yield vector / np.linalg.norm(vector) * _is_readable(model.model.tokenizer, text)

@@ -18,8 +18,11 @@ from pathlib import Path
 
 import goldkit
 from goldkit._cli import cli
+from goldkit._files import embeddings
 
 CHANGES = ("os.rename", "os.mkdir", "os.remove", "os.rmdir", "os.chmod", "fsync")
+# A redaction deletes the cache of vectors, which must not be the developer's.
+embeddings.VECTORS = Path(__file__).with_name("no-vectors.sqlite")
 # Imports and validators are paid for before the first fork.
 for module in ("init", "redact", "tag"):
     import_module(f"goldkit._govern.{module}")

@@ -10,6 +10,7 @@ from goldkit._dataset.guides import guide_hash
 from goldkit._dataset.personal_data import masked, personal_data
 from goldkit._dataset.rules.erasure_rules import erasure_faults
 from goldkit._dataset.spelling import composed
+from goldkit._files.embeddings import forget_vectors
 from goldkit._findings import Finding, GoldkitError, count, flag, listing, one_of
 from goldkit._govern.changes import stated
 from goldkit._govern.redact.scrub import recover_entries, refuse_altered_versions, scrub
@@ -53,10 +54,15 @@ def redact(t: Transaction, case_ids: Iterable[str], *, by: str, reason: str, kee
     if not t.files():
         raise GoldkitError(f"Nothing is left to erase of {listing(names)}.", "Nothing more is needed.")
     t.findings += _beyond_reach(names)
+    try:
+        forget_vectors()
+    except OSError as error:
+        message = f"{error.filename} may hold embedding vectors of the text, and cannot be deleted: {error.strerror}."
+        t.findings.append(flag("personal_data", message, "Delete it yourself.", names))
 
 
 def _beyond_reach(names: list[str]) -> list[Finding]:
-    message = "Version control, backups, and exports and results outside the folder may still hold the text."
+    message = "Version control, backups, other users' caches, and files outside the folder may still hold the text."
     findings = [flag("recorded", message, f"Erase it there too, and commit {ERASURES}/ with the rest.", names)]
     if telling := [name for name in names if personal_data(name)]:
         message = f"The id of {count(len(telling), 'case')} looks like personal data, and an id cannot be erased."
