@@ -237,9 +237,12 @@ def test_no_file_of_a_run_holds_a_protected_word(here, goldkit_command):
     done = goldkit_command("run", "plan.toml", "--out", "out")
     assert done.exit_code == 1, done.output
     [evidence] = (here / "set/evidence").glob("*.json")
-    paths = [path for place in (here / "out", evidence.parent) for path in place.rglob("*") if path.is_file()]
+    signed = goldkit_command("sign", evidence, "--by=owner", "--decision=Hold", "--rationale=It is worse.")
+    assert signed.exit_code == 0, signed.output
+    paths = [here / "set/log.jsonl"]
+    paths += [path for place in (here / "out", evidence.parent) for path in place.rglob("*") if path.is_file()]
     files = {path.relative_to(here).as_posix(): path.read_text(encoding="utf-8") for path in paths}
-    files["printed"] = done.output + goldkit_command("verify", evidence).output
+    files["printed"] = done.output + signed.output + goldkit_command("verify", evidence).output
     assert {name: found(content, PROTECTED, ERASED) for name, content in files.items()} == {name: [] for name in files}
     assert {name.rpartition("/")[2] for name in files if found(files[name], OPEN)} == {"release.html", "release.ipynb"}
 
@@ -278,6 +281,34 @@ def test_a_command_that_did_not_ask_prints_no_protected_word(here, goldkit_comma
 def test_a_command_that_asked_prints_no_redacted_word(here, goldkit_command, line):
     output = goldkit_command(*shlex.split(line)).output
     assert (PROTECTED in output, found(output, ERASED)) == (True, [])
+
+
+@pytest.mark.parametrize("how", ["--per-stratum=200", "--gaps=200"])
+def test_a_draw_from_traffic_takes_no_message_that_a_protected_or_redacted_case_has(here, goldkit_command, how):
+    copies = [text(number, "input") for number in range(CASES)]
+    traffic = pl.concat([pl.read_csv("traffic.csv"), pl.DataFrame({"input": copies})])
+    traffic.write_csv("traffic.csv")
+    done = goldkit_command("sample", "traffic.csv", "--dataset=set", "--out=drafts.csv", how)
+    drafts = (here / "drafts.csv").read_text(encoding="utf-8")
+    assert ("A message about" in drafts, found(done.output + drafts, PROTECTED, ERASED)) == (True, [])
+
+
+def test_a_merge_tells_of_its_conflicts_without_their_text(here, goldkit_command):
+    def changed(line, side):
+        record = json.loads(line)
+        if "redacted" in record and side == "theirs":
+            return json.dumps(case(6)) if record["id"] == "c6" else line
+        return line if "redacted" in record else json.dumps(record | {"own_note": f"{record['own_note']} {side}"})
+
+    path = here / "set/cases.jsonl"
+    base = path.read_text(encoding="utf-8").splitlines()
+    ours, theirs = ([changed(line, side) for line in base] for side in ("ours", "theirs"))
+    path.write_text("\n".join(["<<<<<<< a", *ours, "|||||||", *base, "=======", *theirs, ">>>>>>> b", ""]), "utf-8")
+    stopped = goldkit_command("check", "set").output + (refused := goldkit_command("merge", "set")).output
+    done = goldkit_command("merge", "set", *(f"--theirs={name}" for name in re.findall("“(.*?)”", refused.output)))
+    assert (refused.exit_code, "Resolved" in done.output) == (1, True), done.output
+    assert found(stopped + done.output + (here / "set/log.jsonl").read_text("utf-8"), OPEN, PROTECTED, ERASED) == []
+    assert found("".join(file.read_text("utf-8") for file in path.parent.rglob("*") if file.is_file()), ERASED) == []
 
 
 def test_changing_cases_prints_and_logs_none_of_their_text(work):

@@ -30,7 +30,8 @@ def fill_gaps(
     found = likeness(traffic, [case for case in held if case.status in LIVE], seed, embed) if rows else None
     if found is None:
         return done
-    retired = [case for case in held if case.status not in LIVE]
+    # A message may be unlike a protected case as a whole, and still quote it.
+    avoided = [case for case in held if case.status not in LIVE or not case.may_show]
     open_keys, cleared = {row.key for row in new}, set[str]()
     # A pick that must be skipped leaves its gap open, so the picks are made again without it.
     while True:
@@ -39,5 +40,5 @@ def fill_gaps(
         unchecked = [draft for draft in done.drafts if draft.key not in cleared]
         if not unchecked:
             return done
-        cleared |= {draft.key for draft in unseen(unheld(unchecked, retired, done.skipped), others, done.skipped)}
+        cleared |= {draft.key for draft in unseen(unheld(unchecked, avoided, done.skipped), others, done.skipped)}
         open_keys -= {draft.key for draft in unchecked} - cleared
