@@ -1,7 +1,6 @@
 """What redaction leaves of a case, and the record of what has been erased."""
 
 import json
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any, TypeAlias
@@ -12,8 +11,8 @@ from goldkit._dataset.folder import CASES, Reader, as_utf8, parse_log, stored_er
 from goldkit._dataset.lifecycle import ancestors
 from goldkit._dataset.log import Entry
 from goldkit._dataset.personal_data import PSEUDONYM, masked, pseudonym
-from goldkit._dataset.read_cases import lines
-from goldkit._dataset.spelling import as_written, composed
+from goldkit._dataset.read_cases import id_in_broken_line, lines
+from goldkit._dataset.spelling import as_written, composed, stated_id
 
 Record: TypeAlias = dict[str, Any]
 
@@ -73,9 +72,8 @@ def loose_record(text: str) -> tuple[str, Record | None]:
     except (ValueError, RecursionError):
         record = None
     if isinstance(record, dict):
-        return composed(str(record.get("id") or record.get("case_id") or "").strip()), record
-    found = re.search(r'"(?:case_)?id"\s*:\s*"([^"]+)"', text)
-    return (found[1] if found else ""), None
+        return stated_id(record), record
+    return id_in_broken_line(text), None
 
 
 class Erasures:
@@ -95,7 +93,7 @@ class Erasures:
         self.cases = dataset.cases
         self.logged = {name for entry in dataset.log if entry.event == "redacted" for name in entry.case_ids}
         self.lost = list(_lost_entries(dataset, read))
-        self.ids = self.logged | {name for name, case in self.cases.items() if case.redacted}
+        self.ids = set(dataset.erased)
         self.inputs: dict[str, set[str]] = defaultdict(set)
         self.kept: dict[str, set[str]] = defaultdict(set)
         self.cleared: dict[str, set[str]] = defaultdict(set)

@@ -13,7 +13,7 @@ from pydantic_core import from_json
 from goldkit._dataset.case import Case, parse_case
 from goldkit._dataset.case_table import AS_WRITTEN, FIELDS, Layout, cell_value, checked_field, field_name, table_records
 from goldkit._dataset.faults import Fault, explained, refuse
-from goldkit._dataset.spelling import OTHER_NAMES, as_written, respelt
+from goldkit._dataset.spelling import OTHER_NAMES, as_written, respelt, stated_id
 from goldkit._files import limits
 from goldkit._files.inputs import Input
 from goldkit._files.reading import decode, json_values, parse_json, read_bytes, suffix
@@ -58,7 +58,7 @@ def _renamed(records: list[Numbered], layout: Layout, file: str) -> Iterator[Num
 def _prefixed(records: list[Numbered], layout: Layout) -> Iterator[Numbered]:
     """Records with the prefix before their ids, or numbered after it if none has an id."""
     prefix = layout.id_prefix
-    own = {str(respelt(record).get("id") or "") for _, record, _ in records if isinstance(record, dict)} - {""}
+    own = {stated_id(record) for _, record, _ in records if isinstance(record, dict)} - {""}
     tails = (name.removeprefix(prefix) for name in layout.taken if name.startswith(prefix))
     numbers = counting(max((int(tail) for tail in tails if re.fullmatch("[0-9]{1,7}", tail)), default=0) + 1)
     for number, record, text in records:
@@ -69,8 +69,8 @@ def _prefixed(records: list[Numbered], layout: Layout) -> Iterator[Numbered]:
         if not own:
             fields = {"id": None} | fields | {"id": f"{prefix}{next(numbers):03}"}
         for key in ("id", "supersedes"):
-            if str(fields.get(key)) in own:
-                fields[key] = f"{prefix}{fields[key]}"
+            if (name := stated_id({"id": fields.get(key)})) in own:
+                fields[key] = prefix + name
         yield number, fields, None
 
 
@@ -181,6 +181,11 @@ def line_value(line: str) -> Any:
         return json.loads(line)
 
 
+def id_in_broken_line(text: str) -> str:
+    found = re.search(r'"(?:case_)?id"\s*:\s*(?:"([^"]+)"|(\d+))', text)
+    return (found[1] or found[2]) if found else ""
+
+
 def _is_shallow(line: str) -> bool:
     return line.count("{") + line.count("[") <= limits.NESTING
 
@@ -196,16 +201,14 @@ def parse_cases(records: Iterable[Numbered], file: str) -> tuple[dict[str, Case]
             try:
                 case = parse_case(record, line, text)
             except ValidationError as error:
-                name = record.get("id", record.get("case_id"))
-                name = str(name).strip() if isinstance(name, str | int) else None
+                name = stated_id(record) or None
                 faults += [Fault("unreadable", *words, name, line, file) for words in explained(error)]
                 continue
         else:
             cause = f" ({record.msg}: column {record.colno})" if isinstance(record, json.JSONDecodeError) else ""
             message = record.message if isinstance(record, GoldkitError) else f"This is not a JSON object{cause}."
             # With its id, a case whose line is broken is not also taken for deleted.
-            found = re.search(r'"(?:case_)?id"\s*:\s*"([^"]+)"', text or "")
-            name = found[1] if found else None
+            name = id_in_broken_line(text or "") or None
             faults.append(Fault("unreadable", message, "Write one whole case to a line.", name, line, file))
             continue
         if cases.setdefault(case.id, case) is not case:

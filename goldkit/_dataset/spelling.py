@@ -65,6 +65,12 @@ def normalised(record: Mapping[str, Any]) -> dict[str, Any]:
     return fields
 
 
+def stated_id(record: Mapping[str, Any]) -> str:
+    """A record's id as it is read, or nothing. The number 0 is an id."""
+    name = record.get("case_id") if record.get("id") is None else record["id"]
+    return normalize("NFC", str(name).strip()) if isinstance(name, str | int | float) else ""
+
+
 def composed(value: Any) -> Any:
     """A name, or a list of them, with each accent joined to its letter."""
     if isinstance(value, list):

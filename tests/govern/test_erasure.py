@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 
 import goldkit as gk
+from goldkit._files import embeddings
 from goldkit._govern import changes
 from goldkit._govern.redact import redact
 from goldkit._govern.split import split
@@ -176,6 +177,26 @@ def test_packed_and_hidden_files_are_searched_and_one_that_cannot_be_is_named(fo
     (folder.path / named[0]).unlink()
     done = erase("secret", "--keep=drafts.xlsx", "--keep=runs.parquet")
     assert (done.exit_code, "“old.7z” could not be searched" in done.output) == (0, True)
+
+
+def test_no_vector_of_the_text_stays_in_the_cache(secret, erase, write, monkeypatch):
+    monkeypatch.setattr(embeddings, "VECTORS", write("cache/vectors.sqlite", "vectors"))
+    assert (erase("secret").exit_code, embeddings.VECTORS.exists()) == (0, False)
+    embeddings.VECTORS.mkdir()
+    done = erase("plain")
+    assert (done.exit_code, str(embeddings.VECTORS) in done.stderr) == (0, True)
+
+
+def test_a_case_whose_id_is_the_number_0_is_erased_too(write, goldkit_command, tmp_path):
+    rows = [{"id": number, "input": text, "expected": "x"} for number, text in enumerate([SECRET, "Hello?"])]
+    lines = "".join(f"{json.dumps(row)}\n" for row in rows)
+    path = write("set/cases.jsonl", lines)
+    goldkit_command("init", path.parent, "--from", path)
+    assert goldkit_command("tag", path.parent).exit_code == 0
+    write("set/cases.jsonl.orig", lines)
+    done = goldkit_command("case", "redact", path.parent, "0", "--by=a", "--reason=r", "--yes")
+    held = [file for file in path.parent.rglob("*") if file.is_file() and b"landlord" in file.read_bytes()]
+    assert (done.exit_code, held) == (0, [])
 
 
 def test_a_document_that_many_cases_share_stops_nothing(folder, erase):

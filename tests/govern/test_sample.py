@@ -129,6 +129,12 @@ def test_a_team_s_own_spreadsheet_comes_in(folder, write, goldkit_command, tmp_p
     assert folder.read().cases["s-003"].input == {"Subject": "Gift", "Question": "No receipt?"}
 
 
+def test_an_id_of_0_takes_the_prefix_too(write, goldkit_command, tmp_path):
+    own = write("own.jsonl", '{"id": 0, "input": "a"}\n{"id": 1, "input": "b"}\n')
+    goldkit_command("init", tmp_path / "set", "--from", own, "--id-prefix=s-")
+    assert list(gk.read_dataset(tmp_path / "set").cases) == ["s-0", "s-1"]
+
+
 def test_json_takes_columns_too_and_a_displaced_field_is_kept(write, goldkit_command, tmp_path):
     own = write("own.jsonl", '{"id": 1, "key": "k", "q": {"n": 2}, "a": "4", "meta": {"from": "authored"}}\n')
     words = ("--column=id=key", "--column=input=q", "--column=expected=a", "--column=provenance.source=meta.from")
