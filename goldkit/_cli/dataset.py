@@ -158,14 +158,14 @@ def merge(dataset: Path, ours: tuple[str, ...], theirs: tuple[str, ...]) -> None
 @dataset_argument
 @required_by
 def repair(dataset: Path, by: str) -> None:
-    """Settle a folder whose cases, log and versions disagree, as after a merge by hand or with -X ours.
+    """Settle a folder whose cases, log and versions disagree.
 
     It finishes every erasure, sets aside reviews that the log lacks, and restores deleted cases from the versions. A
     case whose status is told in two ways goes back to review, leaves, or is disputed; none is accepted. Each step is
     logged. It exits with 1 if the check still finds an error.
 
-    It cannot bring back a step that both the cases and the log lost. While you can, undo such a merge and make it
-    again with goldkit merge.
+    It cannot bring back a step that both the cases and the log lost, as in a merge by hand or with -X ours. While you
+    can, undo such a merge and make it again with goldkit merge.
     """
     from goldkit._govern.repair import repair as settle
     from goldkit._govern.store import transaction

@@ -10,6 +10,10 @@ from goldkit._reports.catalog import EXAMPLE_PLAN, notebook_path, report_names
 from goldkit._reports.declaration import TIMEOUT, Parameter, declaration
 
 _FOLDER = click.Path(file_okay=False, path_type=Path)
+_EVERYDAY = (
+    *("runs", "ratings", "dataset", "baseline", "candidate", "humans", "judges", "traffic", "against", "policy"),
+    *("effect", "system", "alarm", "out"),
+)
 _READING = (
     *("columns", "systems", "metric", "metrics", "format", "encoding", "date", "split", "scale", "pass_at"),
     *("lower_is_better", "errors"),
@@ -21,13 +25,22 @@ def _out(default: str, text: str = "The folder to write to.") -> click.Option:
 
 
 class _Report(click.Command):
-    """Its help starts with the report's own flags. Those that say how to read results are the same in every report."""
+    """Its help starts with the few flags that most runs need. Of a user's own notebook, any flag may be one."""
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        sections: dict[str, list[tuple[str, str]]] = {"Options": [], "How to read the results": []}
+        sections: dict[str, list[tuple[str, str]]] = {"Options": [], "More options": [], "How to read the results": []}
+        everyday, more, reading = sections.values()
+        is_own = self.name not in report_names()
         for flag in self.get_params(ctx):
-            if record := flag.get_help_record(ctx):
-                sections["How to read the results" if flag.name in _READING else "Options"].append(record)
+            record = flag.get_help_record(ctx)
+            if record is None:
+                continue
+            if flag.name in _READING:
+                reading.append(record)
+            elif flag.name in _EVERYDAY or is_own:
+                everyday.append(record)
+            else:
+                more.append(record)
         for title, records in sections.items():
             if records:
                 with formatter.section(title):

@@ -32,6 +32,7 @@ def test_a_command_loads_no_library_that_it_does_not_use(module, heavy):
 def test_each_parameter_has_a_flag(goldkit_command, name):
     shown = goldkit_command("report", name, "--help").output
     assert [p.flag for p in declaration(notebook_path(name)).parameters.values() if p.flag not in shown] == []
+    assert 3 <= shown.partition("More options")[0].count("\n  --") <= 10
 
 
 @pytest.mark.parametrize(
