@@ -6,6 +6,7 @@ from typing import Any
 
 import ipywidgets as widgets
 
+from goldkit._display.cards import laid_out
 from goldkit._files.names import names
 from goldkit._files.reading import PathName
 from goldkit._files.table import fold
@@ -261,7 +262,7 @@ def _state(rows: list[Row]) -> str:
 
 def _page(row: Row, holds_outputs: bool) -> str:
     """The system is named only where the rater needs it to find the output, since its name could sway them."""
-    case = {"Input": row["input"], "Expected": row["expected"]}
+    case = {"Input": laid_out(row["input"] or ""), "Expected": row["expected"]}
     if row["first"] or row["second"] or row["order"]:
         pair = {"First": _or_empty(row["first"]), "Second": _or_empty(row["second"])}
         return form.passages(case) + form.side_by_side(pair)

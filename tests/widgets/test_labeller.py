@@ -42,6 +42,12 @@ def saved(sheet, rater="human"):
     return dict(table.filter(rater=rater).drop_nulls("value").select("case_id", "label").rows())
 
 
+def test_a_chat_reads_as_a_dialogue(sheet, drive):
+    chat = [{"role": "user", "content": "Is it late?"}, {"role": "assistant", "content": "No."}]
+    draw(sheet, JUDGED.with_columns(input=pl.lit(json.dumps(chat))))
+    assert "user: Is it late?\n\nassistant: No." in drive(gk.labeller(sheet)).text
+
+
 @pytest.mark.parametrize("name", ["sheet.csv", "sheet.xlsx"])
 def test_each_label_is_saved_at_once_and_a_new_form_resumes(tmp_path, name, drive):
     ids = draw(sheet := tmp_path / name)
