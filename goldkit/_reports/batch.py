@@ -12,9 +12,9 @@ from tqdm import tqdm
 
 from goldkit._files.publish import check_targets, hidden_folder, make_folder, reveal
 from goldkit._findings import GoldkitError
-from goldkit._reports.entries import Entry, broken_entry, entry
+from goldkit._reports.entries import PLAN, Entry, broken_entry, entry
 from goldkit._reports.front_page import publish_front_page
-from goldkit._reports.index import PLAN, index_files
+from goldkit._reports.index import index_files
 from goldkit._reports.news import STAMP, earlier_runs
 from goldkit._reports.outputs import FRONT_PAGE, INDEX, PAGE, SUMMARY
 from goldkit._reports.page import publish_page

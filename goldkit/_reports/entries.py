@@ -12,6 +12,8 @@ from goldkit._reports.parameters import Job
 
 # Their answers may hold words of the cases, which stay on their own pages.
 OF_CASE_TEXT = ("cases", "explain")
+# The report of the one entry of a run that could not start.
+PLAN = "the plan"
 MARKS = {2: "broken", 1: "fail", 3: "fail"}
 
 

@@ -10,15 +10,13 @@ from goldkit._display.html import templates
 from goldkit._display.result import SCHEMA_VERSION
 from goldkit._files.publish import Output
 from goldkit._findings import listing
-from goldkit._reports.entries import OF_CASE_TEXT, Entry
+from goldkit._reports.entries import OF_CASE_TEXT, PLAN, Entry
 from goldkit._reports.news import EarlierRun, news
 from goldkit._reports.outputs import INDEX, PAGE, SUMMARY
 from goldkit._reports.page import page, page_files
 from goldkit._reports.render import exit_order
 from goldkit._reports.summary import summary
 
-# The report of the one entry of a run that could not start.
-PLAN = "the plan"
 _SMALL_CHART = re.compile(r'<div class="gk-phone"[^>]*>(<svg.*?</svg>)</div>', re.DOTALL)
 
 
@@ -40,7 +38,9 @@ def index_files(
     of_text = [found["name"] for found in ordered if found["report"] in OF_CASE_TEXT]
     charts = {path.stem: _small_chart(html) for path, html in pages.items() if path.stem not in of_text}
     inputs = [origin for found in entries for origin in found["inputs"]]
-    shown = {"entries": ordered, "lead": lead, "previous": previous, "news": told, "charts": charts}
+    # A plan that could not start has no reports to list, and its fault is the headline.
+    listed = [found for found in ordered if found["report"] != PLAN]
+    shown = {"entries": listed, "lead": lead, "previous": previous, "news": told, "charts": charts}
     html = page("index.html", "index", title, inputs, False, headline=headline, is_dated=earlier is not None, **shown)
     files = page_files(folder / "index.html", html)
     record = {

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from goldkit._reports.entries import MARKS, Entry
+from goldkit._reports.entries import MARKS, PLAN, Entry
 
 STAMP = "%Y-%m-%d_%H%M%S"
 
@@ -29,6 +29,7 @@ class _EarlierEntry(BaseModel):
     headline: str
     exit_code: int
     findings: list[_Warning]
+    report: str = ""
     mark: str | None = None
     troubles: list[str] | None = None
     details: dict[str, _Detail] = {}
@@ -81,12 +82,15 @@ def news(found: Entry, earlier: Sequence[EarlierRun]) -> News:
     if not earlier:
         return News([detail["text"] for key, detail in found["details"].items() if key in found["troubles"]])
     own = [each for run in earlier for each in run.reports if each.name == found["name"]]
-    if not own and found["exit_code"] == 2:
-        return News([])
+    last = earlier[0].reports
+    if found["exit_code"] == 2 and all(each.name != found["name"] for each in last):
+        return News(["The run before did not have this fault."])
     if not own:
         return News(["This report is new.", *news(found, []).changes])
     changes = []
     mark = own[0].mark or MARKS.get(own[0].exit_code, "pass")
+    if any(each.report == PLAN for each in last):
+        mark = MARKS[2]
     if mark != found["mark"] and {mark, found["mark"]} != {"pass", "made"}:
         changes.append(f"Its mark went from {mark} to {found['mark']}.")
     if found["exit_code"] == 2:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from goldkit._dataset.measures import MeasureSettings, declared_measures
 from goldkit._files.reading import read_toml
-from goldkit._findings import GoldkitError, known_format, one_of, quoted
+from goldkit._findings import GoldkitError, count, known_format, one_of, quoted
 from goldkit._reports.catalog import notebook_path
 from goldkit._reports.declaration import EXAMPLE, TIMEOUT, declaration
 from goldkit._reports.parameters import Job, job
@@ -47,7 +47,7 @@ def read_plan(path: Path) -> Plan:
             work = _unchecked_job(entry, defaults, measures, path.parent, [earlier.name for earlier in jobs])
             _checked(_with_paths_that_exist(work), path.parent)
         except GoldkitError as error:
-            faults.append(f"  report {number} ({entry.get('report', 'unnamed')}): {error.message} {error.remedy}")
+            faults.append(f"  Report {number} ({entry.get('report', 'unnamed')}): {error.message} {error.remedy}")
             continue
         try:
             work = _checked(work, path.parent)
@@ -55,7 +55,7 @@ def read_plan(path: Path) -> Plan:
             missing[work.name] = error
         jobs.append(work)
     if faults:
-        raise GoldkitError(f"{path.name} has faults, so nothing was run.", "\n".join(faults).strip("\n"))
+        raise GoldkitError(f"{path.name} has {count(len(faults), 'fault')}, so nothing was run.", "\n".join(faults))
     taken = dict.fromkeys(name for work in jobs for name in _shared(work.notebook))
     for key in defaults:
         one_of(f"default in {path.name}:", key, [*taken, "timeout"])
@@ -104,12 +104,8 @@ def _with_paths_that_exist(work: Job) -> Job:
     declared, values = declaration(work.notebook).parameters, dict(work.values)
     for name, value in work.values.items():
         paths = value if isinstance(value, list) else [value]
-        if (
-            name in declared
-            and declared[name].is_path
-            and value != EXAMPLE
-            and all(isinstance(path, str) for path in paths)
-        ):
+        is_path = name in declared and declared[name].is_path
+        if is_path and value != EXAMPLE and all(isinstance(path, str) for path in paths):
             values[name] = "."
     return work._replace(values=values)
 

@@ -34,13 +34,10 @@ def summary(
         if found["mark"] not in _QUIET and found["next_step"]:
             lines.append(f"  - Next: {_line(found['next_step'])}")
     blocks.append("\n".join(lines))
-    is_whole = any(found["exit_code"] != 2 for found in entries)
     rest = [found for found in entries if found not in new]
-    gone = (
-        [each.name for each in previous.reports if each.name not in news and each.exit_code != 2]
-        if previous and is_whole
-        else []
-    )
+    gone = []
+    if previous and any(found["exit_code"] != 2 for found in entries):
+        gone = [each.name for each in previous.reports if each.name not in news and each.exit_code != 2]
     others = {
         "The index also has news of {}.": [found["name"] for found in new[_MOST_REPORTS:]],
         "Still not passing: {}.": [found["name"] for found in rest if found["mark"] not in _QUIET],

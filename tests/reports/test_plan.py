@@ -98,10 +98,18 @@ def test_a_plan_that_cannot_start_shows_on_the_front_page(write, goldkit_command
     for text in ('title = "Nightly"\n[[reports]]\nreport = "scroes"', "[[reports"):
         assert goldkit_command("run", write("plan.toml", text), "--out", tmp_path / "out").exit_code == 2
         page = (tmp_path / "out/index.html").read_text("utf-8")
-        assert ("<h1>Nightly</h1>" in page, 'gk-headline">No decision: the plan could not start' in page) == (
-            True,
-            True,
-        )
+        assert "<h1>Nightly</h1>" in page
+        assert 'gk-headline">No decision: the plan could not start' in page
+
+
+def test_it_is_news_when_a_plan_breaks_and_when_it_is_mended(notebook, write, goldkit_command, tmp_path):
+    notebook("own", 'label = ""\ncode = 0', SHOW)
+    quiet = []
+    for report in ("own.ipynb", "scroes", "scroes", "own.ipynb", "scroes"):
+        goldkit_command("run", write("plan.toml", f'[[reports]]\nreport = "{report}"'), "--out", tmp_path / "out")
+        pages = tmp_path / "out/index.html", max((tmp_path / "out").glob("2*")) / "summary.md"
+        quiet.append({"Nothing is new" in path.read_text("utf-8") for path in pages})
+    assert quiet == [{False}, {False}, {True}, {False}, {False}]
 
 
 def test_a_page_of_the_users_own_is_not_replaced_by_the_front_page(write, goldkit_command):
