@@ -54,7 +54,8 @@ def tell(findings: Sequence[Finding]) -> None:
 
 def tally(cases: Sequence["Case"], before: Mapping[str, "Case"] | None = None) -> str:
     """Where each case now stands, or of many, how many stand where; and what comes next."""
-    sizes, lines = Counter(one.status for one in cases), []
+    sizes = Counter(one.status for one in cases)
+    lines = []
     if len(cases) > 10:
         lines = [f"{count(size, 'case')} {'is' if size == 1 else 'are'} {status}." for status, size in sizes.items()]
     else:

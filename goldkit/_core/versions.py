@@ -12,7 +12,7 @@ from goldkit._core.runs import CONFIGURATION, INSTRUMENT, TRAITS, Runs
 from goldkit._core.sample import Sample
 from goldkit._dataset.dataset import Dataset
 from goldkit._dataset.difference import difference
-from goldkit._dataset.oracles import apply_oracle
+from goldkit._dataset.oracles import assess
 from goldkit._stats.bridge import can_link, line_link
 from goldkit._stats.spread import Floats, Interval
 
@@ -156,10 +156,10 @@ def _regrade(
     rows = before.rows.filter(pl.col("case_id").is_in(ids)).drop_nulls("score")
     graded, disagreed = {}, []
     for name, outputs, scores in rows.group_by("case_id").agg("output", "score").iter_rows():
-        verdicts = [apply_oracle(new.cases[successors[name]].expected, output).passed for output in outputs]
+        verdicts = [assess(new.cases[successors[name]].expected, output).passed for output in outputs]
         if None not in verdicts:
             graded[name] = verdicts.count(True) / len(verdicts)
-            then = [apply_oracle(old.cases[name].expected, output).passed for output in outputs]
+            then = [assess(old.cases[name].expected, output).passed for output in outputs]
             if any(passed not in (None, score) for passed, score in zip(then, scores, strict=True)):
                 disagreed.append(name)
     return graded, sorted(disagreed)

@@ -3,7 +3,7 @@
 import datetime as dt
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from typing import Annotated, Any, Literal, get_args
@@ -26,8 +26,9 @@ CAUSES = ("ambiguous_input", "ambiguous_expectation", "policy_change", "privacy"
 UNLOGGED = "unlogged"
 OUTCOMES = ("keep", "replace", "deprecate", "exclude")
 
-
 _read_date = lru_cache(maxsize=4096)(read_date)
+# A validator takes time to build, so each is built on first use.
+adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 def _day(value: object) -> object:
@@ -173,9 +174,7 @@ class Case:
     deprecated_after: Annotated[str | None, Field(description="The last version in which it counted.")] = None
     supersedes: Annotated[str | None, Field(description="The id of the case that it replaces.")] = None
     redacted: Redaction | None = None
-    hash_was: Annotated[str | None, Field(description="In a snapshot, its hash before a redaction hid its group.")] = (
-        None
-    )
+    hash_was: Annotated[str | None, Field(description="In a snapshot, its hash before its group was hidden.")] = None
     # Where the case stands in its file, and its JSON as written there.
     line: SkipJsonSchema[int] = 0
     text: SkipJsonSchema[str] = ""
@@ -192,7 +191,9 @@ class Case:
     @property
     def hash(self) -> str:
         """The SHA-256 of its line. Redaction keeps it."""
-        return self.redacted.hash if self.redacted else self.hash_was or digest(self.text)
+        if self.redacted:
+            return self.redacted.hash
+        return self.hash_was or digest(self.text)
 
     @property
     def content(self) -> str:
@@ -236,7 +237,9 @@ class Case:
     def allows(self, use: str) -> bool:
         """Whether `allowed_uses` and, for training, few_shot and prompt_debugging, the controls permit a use."""
         control: bool | None = getattr(self.leakage_controls, f"{use}_allowed", None)
-        return (self.allowed_uses is None or use in self.allowed_uses) if control is None else control
+        if control is not None:
+            return control
+        return self.allowed_uses is None or use in self.allowed_uses
 
 
 _CANONICAL = json.JSONEncoder(sort_keys=True, separators=(",", ":"))
@@ -259,14 +262,10 @@ def parse_case(record: Mapping[str, Any], line: int = 0, text: str | None = None
     """A Case from a record in either spelling. Raises pydantic's ValidationError."""
     fields = normalised(record)
     fields["line"], fields["text"] = line, text or as_line(record)
-    return _adapter().validate_python(fields)
+    case: Case = adapter(Case).validate_python(fields)
+    return case
 
 
 def json_schema() -> dict[str, Any]:
     """The JSON Schema of a case as goldkit writes it."""
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **_adapter().json_schema()}
-
-
-@cache
-def _adapter() -> TypeAdapter[Case]:
-    return TypeAdapter(Case)
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **adapter(Case).json_schema()}

@@ -21,6 +21,7 @@ _PLAIN = {
     "cleared": "found in it no text of a redacted case that it is related to",
     "masked": "hid its group, which was a redacted case's personal data",
     "repaired": "settled a difference between its record and the log",
+    "set_by_hand": "recorded a status that was set by hand",
     "withdrawn": "withdrew it, to redact it",
 }
 
@@ -145,14 +146,11 @@ def _logged(entry: Entry) -> str:
     match entry.event:
         case "adopted":
             return f"adopted as {details.get('status')}"
-        case "set_by_hand":
-            return "recorded a status that was set by hand"
         case "split":
             return f"put it in the {details.get('split')} split"
         case "exposure":
-            return _words(
-                "exposed it", details.get("use") and f"for {details['use']}", entry.version and f"({entry.version})"
-            )
+            use = details.get("use")
+            return _words("exposed it", use and f"for {use}", entry.version and f"({entry.version})")
         case event:
             return _PLAIN.get(event, event)
 

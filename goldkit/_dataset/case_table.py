@@ -1,7 +1,6 @@
 """From the rows of a table to the records of cases."""
 
 import json
-import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from difflib import get_close_matches
@@ -9,12 +8,13 @@ from typing import Any
 
 from goldkit._dataset.case import SOURCES, Case
 from goldkit._dataset.spelling import LISTS, OTHER_NAMES
+from goldkit._files.headers import loosely
 from goldkit._files.inputs import Input
 from goldkit._files.mappings import mapped_parts, possible_headings
 from goldkit._files.reading import Source
 from goldkit._files.records import as_cells, dig, parsed
 from goldkit._files.spreadsheet_escape import unescaped
-from goldkit._files.table import ROW, Table, fold, match_heading, read_tables
+from goldkit._files.table import ROW, Table, match_heading, read_tables
 from goldkit._files.values import MISSING, as_date, as_list, as_text
 from goldkit._findings import Finding, GoldkitError, listing, quoted
 
@@ -73,8 +73,8 @@ AS_WRITTEN = Layout()
 def checked_field(name: str) -> str:
     """A field's name, which may be the team's own unless it looks like a misspelling."""
     first, dot, rest = name.strip().partition(".")
-    if field_name(first) in FIELDS:
-        return field_name(first) + dot + rest
+    if loosely(first) in FIELDS:
+        return loosely(first) + dot + rest
     if near := get_close_matches(first, FIELDS, 1, 0.8):
         raise GoldkitError(f"{quoted(first)} is not a field of a case.", f"Did you mean {quoted(near[0])}?")
     return name.strip()
@@ -124,16 +124,12 @@ def mapped_columns(table: Table, layout: Layout, *, keep_others: bool = True) ->
     used = {heading for headings in mapped.values() for heading in headings}
     displaced = {OTHER_NAMES.get(name, name) for name in columns}
     for heading in (heading for heading in table.headings if keep_others and heading not in used):
-        key = field_name(heading)
-        key, values = _column(table, heading, f"original_{key}" if OTHER_NAMES.get(key, key) in displaced else heading)
+        key = loosely(heading)
+        is_displaced = OTHER_NAMES.get(key, key) in displaced
+        key, values = _column(table, heading, f"original_{key}" if is_displaced else heading)
         if columns.setdefault(key, values) is not values:
             raise GoldkitError(f"{table.name} has two columns named {quoted(key)}.", "Rename or remove one.")
     return columns
-
-
-def field_name(heading: str) -> str:
-    """`Added in` as `added_in`. To pass over such a column would change in silence which cases count."""
-    return re.sub(r"[\s-]+", "_", fold(heading))
 
 
 def cell_value(text: str) -> Any:
@@ -146,10 +142,10 @@ def cell_value(text: str) -> Any:
 
 def _column(table: Table, heading: str, name: str) -> tuple[str, list[Any]]:
     first, dot, rest = name.strip().partition(".")
-    part, cells = field_name(first), as_text(table.frame[heading])
+    part, cells = loosely(first), as_text(table.frame[heading])
     if part not in FIELDS:
         return name, cells.to_list()
-    key = part + dot + (rest if part in _CONTENT else field_name(rest))
+    key = part + dot + (rest if part in _CONTENT else loosely(rest))
     if key in LISTS:
         return key, [tags or None for tags in as_list(table.frame[heading]).to_list()]
     if key in _DATES:
@@ -159,7 +155,9 @@ def _column(table: Table, heading: str, name: str) -> tuple[str, list[Any]]:
     if key == "expected":
         # An answer such as [1, 2] is text to match, since only an object can be an oracle.
         return key, [cell_value(cell) if cell and cell[0] == "{" else cell for cell in cells]
-    return key, [cell and cell_value(cell) for cell in cells] if part in _NESTED else cells.to_list()
+    if part in _NESTED:
+        return key, [cell and cell_value(cell) for cell in cells]
+    return key, cells.to_list()
 
 
 def nested_record(cells: dict[str, Any]) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from goldkit._dataset.case import Case, digest
-from goldkit._dataset.normalize import loosely
+from goldkit._dataset.normalize import comparable
 
 FINGERPRINT_DIGITS = 16
 _canonical = json.JSONEncoder(sort_keys=True).encode
@@ -36,4 +36,4 @@ def _loose(value: object) -> object:
         return {key: _loose(inner) for key, inner in value.items()}
     if isinstance(value, list):
         return [_loose(inner) for inner in value]
-    return loosely(value) if isinstance(value, str) else value
+    return comparable(value) if isinstance(value, str) else value

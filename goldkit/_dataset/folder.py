@@ -6,12 +6,10 @@ import json
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from pydantic import TypeAdapter
-
+from goldkit._dataset.case import adapter
 from goldkit._dataset.conflicts import marker_faults
 from goldkit._dataset.contract import FORMAT
 from goldkit._dataset.faults import Fault, refuse
@@ -59,11 +57,9 @@ def dataset_folder(path: Path) -> Path:
     if not folder.is_dir() or stored(folder, CONTRACT) is None:
         if folder.is_file():
             raise GoldkitError(f"{path} is a file, not a dataset folder.", f"Make one: goldkit init DIR --from {path}")
-        raise GoldkitError(
-            f"{folder} is not a dataset folder: "
-            + (f"it has no {CONTRACT}." if folder.exists() else "it is not there."),
-            "Check the path, name a file of cases, or make a dataset with goldkit init.",
-        )
+        why = f"it has no {CONTRACT}" if folder.exists() else "it is not there"
+        remedy = "Check the path, name a file of cases, or make a dataset with goldkit init."
+        raise GoldkitError(f"{folder} is not a dataset folder: {why}.", remedy)
     return folder
 
 
@@ -162,17 +158,12 @@ class Manifest:
     guides: dict[str, str] | None = None
 
 
-@cache
-def _adapter(kind: type) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)
-
-
 def _stored_record(kind: type, text: str, file: str) -> Any:
     """A record with a format version, or None when it is damaged."""
     try:
         record = json.loads(text)
         known_format(record["format"], FORMAT, file)
-        return _adapter(kind).validate_python(record)
+        return adapter(kind).validate_python(record)
     except (ValueError, KeyError, TypeError):
         return None
 

@@ -99,7 +99,8 @@ def _same(want: Any, got: Any, path: str, oracle: Oracle) -> bool:
         tolerance = oracle.get("tolerance") if oracle["kind"] == "fields" else 0
         limit = tolerance.get(path, 0) if isinstance(tolerance, dict) else tolerance or 0
         # In decimals, since in floats 1.1 is further than 0.1 from 1.0.
-        return want == got or (want == want and abs(Decimal(str(want)) - Decimal(str(got))) <= Decimal(str(limit)))
+        distance = Decimal(0) if want == got else abs(Decimal(str(want)) - Decimal(str(got)))
+        return not distance.is_nan() and distance <= Decimal(str(limit))
     if isinstance(want, str) and isinstance(got, str):
         return normalized(want, oracle.get("normalize")) == normalized(got, oracle.get("normalize"))
     return want is got

@@ -33,11 +33,6 @@ REVIEWERS = 2
 DISAGREED = "The two reviewers disagreed."
 
 
-def can_move(before: Status, after: Status) -> bool:
-    """Whether some command takes a case from one status to the other."""
-    return any(after in moves.get(before, ()) for moves in TRANSITIONS.values())
-
-
 def people(names: Iterable[str | None]) -> set[str]:
     """The different people among names, whatever their letter case and spacing."""
     return {" ".join(name.split()).casefold() for name in names if name and name.strip()}
@@ -118,8 +113,9 @@ def in_dispute(case: Case) -> bool:
 
 def is_settled(case: Case) -> bool:
     """Whether its input and expectation are fixed for good: it is no proposal, nor a proposal in dispute."""
-    dispute = case.open_dispute if case.status == "disputed" else None
-    return "proposed" not in (case.status, dispute and dispute.was)
+    if case.status == "disputed" and case.open_dispute:
+        return case.open_dispute.was != "proposed"
+    return case.status != "proposed"
 
 
 def logged_statuses(log: Iterable[Entry], event: str | None = None) -> dict[str, Status]:

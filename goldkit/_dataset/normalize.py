@@ -132,13 +132,13 @@ def normalized(text: str, steps: Collection[str] | None) -> str:
     return text
 
 
-def loosely(text: str) -> str:
+def comparable(text: str) -> str:
     """A text as assertions read it."""
     return normalized(text, ("unicode", "case", "whitespace")).replace("’", "'")
 
 
 def has_phrase(text: str, phrase: str) -> bool:
-    """Whether a phrase is anywhere in a text, with each of its numbers whole. Both have been through `loosely`."""
+    """Whether a phrase is anywhere in a text, with each of its numbers whole. Both have been through `comparable`."""
     text, phrase = text.replace("–", "-"), phrase.replace("–", "-")
     wanted = list(map(_value, _NUMBER.finditer(phrase)))
     if not wanted:

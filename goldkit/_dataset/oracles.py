@@ -22,8 +22,7 @@ from goldkit._dataset.extract import (
     without_reasoning,
 )
 from goldkit._dataset.json_match import ABSENT, FieldResult, Oracle, field_results, is_number, labels, matches
-from goldkit._dataset.normalize import NORMALIZERS as NORMALIZERS
-from goldkit._dataset.normalize import has_phrase, loosely, normalized
+from goldkit._dataset.normalize import NORMALIZERS, comparable, has_phrase, normalized
 from goldkit._dataset.patterns import is_found, pattern_fault
 from goldkit._dataset.quantities import Quantity, read_quantity, shortfall
 from goldkit._dataset.schemas import may_backtrack, referred_to, schema_faults, unchecked_formats, validator
@@ -47,15 +46,8 @@ RATED = ("rubric", "judgment")
 _ALSO_NOTES = ("name", "value", "pattern")
 
 
-class Verdict(NamedTuple):
-    """`passed` is None when the output cannot be scored. `reason` may name a field, but never quotes a value."""
-
-    passed: bool | None
-    reason: str = ""
-
-
 class Assessment(NamedTuple):
-    """A verdict with its parts, which hold case text.
+    """`passed` is None when the output cannot be scored. `reason` quotes no value, but the other parts hold case text.
 
     `fields` has every field of a `fields` oracle, whatever the output, and it passes when all are right. `label` is
     the key of an `exact` or `one_of` oracle that could be a class, and it passes when `predicted` equals that. Both
@@ -67,16 +59,6 @@ class Assessment(NamedTuple):
     fields: tuple[FieldResult, ...] = ()
     label: str | None = None
     predicted: str | None = None
-
-
-def apply_oracle(expected: object, output: str | None) -> Verdict:
-    """The verdict of `assess`, without its parts.
-
-    >>> apply_oracle({"kind": "fields", "fields": {"order": None}}, '{"pallets": 6}')
-    Verdict(passed=False, reason='field order is missing')
-    """
-    assessment = assess(expected, output)
-    return Verdict(assessment.passed, assessment.reason)
 
 
 def assess(expected: object, output: str | None) -> Assessment:
@@ -158,7 +140,7 @@ def suits(step: Step, oracle: Oracle) -> bool:
 
 
 def _own_extract(oracle: Oracle) -> Any:
-    """Before the option existed, a team could keep a passage of its source under that name."""
+    """A passage of prose under that name is a team's own note, and no step."""
     extract = oracle.get("extract")
     return None if isinstance(extract, str) and len(extract.split()) > 2 else extract
 
@@ -341,7 +323,7 @@ def _by_field(oracle: Oracle, answer: str | None, lack: str) -> Assessment:
 def _by_value(oracle: Oracle, answer: str | None, lack: str) -> Assessment:
     keys = _keys(oracle)
     if "choice" in _steps(oracle):
-        keys = [bare_letter(key) or key if isinstance(key, str) else key for key in keys]
+        keys = [(bare_letter(key) or key) if isinstance(key, str) else key for key in keys]
     passed = answer is not None and any(_equals(key, answer, oracle) for key in keys)
     reason = ""
     if not passed:
@@ -385,16 +367,16 @@ def _has_pattern(oracle: Oracle, answer: str) -> Assessment:
 
 def _assertions(oracle: Oracle, answer: str) -> Assessment:
     """Reasoning earns no pass, but a forbidden claim counts there too unless a step takes it off."""
-    read = cache(loosely)
+    read = cache(comparable)
 
     def says(phrase: str) -> bool:
-        return has_phrase(read(without_reasoning(answer, phrase)), loosely(phrase))
+        return has_phrase(read(without_reasoning(answer, phrase)), comparable(phrase))
 
     def avoids(phrase: str) -> bool:
-        return not has_phrase(read(answer), loosely(phrase))
+        return not has_phrase(read(answer), comparable(phrase))
 
     def cites(source: str) -> bool:
-        whole = rf"(?<!\w)(?<!\w[.-]){re.escape(loosely(source).casefold())}(?![.-]?\w)"
+        whole = rf"(?<!\w)(?<!\w[.-]){re.escape(comparable(source).casefold())}(?![.-]?\w)"
         return bool(re.search(whole, read(without_reasoning(answer)).casefold(), re.ASCII))
 
     tests: dict[str, tuple[str, Callable[[str], bool]]] = {

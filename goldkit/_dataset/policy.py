@@ -3,13 +3,12 @@
 import os
 import re
 from collections.abc import Collection, Mapping
-from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 
-from goldkit._dataset.case import SOURCES, SPLITS
+from goldkit._dataset.case import SOURCES, SPLITS, adapter
 from goldkit._dataset.contract import FORMAT
 from goldkit._dataset.dataset import Dataset
 from goldkit._dataset.measures import STATISTIC, MeasureSettings, declared_measures
@@ -26,7 +25,8 @@ REQUIREMENTS = ("all_pass", "min_rate", "no_worse", "at_most", "at_least", "no_l
 BARS = {"min_rate": "rate", "no_worse": "margin", "at_most": "value", "at_least": "value"}
 # In place of a name, it stands for each stratum, slice, field or label.
 EACH = "*"
-_OF_CLASSES = ("precision", "recall", "f1", "macro_f1")
+_OF_ONE_CLASS = ("precision", "recall", "f1")
+_OF_CLASSES = (*_OF_ONE_CLASS, "macro_f1")
 _BAR_EXAMPLES = {
     "rate": "rate = 0.9 for 90%",
     "margin": 'margin = 0.05 for 5 points; or a percentage of the baseline, as in margin = "10%"',
@@ -82,6 +82,7 @@ _Name = Annotated[str, Field(strict=True, min_length=1), BeforeValidator(_trimme
 # goldkit's own words may be in any letter case.
 _Word = Annotated[_Name, BeforeValidator(_lowered)]
 _Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
+_Statistic = Annotated[_Word, Field(pattern=f"{STATISTIC}|^({'|'.join(_OF_CLASSES)})$")]
 _Inconclusive = Annotated[_Word, _among("value of inconclusive", ["block", "allow"])]
 
 
@@ -101,9 +102,7 @@ class Rule(NamedTuple):
     source: _Word | None = None
     corrected: Annotated[bool, Field(strict=True)] = False
     metric: _Name | None = None
-    statistic: Annotated[_Word, Field(pattern="|".join([STATISTIC, *(f"^{name}$" for name in _OF_CLASSES)]))] | None = (
-        None
-    )
+    statistic: _Statistic | None = None
     value: _Number | None = None
     relative_margin: bool = False
     inconclusive: _Inconclusive | None = None
@@ -243,11 +242,9 @@ def check_scopes(stated: Policy, dataset: Dataset, also: Mapping[str, Collection
             try:
                 one_of(key, name, natural(names))
             except GoldkitError as error:
-                other = next(
-                    (f"It is a {kind}: write {kind} = in place of {key} =." for kind in known if name in known[kind]),
-                    "",
-                )
-                raise GoldkitError(f"Release rule {number}: {error.message}", other or error.remedy) from None
+                meant = next((kind for kind in known if name in known[kind]), None)
+                remedy = f"It is a {meant}: write {meant} = in place of {key} =." if meant else error.remedy
+                raise GoldkitError(f"Release rule {number}: {error.message}", remedy) from None
 
 
 def _rule(stated: object) -> Rule:
@@ -274,16 +271,11 @@ def _rule(stated: object) -> Rule:
 
 def _validated(kind: type, stated: Mapping[str, Any]) -> Any:
     try:
-        return _adapter(kind).validate_python(dict(stated))
+        return adapter(kind).validate_python(dict(stated))
     except ValidationError as error:
         key = str(error.errors()[0]["loc"][0])
         fault, remedy = _FAULTS.get(key, _NOT_A_NAME)
         raise GoldkitError(f"{key} is {quoted(stated[key])}{fault}.", remedy) from None
-
-
-@cache
-def _adapter(kind: type) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)
 
 
 def _check_part(rule: Rule) -> None:
@@ -291,10 +283,10 @@ def _check_part(rule: Rule) -> None:
         raise GoldkitError(f"A field or class cannot take {rule.require}.", "Require min_rate or no_worse.")
     if rule.metric is not None or rule.corrected:
         raise GoldkitError("A rule on a field or class takes neither metric nor corrected.", "Remove it.")
-    if rule.label is not None and rule.statistic not in _OF_CLASSES[:3]:
+    if rule.label is not None and rule.statistic not in _OF_ONE_CLASS:
         remedy = "Set statistic to precision, recall or f1. For macro_f1, leave label out."
         raise GoldkitError("A rule on a label needs a figure of that class.", remedy)
-    if rule.label is None and rule.statistic in _OF_CLASSES[:3]:
+    if rule.label is None and rule.statistic in _OF_ONE_CLASS:
         raise GoldkitError(f"{rule.statistic} is of one class.", 'Name it with label, or write label = "*" for each.')
     if rule.statistic not in (None, *_OF_CLASSES):
         raise GoldkitError(f"A field has no {rule.statistic}.", "Leave statistic out, to test how often it is right.")

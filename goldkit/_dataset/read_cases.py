@@ -11,10 +11,11 @@ from pydantic import ValidationError
 from pydantic_core import from_json
 
 from goldkit._dataset.case import Case, parse_case
-from goldkit._dataset.case_table import AS_WRITTEN, FIELDS, Layout, cell_value, checked_field, field_name, table_records
+from goldkit._dataset.case_table import AS_WRITTEN, FIELDS, Layout, cell_value, checked_field, table_records
 from goldkit._dataset.faults import Fault, explained, refuse
 from goldkit._dataset.spelling import OTHER_NAMES, as_written, respelt, stated_id
 from goldkit._files import limits
+from goldkit._files.headers import loosely
 from goldkit._files.inputs import Input
 from goldkit._files.reading import decode, json_values, parse_json, read_bytes, suffix
 from goldkit._files.records import dig
@@ -31,10 +32,14 @@ def read_records(path: Path, layout: Layout = AS_WRITTEN) -> tuple[Iterable[Numb
     if suffix(path) in (".jsonl", ".ndjson", ".json"):
         data, origin = read_bytes(path)
         records = _json_records(decode(data, path.name), path.name)
-        records = map(_folded, _renamed(list(records), layout, path.name) if layout.columns else records)
+        if layout.columns:
+            records = _renamed(list(records), layout, path.name)
+        records = map(_folded, records)
     else:
         records, origin, findings = table_records(path, layout)
-    return _prefixed(list(records), layout) if layout.id_prefix else records, origin, findings
+    if layout.id_prefix:
+        records = _prefixed(list(records), layout)
+    return records, origin, findings
 
 
 def _renamed(records: list[Numbered], layout: Layout, file: str) -> Iterator[Numbered]:
@@ -146,7 +151,9 @@ def _json_records(text: str, name: str) -> Iterable[Numbered]:
         return line_records(text)
     whole = values[0][1] if len(values) == 1 else None
     listed = whole.get("cases") if isinstance(whole, dict) else whole
-    return [(number, record, None) for number, record in (enumerate(listed, 1) if isinstance(listed, list) else values)]
+    if isinstance(listed, list):
+        values = list(enumerate(listed, 1))
+    return [(number, record, None) for number, record in values]
 
 
 def _folded(numbered: Numbered) -> Numbered:
@@ -154,7 +161,7 @@ def _folded(numbered: Numbered) -> Numbered:
     number, record, _ = numbered
     if not isinstance(record, dict) or record.keys() <= FIELDS:
         return numbered
-    names = {key: name for key in record if (name := field_name(key)) in FIELDS and name not in record}
+    names = {key: name for key in record if (name := loosely(key)) in FIELDS and name not in record}
     return (number, {names.get(key, key): value for key, value in record.items()}, None) if names else numbered
 
 

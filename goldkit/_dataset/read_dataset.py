@@ -157,7 +157,8 @@ def read_version(
     first = _snapshot(folder, read, versions, known, versions[0])
     adopted = {name: case for name, case in first.cases.items() if case.added_in != first.version}
     if version in named_versions(adopted):
-        return replace(replace(first, cases=adopted, _hash=None, _load=None).at(version), _load=first.at)
+        as_adopted = replace(first, cases=adopted, _hash=None, _load=None)
+        return replace(as_adopted.at(version), _load=first.at)
     # `v2` and `2.0` both name 2.0.0.
     if not version.strip("vV.0123456789"):
         version = next((tagged for tagged in versions if order(tagged) == order(version)), version)

@@ -30,9 +30,8 @@ def _entries(key: str, value: object) -> Iterator[tuple[str, str]]:
     elif isinstance(value, Mapping) and "reason" in value:
         for name in value:
             one_of(f"key under {key} in accept:", name, [*_PLACE_KEYS, "reason"])
-        yield from _entries(
-            "/".join([key, *(str(value[name]) for name in _PLACE_KEYS if name in value)]), value["reason"]
-        )
+        places = [str(value[name]) for name in _PLACE_KEYS if name in value]
+        yield from _entries("/".join([key, *places]), value["reason"])
     elif isinstance(value, Mapping) and value:
         for place, each in value.items():
             yield from _entries(f"{key}/{place}", each)

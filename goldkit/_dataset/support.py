@@ -45,7 +45,9 @@ class Support:
     def lost(self, case: Case, then: Case | None, field: str) -> int:
         """How many reviews or disputes the log or the last snapshot has, and the record lacks."""
         wanted = max(self.times.get((HISTORIES[field], case.id), 0), len(getattr(then, field)) if then else 0)
-        return wanted and max(wanted - len(getattr(case, field)) - self._written_off[field, case.id], 0)
+        if not wanted:
+            return 0
+        return max(wanted - len(getattr(case, field)) - self._written_off[field, case.id], 0)
 
     def unlogged_reviews(self, case: Case) -> list[Review]:
         """The reviews that no command recorded, and that the case did not come with."""
@@ -66,9 +68,9 @@ class Support:
 
     def earned_status(self, case: Case) -> Status:
         """The case's status, or the one before it where a step that led there is missing, as after a cherry-pick."""
-        if case.status == "accepted":
-            return "accepted" if self.was_accepted(case) else "proposed"
-        if case.status in ("proposed", "disputed") or case.redacted or self._has_left(case):
+        if case.status in ("proposed", "disputed"):
+            return case.status
+        if case.status != "accepted" and (case.redacted or self._has_left(case)):
             return case.status
         return "accepted" if self.was_accepted(case) else "proposed"
 

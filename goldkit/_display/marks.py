@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import altair as alt
 import polars as pl
 
-from goldkit._display.plot import Drawing, Names, rule
+from goldkit._display.plot import Drawing, Names, listed, rule
 from goldkit._display.terms import Terms, terms_of
 from goldkit._display.theme import BLUE, INK, MOST_MARKS, SERIES, WIDTH, caption
 
@@ -82,9 +82,9 @@ def intervals(
 
     def draw(drawing: Drawing) -> Any:
         drawing, channels, size = _labelled(drawing, by, color, most)
-        if log and _is_wide(drawing.terms.frame.select(value, low, high, *_listed(target))):
+        if log and _is_wide(drawing.terms.frame.select(value, low, high, *listed(target))):
             drawing = replace(drawing, log="x")
-        described = [*_listed(by), *_listed(color), value, f"{value}_interval"]
+        described = [*listed(by), *listed(color), value, f"{value}_interval"]
         shape = {"shape": color} if color else {}
         dots = drawing.chart({"x": value, **channels, **shape}, described)
         whiskers = drawing.chart({"x": low, "x2": high, **channels})
@@ -209,7 +209,7 @@ def lines(
         drawing, cuts = _few_series(drawing, color)
         channels: dict[str, Names] = {"x": x, **({"color": color} if color else {})}
         channels |= {"detail": detail} if detail else {}
-        described = [*_listed(color), x, value, f"{value}_interval"]
+        described = [*listed(color), x, value, f"{value}_interval"]
         dots = drawing.chart({"y": value, **channels, **({"shape": color} if color else {})}, described)
         size = 60 if drawing.terms.frame[x].n_unique() <= _MOST_DOTS else 10
         layers = [
@@ -256,8 +256,8 @@ def tiles(result: "Result", table: pl.DataFrame, x: Names, y: Names, value: str,
     30
     """
     terms = terms_of(result, table)
-    terms.check([*_listed(x), *_listed(y), value])
-    titles = {axis: terms.column(_listed(names)[0]).heading for axis, names in (("x", x), ("y", y))}
+    terms.check([*listed(x), *listed(y), value])
+    titles = {axis: terms.column(listed(names)[0]).heading for axis, names in (("x", x), ("y", y))}
     drawing, down, all_down = _first(Drawing(terms, table, titles=titles), y, most)
     drawing, across, all_across = _first(drawing, x, most)
     cut = f"{down} of {all_down:,} rows and {across} of {all_across:,} columns"
@@ -276,10 +276,6 @@ def tiles(result: "Result", table: pl.DataFrame, x: Names, y: Names, value: str,
     )
 
 
-def _listed(names: Names | None) -> list[str]:
-    return [names] if isinstance(names, str) else list(names or ())
-
-
 def _is_wide(figures: pl.DataFrame) -> bool:
     values = [value for row in figures.rows() for value in row if value is not None]
     return bool(values) and 0 < min(values) < max(values) / _WIDE
@@ -291,7 +287,7 @@ def _limits(value: str) -> tuple[str, str]:
 
 def _in_one_column(terms: Terms, values: Sequence[str], color: Names | None) -> tuple[Terms, str, Names | None]:
     """The rows that have a figure, with all figures under the first one's name and its `_limits` beside it."""
-    terms.check([*values, *_listed(color)])
+    terms.check([*values, *listed(color)])
     parts, names = [], (values[0], *_limits(values[0]))
     for value in values:
         sources = (value, "low", "high") if value == "estimate" else (value, *_limits(value))
@@ -314,11 +310,14 @@ def _panels(drawing: Drawing, value: str, draw: Callable[[Drawing], Any]) -> Any
 def _first(drawing: Drawing, names: Names, most: int) -> tuple[Drawing, int, int]:
     """The rows of the first labels, how many labels that is, and how many there are."""
     terms = drawing.terms
-    terms.check(_listed(names))
-    key = list(dict.fromkeys(source for name in _listed(names) for source in terms.sources(name)))
-    labels = terms.frame.select(key).unique(maintain_order=True)
-    kept = terms.frame.join(labels.head(most), on=key, how="semi", nulls_equal=True, maintain_order="left")
+    terms.check(listed(names))
+    labels = terms.frame.select(terms.sources_of(listed(names))).unique(maintain_order=True)
+    kept = _among(terms.frame, labels.head(most))
     return replace(drawing, terms=terms.of(kept)), min(most, labels.height), labels.height
+
+
+def _among(rows: pl.DataFrame, labels: pl.DataFrame) -> pl.DataFrame:
+    return rows.join(labels, on=labels.columns, how="semi", nulls_equal=True, maintain_order="left")
 
 
 def _few_series(drawing: Drawing, color: Names | None) -> tuple[Drawing, list[str]]:
@@ -327,10 +326,7 @@ def _few_series(drawing: Drawing, color: Names | None) -> tuple[Drawing, list[st
     if color:
         whole, shown, total = _first(replace(drawing, terms=drawing.terms.of(drawing.among)), color, len(SERIES))
         if shown < total:
-            key = [source for name in _listed(color) for source in drawing.terms.sources(name)]
-            kept = drawing.terms.frame.join(
-                whole.terms.frame, on=key, how="semi", nulls_equal=True, maintain_order="left"
-            )
+            kept = _among(drawing.terms.frame, whole.terms.frame.select(drawing.terms.sources_of(listed(color))))
             drawing = replace(drawing, terms=drawing.terms.of(kept), among=whole.terms.frame)
             cuts.append(f"The first {shown} of {total:,} series")
     if drawing.terms.frame.height > MOST_MARKS:

@@ -98,6 +98,10 @@ def rule(value: float, label: str = "", *, axis: str = "x") -> alt.LayerChart:
     return alt.LayerChart(layer=[line.encode(y="at:Q"), text.encode(y="at:Q", x=alt.value(4), text="text:N")])
 
 
+def listed(names: Names | None) -> list[str]:
+    return [names] if isinstance(names, str) else list(names or ())
+
+
 def _channel_class(channel: str) -> Any:
     """Altair's class for a channel, as `YOffset` for `yOffset`. An unknown channel is left for Altair to refuse."""
     return getattr(alt, channel[0].upper() + channel[1:], dict)
@@ -114,7 +118,7 @@ class Drawing:
 
     def chart(self, channels: Mapping[str, Names], described: Sequence[str] = ()) -> alt.Chart:
         """A chart of the rows. A mark's tooltip gives the `described` columns, or else all that are drawn."""
-        drawn = {channel: [names] if isinstance(names, str) else list(names) for channel, names in channels.items()}
+        drawn = {channel: listed(names) for channel, names in channels.items()}
         self.terms.check(name for names in drawn.values() for name in names)
         rows = self.terms.frame.head(MOST_MARKS).to_dicts()
         described = described or list(dict.fromkeys(name for names in drawn.values() for name in names))
@@ -131,8 +135,7 @@ class Drawing:
         typed = {channel: _channel_class(channel)(**encoding) for channel, encoding in encodings.items()}
         return alt.Chart({"values": values}).encode(**typed)
 
-    def label(self, names: Names, row: Row) -> str:
-        names = [names] if isinstance(names, str) else names
+    def label(self, names: Sequence[str], row: Row) -> str:
         parts = (self.terms.write(name, row) for name in names)
         return ", ".join(part for part in parts if part != BLANK) or BLANK
 
@@ -154,8 +157,10 @@ class Drawing:
             return self._numbers(first, rows), self._quantity(channel, first)
         if is_single and schema[first] == pl.Date and channel[0] in "xy":
             days = [row[first] and dt.date.isoformat(row[first]) for row in rows]
+            if channel in ("x2", "y2"):
+                return days, {}
             axis = {"title": None, "format": "%d %b %Y", "labelOverlap": True, "labelSeparation": 8}
-            return days, {} if channel[-1] == "2" else {"type": "temporal", "scale": {"type": "utc"}, "axis": axis}
+            return days, {"type": "temporal", "scale": {"type": "utc"}, "axis": axis}
         return self._names(channel, names, rows)
 
     def _numbers(self, name: str, rows: list[dict[str, Any]]) -> list[float | None]:
@@ -213,7 +218,7 @@ class Drawing:
         is_legend = channel in ("color", "shape", "yOffset")
         every = rows
         if is_legend:
-            sources = list(dict.fromkeys(each for name in names for each in self.terms.sources(name)))
+            sources = self.terms.sources_of(names)
             every = self.among.unique(sources, keep="first", maintain_order=True).head(MOST_MARKS).to_dicts()
         labels = labels_of(self.label(names, row) for row in every)
         values = [labels[self.label(names, row)] for row in rows]
@@ -242,9 +247,7 @@ class Drawing:
         is_crowded = sum(len(kind) + 6 for kind in looks) > 90
         legend = {"title": None, "labelExpr": _ONE_LINE, **({"direction": "vertical"} if is_crowded else {})}
         if len(looks) < len(kinds):
-            return {
-                "legend": legend,
-                "scale": {"domain": kinds, **({} if channel == "shape" else {"scheme": "tableau20"})},
-            }
+            scheme = {} if channel == "shape" else {"scheme": "tableau20"}
+            return {"legend": legend, "scale": {"domain": kinds, **scheme}}
         own = [shape if channel == "shape" else colour for colour, shape in looks.values()]
         return {"legend": legend, "scale": {"domain": list(looks), "range": own}}

@@ -19,11 +19,10 @@ from goldkit._files.inputs import Input
 from goldkit._files.names import with_text_keys
 from goldkit._findings import SEVERITIES, Finding, GoldkitError, one_of, open_doubts, quoted
 
-Tables = Mapping[str, pl.DataFrame]
-
 if TYPE_CHECKING:
     import altair as alt
 
+Tables = Mapping[str, pl.DataFrame]
 SCHEMA_VERSION = 1
 _ROWS_IN_VIEW = 25
 
@@ -220,9 +219,8 @@ class Result:
         next_step = self.next_step and f"Next: {self.next_step}"
         charts = f"Charts, to draw with .chart(name): {', '.join(self.charts)}" if self.charts else ""
         main = text.view(self._main_view())
-        return "\n\n".join(
-            filter(None, [self.headline, text.findings(serious), next_step, main, charts, text.findings(notes)])
-        )
+        parts = self.headline, text.findings(serious), next_step, main, charts, text.findings(notes)
+        return "\n\n".join(filter(None, parts))
 
     def _repr_html_(self) -> str:
         charts = [View(chart=chart) for name, chart in self.charts.items() if name != "main"]

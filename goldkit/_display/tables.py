@@ -45,7 +45,7 @@ class Table:
 
     def whole(self) -> pl.DataFrame:
         """Every row, unrounded, and no column that is not shown."""
-        shown = self.frame.select(list(dict.fromkeys(each for name in self.names for each in self.terms.sources(name))))
+        shown = self.frame.select(self.terms.sources_of(self.names))
         nested = shown.select(pl.selectors.nested()).columns
         return shown.with_columns(_as_text(self.terms, name) for name in nested)
 

@@ -70,6 +70,9 @@ class Terms:
             return (f"{stem}low", f"{stem}high")
         return (name,)
 
+    def sources_of(self, names: Iterable[str]) -> list[str]:
+        return list(dict.fromkeys(source for name in names for source in self.sources(name)))
+
     def has(self, name: str) -> bool:
         return set(self.sources(name)) <= set(self.frame.columns)
 

@@ -24,6 +24,5 @@ def _front_page(runs: list[EarlierRun]) -> str:
         marked = run.model_copy(update={"mark": run.mark or MARKS.get(run.exit_code, "made")})
         plans.setdefault(run.title or "Runs with no title", []).append(marked)
     worst_first = dict(sorted(plans.items(), key=lambda plan: exit_order(plan[1][0].exit_code)))
-    return page(
-        "front.html", "plans", next(iter(plans)) if len(plans) == 1 else "Latest results", [], plans=worst_first
-    )
+    title = next(iter(plans)) if len(plans) == 1 else "Latest results"
+    return page("front.html", "plans", title, [], plans=worst_first)

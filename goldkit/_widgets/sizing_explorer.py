@@ -216,7 +216,7 @@ def _settings(start: Result) -> dict[str, _Setting]:
 
 def _page(result: Result, moved: Mapping[str, object]) -> str:
     main = result._main_view()
-    answer = html.answer(result.headline, result.next_step, result.findings, View())
+    answer = html.answer(result.headline, result.next_step, result.findings)
     settings = ", ".join(f"{name}={value}" for name, value in moved.items())
     keep = f"<p>To get this plan again, set <code>{escape(settings)}</code>.</p>" if moved else ""
     return f"{answer}{keep}{picture(main.chart)}{html.view(View(table=main.table))}"

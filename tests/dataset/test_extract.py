@@ -3,11 +3,11 @@ import random
 
 import pytest
 
-from goldkit._dataset.oracles import answer_in, apply_oracle, oracle_doubts, oracle_faults, with_extract
+from goldkit._dataset.oracles import answer_in, assess, oracle_doubts, oracle_faults, with_extract
 
 
 def passes(kind, output, **keys):
-    return apply_oracle({"kind": kind, **keys}, output).passed
+    return assess({"kind": kind, **keys}, output).passed
 
 
 @pytest.mark.parametrize(
@@ -172,9 +172,9 @@ def test_a_list_is_not_chosen_by_its_place_or_its_length():
 )
 def test_reasoning_earns_no_pass(oracle, answer):
     for form in ("<think>@</think>I cannot say.", "<think>maybe @", "So @</think>No.", "[THINK]@[/THINK]"):
-        assert apply_oracle(oracle, form.replace("@", answer)).passed is False
+        assert assess(oracle, form.replace("@", answer)).passed is False
     for form in ("<think>Answer: C, or 7</think>@", "@\n<reasoning>Answer: C, or 7</reasoning>"):
-        assert apply_oracle(oracle, form.replace("@", answer)).passed is True
+        assert assess(oracle, form.replace("@", answer)).passed is True
 
 
 def test_a_rule_about_the_reasoning_itself_still_sees_it():
@@ -231,7 +231,7 @@ def test_choice_takes_the_one_letter_that_is_chosen(letter, outputs):
 
 def test_choice_needs_a_key_that_is_a_letter():
     assert passes("one_of", "Answer: B", values=["(a)", "(b)"], extract="choice") is True
-    assert apply_oracle(with_extract({"kind": "exact", "value": "Yes"}, ["choice"]), "Yes").passed is True
+    assert assess(with_extract({"kind": "exact", "value": "Yes"}, ["choice"]), "Yes").passed is True
     assert len(list(oracle_doubts({"kind": "exact", "value": "Yes", "extract": "choice"}))) == 1
 
 
@@ -260,8 +260,8 @@ def test_steps_for_a_whole_set_pass_over_the_keys_that_they_cannot_suit():
         ({"kind": "fields", "fields": {"a": 1}}, 'So {"a": 1}, in 2 steps'),
         ({"kind": "assertions", "must_include": ["fee"]}, "A fee of 3 [1]"),
     ]:
-        assert apply_oracle(with_extract(oracle, steps), output).passed
-    assert not apply_oracle(with_extract({"kind": "exact", "value": 4, "extract": []}, steps), "It is 4").passed
+        assert assess(with_extract(oracle, steps), output).passed
+    assert not assess(with_extract({"kind": "exact", "value": 4, "extract": []}, steps), "It is 4").passed
 
 
 def test_a_pattern_is_sought_anywhere_unless_it_is_anchored():
@@ -340,7 +340,7 @@ def test_a_schemas_pattern_means_what_it_does_to_javascript(engine, pattern, mat
 )
 def test_a_malformed_option_is_named_and_never_scores(oracle, fault):
     assert fault in " ".join(oracle_faults(oracle))
-    assert apply_oracle(oracle, "a").passed is None
+    assert assess(oracle, "a").passed is None
 
 
 def test_notes_and_schemas_from_before_these_options_still_grade():

@@ -8,24 +8,24 @@ from itertools import combinations
 import pytest
 
 from goldkit._dataset.normalize import NORMALIZERS, normalized
-from goldkit._dataset.oracles import apply_oracle, oracle_doubts
+from goldkit._dataset.oracles import assess, oracle_doubts
 
 EVERY = list(NORMALIZERS)
 STEPS = [list(steps) for size in range(5) for steps in combinations(EVERY, size)]
 
 
 def equal(key, output, steps=EVERY):
-    return apply_oracle({"kind": "exact", "value": key, "normalize": steps}, output).passed
+    return assess({"kind": "exact", "value": key, "normalize": steps}, output).passed
 
 
 def says(phrase, output):
-    included = apply_oracle({"kind": "assertions", "must_include": [phrase]}, output).passed
-    assert apply_oracle({"kind": "assertions", "must_not_claim": [phrase]}, output).passed is not included
+    included = assess({"kind": "assertions", "must_include": [phrase]}, output).passed
+    assert assess({"kind": "assertions", "must_not_claim": [phrase]}, output).passed is not included
     return included
 
 
 def valid(schema, value):
-    return apply_oracle({"kind": "schema", "schema": schema}, json.dumps(value)).passed
+    return assess({"kind": "schema", "schema": schema}, json.dumps(value)).passed
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import goldkit as gk
-from goldkit._dataset.oracles import apply_oracle, assess, oracle_faults
+from goldkit._dataset.oracles import assess, oracle_faults
 
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text(),
@@ -16,7 +16,7 @@ LOOSE = ["unicode", "case", "punctuation", "whitespace"]
 
 
 def passes(kind, output, **keys):
-    return apply_oracle({"kind": kind, **keys}, output if isinstance(output, str) else json.dumps(output)).passed
+    return assess({"kind": kind, **keys}, output if isinstance(output, str) else json.dumps(output)).passed
 
 
 @pytest.mark.parametrize(
@@ -49,8 +49,8 @@ def test_exact(value, normalize, output, passed):
 
 def test_one_of_takes_any_value_and_says_when_only_the_form_differs():
     oracle = {"kind": "one_of", "values": ["14 days", "two weeks", 14]}
-    assert [apply_oracle(oracle, text).passed for text in ("two weeks", "14", "7 days")] == [True, True, False]
-    assert "letter case" in apply_oracle(oracle, "Two weeks.").reason
+    assert [assess(oracle, text).passed for text in ("two weeks", "14", "7 days")] == [True, True, False]
+    assert "letter case" in assess(oracle, "Two weeks.").reason
 
 
 @pytest.mark.parametrize(
@@ -135,7 +135,7 @@ def test_schema_follows_its_own_references_only():
     ],
 )
 def test_a_reason_quotes_neither_key_nor_output(oracle):
-    passed, reason = apply_oracle(oracle, '{"a": "private"}')
+    passed, reason, *_ = assess(oracle, '{"a": "private"}')
     assert passed is False
     assert reason
     assert "secret" not in reason
@@ -174,7 +174,7 @@ def test_a_reason_quotes_neither_key_nor_output(oracle):
 )
 def test_a_malformed_oracle_is_named_and_never_scores(oracle, fault):
     assert fault in " ".join(oracle_faults(oracle))
-    assert apply_oracle(oracle, "a").passed is None
+    assert assess(oracle, "a").passed is None
 
 
 def test_a_team_may_add_keys_of_its_own():

@@ -52,13 +52,13 @@ def _other_files(dataset: Dataset, read: Reader, erasures: Erasures) -> Iterator
             continue
         is_own = file in snapshots or is_copy(file)
         for number, text in lines((read(file) or b"").decode("utf-8-sig", "replace")):
-            if text not in seen:
-                faults = _line_faults(dataset, erasures, text, file, number, is_own)
-                for fault in faults:
-                    if is_own:
-                        yield fault
-                    elif file not in erasures.kept[fault.case_id or ""]:
-                        yield fault._replace(remedy=_DELETE)
+            if text in seen:
+                continue
+            for fault in _line_faults(dataset, erasures, text, file, number, is_own):
+                if is_own:
+                    yield fault
+                elif file not in erasures.kept[fault.case_id or ""]:
+                    yield fault._replace(remedy=_DELETE)
 
 
 def _line_faults(
@@ -66,7 +66,13 @@ def _line_faults(
 ) -> Iterator[Fault]:
     name, record = loose_record(text)
     if name in erasures.ids:
-        if record is None or (not is_erased(record) if is_own else any(map(record.get, _CONTENT))):
+        if record is None:
+            has_text = True
+        elif is_own:
+            has_text = not is_erased(record)
+        else:
+            has_text = any(map(record.get, _CONTENT))
+        if has_text:
             yield _unfinished(dataset, "It was redacted, but this line holds what was erased.", name, file, line)
     elif record is not None:
         yield from _by_group(dataset, erasures, record, file, line)

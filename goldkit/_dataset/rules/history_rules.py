@@ -10,13 +10,7 @@ from goldkit._dataset.erasure import Erasures
 from goldkit._dataset.faults import Fault, repair_command
 from goldkit._dataset.folder import ERASURES, GUIDES, LOG, PENDING, RESTORE, VERSIONS, Reader, as_utf8
 from goldkit._dataset.guides import guide_hash
-from goldkit._dataset.lifecycle import (
-    can_move,
-    deprecators_needed,
-    is_settled,
-    people,
-    standing_reviews,
-)
+from goldkit._dataset.lifecycle import LIVE, deprecators_needed, is_settled, people
 from goldkit._dataset.log import tagged_hashes
 from goldkit._dataset.read_cases import lines
 from goldkit._dataset.rules.case_rules import EDITED
@@ -54,7 +48,7 @@ def history_faults(dataset: Dataset, read: Reader, unread: set[str | None]) -> I
         yield Fault("edited", "It was deleted, and nothing may be.", remedy, name)
     for name, case in dataset.cases.items():
         then = case_then(last.lines, case)
-        faults = case_history_faults(case, then, support) if name not in erasures.ids else []
+        faults = _unsupported(case, then, support) if name not in erasures.ids else []
         split = splits.get(name) or (then and then.split)
         if split and case.split != split:
             message = f"It was moved by hand from the {split} split to {case.split or 'none'}."
@@ -65,7 +59,7 @@ def history_faults(dataset: Dataset, read: Reader, unread: set[str | None]) -> I
             yield fault._replace(case_id=name, line=case.line)
 
 
-def case_history_faults(case: Case, then: Case | None, support: Support) -> list[Fault]:
+def _unsupported(case: Case, then: Case | None, support: Support) -> list[Fault]:
     """What a case's record says that the log and the last snapshot do not, and the reverse."""
     logged = support.statuses.get(case.id)
     faults = list(hand_edits(case, then, logged))
@@ -109,33 +103,15 @@ def case_then(snapshot: Mapping[str, tuple[int, str]], case: Case) -> Case | Non
 
 
 def hand_edits(case: Case, then: Case | None, logged: Status | None) -> Iterator[Fault]:
-    """Changed content, and a status set by hand, which is an error unless a command could have set it."""
+    """Changed content, and a status that no command set."""
     if then and is_edited(then, case) and is_settled(then):
         yield EDITED
     was = logged or (then.status if then else case.status)
-    if was == case.status:
-        return
-    message = f"Its status went from {was} to {case.status} with no command"
-    if not can_move(was, case.status):
-        remedy = f"Set it back to {was}. A case that has left returns only under a new id, by goldkit case supersede."
-        yield Fault("bad_status", f"{message}, which is not allowed.", remedy)
-    elif was == "disputed" and (case.open_dispute or not case.disputes):
-        remedy = "Set it back to disputed, and use goldkit case resolve."
-        yield Fault("bad_status", f"{message}, with no resolution.", remedy)
-    elif (was, case.status) == ("proposed", "accepted") and _stands_rejected(case):
-        remedy = "Set it back to proposed, and use goldkit case review."
-        yield Fault("bad_status", f"{message}, over a reviewer's verdict.", remedy)
-    elif (was, case.status) == ("accepted", "deprecated") and lacks_second_person(case, then):
-        remedy = "Set it back to accepted, and have two people run goldkit case deprecate."
-        yield Fault("bad_status", f"{message}, but an incident case takes two people.", remedy)
-    else:
-        yield Fault(
-            "bad_status", f"{message}.", f"Set it back to {was}, and use goldkit case, which records who and why."
-        )
-
-
-def _stands_rejected(case: Case) -> bool:
-    return any(review.verdict == "reject" for review in standing_reviews(case))
+    if was != case.status:
+        remedy = f"Set it back to {was}, and use goldkit case, which records who and why."
+        if was not in LIVE:
+            remedy = f"Set it back to {was}. A case that has left returns under a new id, by goldkit case supersede."
+        yield Fault("bad_status", f"Its status went from {was} to {case.status} with no command.", remedy)
 
 
 def lacks_second_person(case: Case, then: Case | None) -> bool:
@@ -159,26 +135,23 @@ def _tag(dataset: Dataset, snapshot: Snapshot) -> Iterator[Fault]:
         hashes = tagged_hashes(dataset.log, version)
         if len(hashes) != 1:
             message = f"It has {'more than one tag' if hashes else 'no record'} of version {version}."
-            yield Fault(
-                "altered_history", message, f"{RESTORE} After a merge: {repair_command(dataset.path)}.", file=LOG
-            )
+            yield _broken_log(dataset, message)
+
+
+def _broken_log(dataset: Dataset, message: str) -> Fault:
+    return Fault("altered_history", message, f"{RESTORE} After a merge: {repair_command(dataset.path)}.", file=LOG)
 
 
 def _folder(dataset: Dataset, read: Reader, last: Snapshot) -> Iterator[Fault]:
     for entry in dataset.log:
         if entry.event == "tagged" and entry.version not in dataset.versions:
-            file = f"{VERSIONS}/{entry.version}"
-            yield Fault(
-                "altered_history", "This version was tagged, but is gone.", restore_version(entry.version), file=file
-            )
+            message, file = "This version was tagged, but is gone.", f"{VERSIONS}/{entry.version}"
+            yield Fault("altered_history", message, restore_version(entry.version), file=file)
     if last.manifest:
         kept = [line for _, line in lines(as_utf8(read(LOG) or b"", LOG))][: last.manifest.log_lines]
         is_repaired = any(entry.event == "repaired" and entry.version == dataset.version for entry in dataset.log)
         if len(kept) < last.manifest.log_lines and not is_repaired:
-            message = f"Entries from before version {dataset.version} were removed."
-            yield Fault(
-                "altered_history", message, f"{RESTORE} After a merge: {repair_command(dataset.path)}.", file=LOG
-            )
+            yield _broken_log(dataset, f"Entries from before version {dataset.version} were removed.")
         elif log_hash(kept) != last.manifest.log:
             # Merging two branches can reorder entries, so this does not block.
             message = f"Entries from before version {dataset.version} were changed, reordered or removed."

@@ -113,14 +113,8 @@ def _replacements(dataset: Dataset, adopted: Mapping[str, Status]) -> Iterator[F
             trouble, remedy = f"{quoted(first[name])} supersedes too", "Keep supersedes on one of them."
         else:
             continue
-        yield Fault(
-            "bad_supersedes",
-            f"It supersedes {quoted(name)}, which {trouble}.",
-            remedy,
-            case.id,
-            case.line,
-            is_lenient=is_lenient,
-        )
+        message = f"It supersedes {quoted(name)}, which {trouble}."
+        yield Fault("bad_supersedes", message, remedy, case.id, case.line, is_lenient=is_lenient)
 
 
 def _strata(dataset: Dataset) -> Iterator[Fault]:

@@ -13,7 +13,7 @@ from goldkit._core.runs import Runs
 from goldkit._dataset.case import Case
 from goldkit._dataset.dataset import Dataset
 from goldkit._dataset.extract import Extract, Step, as_steps, extract_fault
-from goldkit._dataset.oracles import RATED, Verdict, answer_in, assess, oracle_doubts, oracle_faults, with_extract
+from goldkit._dataset.oracles import RATED, Assessment, answer_in, assess, oracle_doubts, oracle_faults, with_extract
 from goldkit._dataset.read_dataset import Cases, as_dataset
 from goldkit._dataset.spelling import respelt
 from goldkit._files.names import natural
@@ -172,7 +172,7 @@ def _scored(
     rows: pl.DataFrame,
     held: Mapping[str | None, Dataset],
     checks: Mapping[str, Check],
-    rated: Callable[[Case, Row], Verdict],
+    rated: Callable[[Case, Row], Assessment],
     steps: Sequence[Step],
 ) -> pl.DataFrame:
     """The rows with `score`, `status`, `reason`, `grader` and `PARTS`; `needs` is what an unscored one lacks."""
@@ -194,7 +194,7 @@ def _scored(
         kind = case.expected.get("kind") if isinstance(case.expected, dict) else None
         key = then.version, case.id, output
         if kind in (*RATED, "check") and not oracle_faults(case.expected):
-            passed, reason = rated(case, row) if kind in RATED else _checked(case, output, checks, steps)
+            passed, reason, *_ = rated(case, row) if kind in RATED else _checked(case, output, checks, steps)
             needs, parts = "ratings" if kind in RATED else "check", asked.parts(case.id, None)
         else:
             if key not in seen:
@@ -208,22 +208,22 @@ def _scored(
     return with_failed_fields(rows, {field for each in keys.values() for field in each.fields})
 
 
-def _checked(case: Case, output: str, checks: Mapping[str, Check], steps: Sequence[Step]) -> Verdict:
+def _checked(case: Case, output: str, checks: Mapping[str, Check], steps: Sequence[Step]) -> Assessment:
     name = f"the check {quoted(case.expected['name'])}"
     function = checks.get(case.expected["name"])
     if function is None:
-        return Verdict(None, f"{name} was not given")
+        return Assessment(None, f"{name} was not given")
     answer, lack = answer_in(with_extract(case.expected, steps), output)
     if answer is None:
-        return Verdict(False, lack)
+        return Assessment(False, lack)
     try:
         passed = function(answer, respelt(case.record))
     except (Exception, SystemExit) as error:
         # Its message could quote a protected case.
-        return Verdict(None, f"{name} raised {type(error).__name__}")
+        return Assessment(None, f"{name} raised {type(error).__name__}")
     if not isinstance(passed, bool | np.bool_):
-        return Verdict(None, f"{name} returned {'None' if passed is None else type(passed).__name__}")
-    return Verdict(bool(passed), "" if passed else f"{name} failed")
+        return Assessment(None, f"{name} returned {'None' if passed is None else type(passed).__name__}")
+    return Assessment(bool(passed), "" if passed else f"{name} failed")
 
 
 def _not_graded(rows: pl.DataFrame) -> Iterator[Finding]:

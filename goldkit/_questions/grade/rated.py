@@ -10,7 +10,7 @@ import polars as pl
 
 from goldkit._core.ratings import ITEM, Ratings, consensus, verdicts
 from goldkit._dataset.case import Case
-from goldkit._dataset.oracles import Verdict, apply_oracle
+from goldkit._dataset.oracles import Assessment, assess
 from goldkit._files.names import names
 from goldkit._findings import GoldkitError, listing
 
@@ -19,10 +19,10 @@ Row = dict[str, Any]
 Said = Mapping[tuple[str, str | None], Mapping[str | None, bool | None]]
 
 
-def rater(ratings: Ratings | None, rows: pl.DataFrame) -> Callable[[Case, Row], Verdict]:
+def rater(ratings: Ratings | None, rows: pl.DataFrame) -> Callable[[Case, Row], Assessment]:
     """The function that finds a row's ratings. A rating speaks only for the output that was rated."""
     if ratings is None:
-        return lambda case, row: apply_oracle(case.expected, row["output"])
+        return lambda case, row: assess(case.expected, row["output"])
     if other := [labels.level for labels in ratings.labels.values() if labels.level != "binary"]:
         raise GoldkitError(
             f"Grading needs pass/fail ratings, but these are {other[0]}.",
@@ -42,15 +42,15 @@ def rater(ratings: Ratings | None, rows: pl.DataFrame) -> Callable[[Case, Row], 
         texts = {(case_id, system): text.split() for case_id, system, text in shown.rows()}
     varied, varied_in_run = _varied(rows, "case_id", "system"), _varied(rows, "case_id", "system", "run")
 
-    def rated(case: Case, row: Row) -> Verdict:
+    def rated(case: Case, row: Row) -> Assessment:
         key, varies = (case.id, row["system"] if named else None), (case.id, row["system"]) in varied
         if varies and key in by_run.get(row["run"], {}) and (case.id, row["system"], row["run"]) not in varied_in_run:
             return _on_criteria(case.expected["criteria"], by_run[row["run"]][key])
         if key not in pooled:
-            return apply_oracle(case.expected, row["output"])
+            return assess(case.expected, row["output"])
         is_of_this_output = texts[key] == row["output"].split() if key in texts else not varies
         if not is_of_this_output:
-            return Verdict(None, "its ratings are not known to be of this output")
+            return Assessment(None, "its ratings are not known to be of this output")
         return _on_criteria(case.expected["criteria"], pooled[key])
 
     return rated
@@ -76,12 +76,14 @@ def _said(ratings: Ratings) -> Said:
     return said
 
 
-def _on_criteria(criteria: list[str], said: Mapping[str | None, bool | None]) -> Verdict:
+def _on_criteria(criteria: list[str], said: Mapping[str | None, bool | None]) -> Assessment:
     """A rating names a criterion by its text or its number. One that names none is a verdict on them all."""
     found = {
         number: next((said[name] for name in (text.strip().casefold(), str(number), None) if name in said), None)
         for number, text in enumerate(criteria, 1)
     }
     if failed := [str(number) for number, passed in found.items() if passed is False]:
-        return Verdict(False, "raters failed it" + ("" if None in said else f" on criterion {', '.join(failed)}"))
-    return Verdict(None, "a criterion has no rating, or its raters tie") if None in found.values() else Verdict(True)
+        return Assessment(False, "raters failed it" + ("" if None in said else f" on criterion {', '.join(failed)}"))
+    if None in found.values():
+        return Assessment(None, "a criterion has no rating, or its raters tie")
+    return Assessment(True)

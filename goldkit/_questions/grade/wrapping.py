@@ -8,7 +8,7 @@ import polars as pl
 
 from goldkit._dataset.dataset import Dataset
 from goldkit._dataset.extract import Step, as_steps, has_reasoning
-from goldkit._dataset.oracles import apply_oracle, suits, with_extract
+from goldkit._dataset.oracles import assess, suits, with_extract
 from goldkit._files.names import natural
 from goldkit._findings import Finding, count, flag, listing
 
@@ -59,6 +59,6 @@ def _unwrapper(oracle: dict[str, Any], output: str) -> str | None:
         if name == "after_reasoning" and not has_reasoning(output):
             continue
         tried = [step, *taken] if name == "after_reasoning" else [*taken, step]
-        if apply_oracle(oracle | {"extract": tried}, output).passed:
+        if assess(oracle | {"extract": tried}, output).passed:
             return name
     return None

@@ -10,7 +10,8 @@ from goldkit._core.scopes import INTERVAL, group_codes
 from goldkit._dataset.case import Case
 from goldkit._dataset.dataset import Dataset
 from goldkit._dataset.lifecycle import people
-from goldkit._dataset.oracles import NORMALIZERS, apply_oracle
+from goldkit._dataset.normalize import NORMALIZERS
+from goldkit._dataset.oracles import assess
 from goldkit._files.inputs import Input
 from goldkit._files.names import names
 from goldkit._files.reading import Source
@@ -111,4 +112,4 @@ def _matches(case: Case, answer: str) -> bool | None:
         return None
     if case.expected.get("kind") in _FORMS and not answer.startswith(("{", "[")):
         return None
-    return apply_oracle(case.expected | {"normalize": list(NORMALIZERS), "extract": []}, answer).passed
+    return assess(case.expected | {"normalize": list(NORMALIZERS), "extract": []}, answer).passed
