@@ -62,6 +62,7 @@ def _failure(error: BaseException) -> str:
 
 class _Commands(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta["words"] = [*args]
         # --help and --version print here.
         with _exit_codes():
             return super().parse_args(ctx, args)

@@ -6,6 +6,7 @@ from typing import Any, Literal, get_args, get_origin
 
 import click
 
+from goldkit._files.paste import advising
 from goldkit._reports.catalog import EXAMPLE_PLAN, notebook_path, report_names
 from goldkit._reports.declaration import TIMEOUT, Parameter, declaration
 
@@ -59,7 +60,9 @@ class _Reports(click.Group):
         def run(out: Path, **flags: Any) -> None:
             from goldkit._reports.render import render
 
-            done = render(cmd_name, out=out, **{key: value for key, value in flags.items() if value not in (None, ())})
+            given = {key: value for key, value in flags.items() if value not in (None, ())}
+            with advising(ctx.meta["words"] if "columns" in parameters else []):
+                done = render(cmd_name, out=out, **given)
             click.echo(done.headline + (f"\nNext: {done.next_step}" if done.next_step else ""))
             click.echo(f"Wrote {done.html}", err=True)
             ctx.exit(done.exit_code)
@@ -113,7 +116,8 @@ def run(ctx: click.Context, plan: Path, out: Path) -> None:
     """
     from goldkit._reports.batch import run_dated
 
-    outcome = run_dated(plan, out, _tell)
+    with advising(["run"]):
+        outcome = run_dated(plan, out, _tell)
     click.echo(f"Wrote {outcome.page}")
     ctx.exit(outcome.exit_code)
 

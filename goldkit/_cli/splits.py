@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from goldkit._cli.case import PATH, by_option, column_option, dataset_argument, tell
+from goldkit._files.paste import advising
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -112,7 +113,9 @@ def grade(dataset: Path, outputs: tuple[Path, ...], out: Path | None, columns: d
         given["extract"] = [step for text in given["extract"] for step in _extract_steps(text)]
     if raters and "ratings" not in given:
         raise click.UsageError("--humans, --judges and --pass-at apply only with --ratings.")
-    summary, findings = grade_files(dataset, outputs, out or sys.stdout.buffer, columns=columns, raters=raters, **given)
+    with advising(click.get_current_context().meta["words"]):
+        target = out or sys.stdout.buffer
+        summary, findings = grade_files(dataset, outputs, target, columns=columns, raters=raters, **given)
     click.echo(summary, err=True)
     tell(findings)
 

@@ -11,7 +11,7 @@ import re
 import sys
 import tomllib
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
@@ -200,11 +200,9 @@ def parse_toml(text: str, name: str) -> dict[str, Any]:
     return settings
 
 
-def json_values(
-    text: str, name: str, first_line: int = 1, parse_float: Callable[[str], float] | None = None
-) -> Iterator[tuple[int, Any]]:
-    """Each JSON value of a text, with the line on which it starts. A value may span lines."""
-    decoder, line, counted, end = json.JSONDecoder(parse_float=parse_float), first_line, 0, 0
+def json_values(text: str, name: str, first_line: int = 1, **hooks: Any) -> Iterator[tuple[int, Any]]:
+    """Each JSON value of a text, with the line on which it starts. A value may span lines. `hooks` are json's."""
+    decoder, line, counted, end = json.JSONDecoder(**hooks), first_line, 0, 0
     while (gap := _BETWEEN_VALUES.match(text, end)) and (start := gap.end()) < len(text):
         line, counted = line + text.count("\n", counted, start), start
         try:
@@ -221,6 +219,8 @@ def json_values(
                 f"({error.msg.removesuffix(' at').removesuffix(' starting')}).",
                 "Mend that line, or export the file again if it was cut short.",
             ) from None
+        except GoldkitError as error:
+            raise GoldkitError(f"{name}, in the JSON from line {line}: {error.message}", error.remedy) from None
         except ValueError:
             raise GoldkitError(f"{name}, line {line}: a number is too long to read.", "Write it as text.") from None
         if text.count("{", start, end) + text.count("[", start, end) > limits.NESTING:

@@ -1,6 +1,7 @@
 """JSON values as rows and cells, and the dotted paths that reach inside them."""
 
 import json
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Self
@@ -8,7 +9,9 @@ from typing import Any, Self
 import polars as pl
 
 from goldkit._files import limits
+from goldkit._files.free_text import cell_in_words
 from goldkit._files.reading import as_object, json_values
+from goldkit._findings import GoldkitError
 
 # JSON values, each with the line on which it starts.
 Values = list[tuple[int, Any]]
@@ -30,7 +33,19 @@ class _Written(float):
 
 def read_values(text: str, name: str) -> Values:
     """The values of a JSON or JSON Lines text."""
-    return list(json_values(text, name, parse_float=_Written))
+    return list(json_values(text, name, parse_float=_Written, object_pairs_hook=_each_key_once))
+
+
+def _each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """json would keep the last value of a repeated key, and lose a result unseen."""
+    value = dict(pairs)
+    if len(value) < len(pairs):
+        [(key, times)] = Counter(key for key, _ in pairs).most_common(1)
+        raise GoldkitError(
+            f"one object has the same key {times:,} times: {cell_in_words(key)}.",
+            "Keep one. If they are repeats of a case, write a list of rows, and number them in a field run.",
+        )
+    return value
 
 
 def as_rows(values: Values, name: str) -> tuple[Values, str]:

@@ -90,8 +90,6 @@ class Table:
     # The figures that the file gives outside its rows, by their labels, and whether it heads the rows as failures.
     stated: Mapping[str, str] = field(default_factory=dict)
     of_failures: bool = False
-    # The command that reads its source, for advice to build on.
-    command: str = ""
 
     @property
     def stated_cases(self) -> int:

@@ -12,9 +12,10 @@ from goldkit._core.runs import STANDARD, TEXTS
 from goldkit._files import values
 from goldkit._files.headers import CASE_COUNT, QUESTION, loosely, names_case
 from goldkit._files.mappings import mapped_parts
+from goldkit._files.paste import to_rerun
 from goldkit._files.table import ROW, Table
 from goldkit._findings import GoldkitError, count, listing, percent, quoted
-from goldkit._read.columns import Columns, every_column, joined, to_paste
+from goldkit._read.columns import Columns, every_column, joined
 from goldkit._read.own_status import as_verdicts
 
 ROW_ID = "id|uuid|(row|run|trace|request|response|result)_id"
@@ -79,22 +80,22 @@ def require(table: Table, picked: pl.DataFrame, needed: Sequence[str], columns: 
     elif not scores:
         raise GoldkitError(problem, "\n".join(faults) or f"No column holds numbers or verdicts. {_GRADE}")
     best = scores[0].mapping if scores else {}
-    lines = _listed("score", scores, chosen, table.command)
+    lines = _listed("score", scores, chosen)
     if scores and ids:
         lines.append(f"Those take {quoted(ids[0].heading)} as the case id ({ids[0].holds}).")
     lines += faults
-    lines += _listed("case id", ids[1:] if scores else ids, mapping | best, table.command)
-    lines = lines or [f"Say which to use, for example {to_paste(chosen, table.command)}"]
+    lines += _listed("case id", ids[1:] if scores else ids, mapping | best)
+    lines = lines or [f"Say which to use, for example {to_rerun(chosen)}"]
     if scores:
         lines.append(_OTHER_SHAPES if _OUTCOME.search(loosely(scores[0].heading)) else f"{_OTHER_SHAPES} {_GRADE}")
     raise GoldkitError(problem, "\n".join(lines) + also)
 
 
-def _listed(noun: str, choices: Sequence[_Choice], base: Columns, command: str) -> list[str]:
+def _listed(noun: str, choices: Sequence[_Choice], base: Columns) -> list[str]:
     lines = []
     for choice in choices[:_MOST_LISTED]:
         lines.append(f"If the {noun} is {quoted(choice.heading)} ({choice.holds}):")
-        lines.append(f"  {to_paste({**base, **choice.mapping}, command)}")
+        lines.append(f"  {to_rerun({**base, **choice.mapping})}")
     if rest := choices[_MOST_LISTED:]:
         lines.append(f"The {noun} could also be {listing((choice.heading for choice in rest), 20)}.")
     return lines

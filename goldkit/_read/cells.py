@@ -12,11 +12,12 @@ from goldkit._dataset.case import SPLITS
 from goldkit._files import values
 from goldkit._files.headers import loosely
 from goldkit._files.names import names
+from goldkit._files.paste import to_paste
 from goldkit._files.records import parsed
 from goldkit._files.table import ROW, Table
 from goldkit._findings import GoldkitError, flag
 from goldkit._read.advice import only_failures, require
-from goldkit._read.columns import Columns, column, has_source, pick, to_paste
+from goldkit._read.columns import Columns, column, has_source, pick
 from goldkit._read.other_columns import taken_whole
 from goldkit._read.own_status import STATUS_WORDS, with_own_status
 from goldkit._read.predictions import with_agreement

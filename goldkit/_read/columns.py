@@ -1,7 +1,5 @@
 """From a file's own headings to the standard columns. Names are mapped, never guessed."""
 
-import json
-import shlex
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from itertools import islice
@@ -101,13 +99,6 @@ def joined(parts: Sequence[pl.Series]) -> pl.Series:
     # A slash inside a part is escaped, so that ("a/b", "c") and ("a", "b/c") stay two keys.
     texts = [as_text(part).str.replace_all("/", r"\/", literal=True) for part in parts]
     return pl.select(pl.concat_str(texts, separator="/")).to_series()
-
-
-def to_paste(columns: Columns, command: str = "") -> str:
-    """A mapping, spelt for Python and for the command line."""
-    flags = [f"{name}={value if isinstance(value, str) else '+'.join(value)}" for name, value in columns.items()]
-    shell = " ".join([command, *(f"--column {shlex.quote(flag)}" for flag in flags)]).strip()
-    return f"columns={json.dumps(dict(columns), ensure_ascii=False)} or, on the command line, {shell}"
 
 
 def every_column(table: Table) -> dict[str, pl.Series]:

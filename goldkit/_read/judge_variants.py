@@ -10,9 +10,10 @@ from goldkit._files import values
 from goldkit._files.headers import loosely
 from goldkit._files.mappings import mapped_parts
 from goldkit._files.names import names, natural
+from goldkit._files.paste import to_paste
 from goldkit._files.table import ROW, Table
 from goldkit._findings import Finding, flag, listing, quoted
-from goldkit._read.columns import Columns, column, has_source, joined, to_paste
+from goldkit._read.columns import Columns, column, has_source, joined
 from goldkit._read.keys import FILE, stack
 
 _INSTRUMENT = re.compile(r"grader|(judge|grader|rubric)(_[a-z]+)?_(version|model|temperature)")

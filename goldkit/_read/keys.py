@@ -9,11 +9,12 @@ import polars as pl
 from goldkit._files import dates, limits
 from goldkit._files.headers import loosely
 from goldkit._files.names import natural
+from goldkit._files.paste import to_rerun
 from goldkit._files.table import ROW, Table, fold
 from goldkit._files.values import as_text
 from goldkit._findings import Finding, GoldkitError, count, flag, listing, quoted
 from goldkit._read.advice import ROW_ID, SEPARATE
-from goldkit._read.columns import Columns, to_paste
+from goldkit._read.columns import Columns
 
 FILE = "__file__"
 
@@ -55,14 +56,14 @@ def check_unique(tables: Sequence[Table], frame: pl.DataFrame, key: Sequence[str
     if cells.height == 1:
         origin = "sheet" if table.input == tables[twins[FILE][1]].input and table.sheet else "file"
         run = origin if first.get("run") is None else [origin, "run"]
-        as_repeats = to_paste({**(columns or {}), "run": run}, table.command)
+        as_repeats = to_rerun({**(columns or {}), "run": run})
         remedy = (
             f"If one {origin} replaces another, as a later night or build does, read only the latest.\n"
             f"If each is a repeat of one unchanged system, say so: {as_repeats}\n"
             f"If each is another system, map system to {origin} instead."
         )
     else:
-        remedy = _how_to_tell_apart(cells.drop(ROW), columns or {}, table.command)
+        remedy = _how_to_tell_apart(cells.drop(ROW), columns or {})
     raise GoldkitError(
         f"{places(tables, twins)} have the same {what} ({count(repeated.height, 'row')} share a key). "
         f"The columns are {listing(table.headings, 40)}.",
@@ -70,7 +71,7 @@ def check_unique(tables: Sequence[Table], frame: pl.DataFrame, key: Sequence[str
     )
 
 
-def _how_to_tell_apart(twins: pl.DataFrame, columns: Columns, command: str) -> str:
+def _how_to_tell_apart(twins: pl.DataFrame, columns: Columns) -> str:
     """The remedy for rows of one table that share a key. Dates taken for cases or repeats would pool a history."""
     texts = {cells.name: as_text(cells) for cells in twins}
     if all(cells.n_unique() == 1 for cells in texts.values()):
@@ -82,18 +83,18 @@ def _how_to_tell_apart(twins: pl.DataFrame, columns: Columns, command: str) -> s
         if all(cell and _is_date(name, cell) for cell in texts[name]):
             if loosely(name) == mapped.get("date", "date"):
                 return "They ran at different times of one day. Keep only the latest run of each day."
-            return f"They ran on different dates. Say so: {to_paste({**columns, 'date': name}, command)}"
+            return f"They ran on different dates. Say so: {to_rerun({**columns, 'date': name})}"
     for name in differ:
         for standard, pattern in SEPARATE.items():
             if re.fullmatch(pattern, loosely(name)):
-                return f"If {quoted(name)} names the {standard}: {to_paste({**columns, standard: name}, command)}"
+                return f"If {quoted(name)} names the {standard}: {to_rerun({**columns, standard: name})}"
     apart = [name for name in differ if texts[name].n_unique() == twins.height]
     # A latency, a cost or a row's own id differs from row to row too, and names nothing.
     other = next((name for name in apart if not re.search(_MEASURED, loosely(name))), "COLUMN")
     own = columns.get("case_id", "case_id")
     wider = {**columns, "case_id": [other, *([own] if isinstance(own, str) else own)]}
     return (
-        f"If they are different cases, widen the id: {to_paste(wider, command)}\n"
+        f"If they are different cases, widen the id: {to_rerun(wider)}\n"
         "If they are different systems or dates, or repeats of one unchanged system, "
         "map the column that says so to system, date or run."
     )

@@ -1,7 +1,6 @@
 """From a source to tables, whichever tool wrote it."""
 
 import os
-import shlex
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -47,7 +46,6 @@ _IMPORTERS = [
     ragas.IMPORTER,
 ]
 _HEADINGS = [heading for importer in _IMPORTERS for heading in importer.headings]
-_MOST_PATHS = 4
 _NAME_ENCODING = f'name its encoding, as in encoding="gbk" or --encoding gbk, or {SAVE_AS_UTF8}'
 
 
@@ -122,19 +120,7 @@ def load_joined(
     if empty and (kind != "runs" or not plain):
         raise next(iter(empty.values()))
     gaps = [flag("empty_file", error.message, error.remedy, where=[name]) for name, error in empty.items()]
-    # With other options, advice prints its flags alone, to add to the command that has those.
-    stated = any(each.name or any(each.settings.model_dump(exclude_defaults=True).values()) for each in measures)
-    command = "" if kind != "runs" or format or encoding or stated else _command(source)
-    return [replace(table, findings=(*table.findings, *gaps), command=command) for table in plain]
-
-
-def _command(source: Source) -> str:
-    """The command that reports on a few paths. Those under the working folder are named from there."""
-    paths = [source] if isinstance(source, str | os.PathLike) else source
-    if not isinstance(paths, list | tuple) or len(paths) > _MOST_PATHS:
-        return ""
-    names = (os.fspath(path).removeprefix(f"{Path.cwd()}{os.sep}") for path in paths)
-    return shlex.join(["goldkit", "report", "scores", *(word for name in names for word in ("--runs", name))])
+    return [replace(table, findings=(*table.findings, *gaps)) for table in plain]
 
 
 def _contents(

@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import tomllib
 import uuid
 
 import pandas as pd
@@ -140,10 +141,40 @@ def test_an_id_that_restarts_in_each_task_is_widened(write):
     assert figures(gk.read_runs(path, columns=advised(path)[0])) == (8, {"a": 0.75})
 
 
-def test_the_printed_command_runs(write, goldkit_command, tmp_path):
-    path = write("my results.csv", pd.DataFrame(OWN).rename(columns={"passed": "Passed ($)"}).to_csv(index=False))
-    program, *words = shlex.split(re.findall("command line, (.*)", refusal(path).remedy)[0])
-    assert program == "goldkit" and "75.0%" in goldkit_command(*words, "--out", tmp_path / "out").stdout
+@pytest.fixture
+def two_systems(write):
+    rows = [{"model": model, "item_id": row["id"], "Won ($)": row["passed"]} for model in ("x", "y 2") for row in OWN]
+    return write("my results.csv", pd.DataFrame(rows).to_csv(index=False))
+
+
+def test_the_printed_command_is_the_users_own_and_runs(two_systems, goldkit_command, tmp_path):
+    given = ["report", "compare", "--runs", str(two_systems), "--candidate", "y 2", "--baseline", "x"]
+    given += ["--out", str(tmp_path / "out")]
+    refused = goldkit_command(*given, "--column=system=model", "--column", "case_id=item_id")
+    words = shlex.split(re.findall(r"(?m)^ *goldkit (.*)", refused.stderr)[0])
+    assert words == [*given, "--column", "system=model", "--column", "case_id=item_id", "--column", "score=Won ($)"]
+    assert goldkit_command(*words).exit_code == 0 and (tmp_path / "out" / "compare.json").exists()
+    assert "goldkit report" not in refusal(two_systems).remedy
+
+
+def test_a_plan_is_told_what_to_set(two_systems, write, goldkit_command, tmp_path):
+    plan = write("plan.toml", f'[[reports]]\nreport = "scores"\nruns = "{two_systems.name}"\n')
+    refused = goldkit_command("run", plan, "--out", tmp_path / "out")
+    columns = tomllib.loads(re.findall("in the plan, set (.*)", refused.stderr)[0])["columns"]
+    assert figures(gk.read_runs(two_systems, columns=columns)) == (8, {"x": 0.75, "y 2": 0.75})
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"q1": false, "q2": true, "q1": true}',
+        '{"results": {"q1": {"score": 0}, "q2": {"score": 1}, "q1": {"score": 1}}}',
+        '{"q1": [{"case_id": "a", "score": 0}], "q1": [{"case_id": "a", "score": 1}]}',
+        '{"case_id": "a", "score": 1}\n{"case_id": "b", "score": 1, "q1": 0, "q1": 1}',
+    ],
+)
+def test_a_repeated_json_key_is_refused_by_name(write, text):
+    assert "“q1”" in refusal(write("a.json", text)).message
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """From importers' logs to tables with the standard columns: all that the tools have in common."""
 
-import shlex
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,6 +7,7 @@ from typing import Any
 
 from goldkit._files.headers import loosely
 from goldkit._files.names import natural
+from goldkit._files.paste import to_rerun
 from goldkit._files.records import as_cell
 from goldkit._files.table import Table, from_columns, with_folders
 from goldkit._findings import Finding, GoldkitError, count, flag, listing, one_of, quoted
@@ -202,8 +202,7 @@ def _measures(logs: Sequence[Log], metric: str | None) -> list[str | None]:
 def several_measures(known: Sequence[str], more: str = "") -> GoldkitError:
     return GoldkitError(
         f"The results hold several measures, which are never pooled: {listing(known, 40)}{more}.",
-        f'Choose one: metric="{known[0]}" or, on the command line, --metric {shlex.quote(known[0])}\n'
-        "To read several side by side, declare them in metrics.",
+        f"Choose one: {to_rerun({}, metric=known[0])}\nTo read several side by side, declare them in metrics.",
     )
 
 

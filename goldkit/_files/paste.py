@@ -1,0 +1,65 @@
+"""Options that settle a refusal, spelt as the user can paste them: in Python, in their own command, or in a plan."""
+
+import json
+import os
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+Mapped = Mapping[str, str | Sequence[str]]
+
+# In the environment, since a report reads its files in a kernel.
+_COMMAND = "GOLDKIT_COMMAND"
+
+
+@contextmanager
+def advising(words: Sequence[str]) -> Iterator[None]:
+    """Have refusals build on the words that follow `goldkit` in the command that is running."""
+    outer = os.environ.get(_COMMAND, "[]")
+    os.environ[_COMMAND] = json.dumps(words)
+    try:
+        yield
+    finally:
+        os.environ[_COMMAND] = outer
+
+
+def to_paste(columns: Mapped, **options: str | list[str]) -> str:
+    """A mapping and other options, for Python and as flags."""
+    given = {"columns": dict(columns), **options} if columns else options
+    python = ", ".join(f"{name}={_literal(value)}" for name, value in given.items())
+    return f"{python} or, on the command line, {shlex.join(_flags(columns, options))}"
+
+
+def to_rerun(columns: Mapped, **options: str | list[str]) -> str:
+    """The user's whole command with these options in place of its own, or else `to_paste`. Only for refusals."""
+    words: list[str] = json.loads(os.environ.get(_COMMAND, "[]"))
+    if not words:
+        return to_paste(columns, **options)
+    if words[0] == "run":
+        table = ", ".join(f"{name} = {_literal(value)}" for name, value in columns.items())
+        settings = [f"columns = {{{table}}}"] if columns else []
+        settings += [f"{name} = {_literal(value)}" for name, value in options.items()]
+        return f"in the plan, set {' and '.join(settings)}"
+    flags = _flags(columns, options)
+    return shlex.join(["goldkit", *_without(words, flags[::2]), *flags])
+
+
+def _literal(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _flags(columns: Mapped, options: Mapping[str, str | list[str]]) -> list[str]:
+    words = []
+    for name, value in columns.items():
+        words += ["--column", f"{name}={value if isinstance(value, str) else '+'.join(value)}"]
+    for name, value in options.items():
+        for each in [value] if isinstance(value, str) else value:
+            words += [f"--{name}", each]
+    return words
+
+
+def _without(words: Sequence[str], flags: Sequence[str]) -> Iterator[str]:
+    """A command less some flags and their values, whether written `--flag value` or `--flag=value`."""
+    for before, word in zip(["", *words], words, strict=False):
+        if before not in flags and word.partition("=")[0] not in flags:
+            yield word
