@@ -140,6 +140,14 @@ def cell_value(text: str) -> Any:
         return text
 
 
+def tolerance_value(text: str) -> Any:
+    """A cell or a flag is text, and an oracle's tolerance must be a number or an object."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+
+
 def _column(table: Table, heading: str, name: str) -> tuple[str, list[Any]]:
     first, dot, rest = name.strip().partition(".")
     part, cells = loosely(first), as_text(table.frame[heading])
@@ -155,6 +163,8 @@ def _column(table: Table, heading: str, name: str) -> tuple[str, list[Any]]:
     if key == "expected":
         # An answer such as [1, 2] is text to match, since only an object can be an oracle.
         return key, [cell_value(cell) if cell and cell[0] == "{" else cell for cell in cells]
+    if key == "expected.tolerance":
+        return key, [cell and tolerance_value(cell) for cell in cells]
     if part in _NESTED:
         return key, [cell and cell_value(cell) for cell in cells]
     return key, cells.to_list()

@@ -11,7 +11,15 @@ from pydantic import ValidationError
 from pydantic_core import from_json
 
 from goldkit._dataset.case import Case, parse_case
-from goldkit._dataset.case_table import AS_WRITTEN, FIELDS, Layout, cell_value, checked_field, table_records
+from goldkit._dataset.case_table import (
+    AS_WRITTEN,
+    FIELDS,
+    Layout,
+    cell_value,
+    checked_field,
+    table_records,
+    tolerance_value,
+)
 from goldkit._dataset.faults import Fault, explained, refuse
 from goldkit._dataset.spelling import OTHER_NAMES, as_written, respelt, stated_id
 from goldkit._files import limits
@@ -120,12 +128,17 @@ def with_settings(record: Mapping[str, Any], settings: Iterable[str], old: Mappi
     fields = as_written(record)
     for setting in settings:
         key, equals, text = setting.partition("=")
-        if not equals:
-            raise GoldkitError(f"{quoted(setting)} gives no value.", "Write it as FIELD=VALUE: stratum=refunds.")
-        value = cell_value(text) if text else None
+        key = checked_field(key)
+        if not key or not equals:
+            raise GoldkitError(f"{quoted(setting)} sets no field.", "Write it as FIELD=VALUE: stratum=refunds.")
+        if key.startswith("expected.") and key.count(".") > 1:
+            remedy = f"A dot reaches one level. Set {'.'.join(key.split('.')[:2])} whole, as JSON."
+            raise GoldkitError(f"Cannot set {key}.", remedy)
+        read = tolerance_value if key == "expected.tolerance" else cell_value
+        value = read(text) if text else None
         if isinstance(value, str) and value.startswith("{"):
             raise GoldkitError(f"The value of {key} is not valid JSON.", "Check its quotes, or use a file.")
-        _put(fields, checked_field(key), value, old)
+        _put(fields, key, value, old)
     return fields
 
 

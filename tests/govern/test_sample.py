@@ -129,6 +129,20 @@ def test_a_team_s_own_spreadsheet_comes_in(folder, write, goldkit_command, tmp_p
     assert folder.read().cases["s-003"].input == {"Subject": "Gift", "Question": "No receipt?"}
 
 
+def test_a_tolerance_in_a_cell_or_a_flag_is_a_number(folder, write, goldkit_command):
+    own = write("own.csv", "id,expected.kind,expected.value,expected.tolerance\nfee,number,4,0.5\n")
+    goldkit_command("case", "propose", folder.path, "--from", own, "--by=a")
+    goldkit_command("case", "supersede", folder.path, "fee", "--id=fee-2", "--set=expected.tolerance=1", "--by=a")
+    assert [folder.read().cases[name].expected["tolerance"] for name in ("fee", "fee-2")] == [0.5, 1]
+
+
+@pytest.mark.parametrize("setting", ["expected.fields.total=41", "=41"])
+def test_a_setting_that_would_change_no_field_is_refused(folder, goldkit_command, setting):
+    before = folder.files()
+    done = goldkit_command("case", "supersede", folder.path, "plain", "--id=next", f"--set={setting}", "--by=a")
+    assert (done.exit_code, folder.files()) == (2, before)
+
+
 def test_an_id_of_0_takes_the_prefix_too(write, goldkit_command, tmp_path):
     own = write("own.jsonl", '{"id": 0, "input": "a"}\n{"id": 1, "input": "b"}\n')
     goldkit_command("init", tmp_path / "set", "--from", own, "--id-prefix=s-")
