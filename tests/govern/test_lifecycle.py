@@ -259,7 +259,7 @@ def test_proposals_in_bulk_are_all_or_none(folder, write, goldkit_command):
 
 @pytest.mark.parametrize(
     ("setting", "words"),
-    [("stratum", "gives no value"), ("stratun=x", "Did you mean “stratum”"), ("input={a: 1}", "not valid JSON")],
+    [("stratum", "sets no field"), ("stratun=x", "Did you mean “stratum”"), ("input={a: 1}", "not valid JSON")],
 )
 def test_a_mistyped_setting_is_refused(folder, goldkit_command, setting, words):
     done = goldkit_command("case", "propose", folder.path, "--id=x", "--by=a", "--set", setting)
