@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from goldkit._core.repeats import LEFT_OUT, average_repeats, distinct_rows, repeats_on_two_dates
+from goldkit._core.positions import distinct_rows
+from goldkit._core.repeats import LEFT_OUT, average_repeats, repeats_on_two_dates
 from goldkit._core.runs import STANDARD, TEXTS, Runs
 from goldkit._core.sample import Sample
 from goldkit._files.names import names

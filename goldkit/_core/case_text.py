@@ -1,6 +1,6 @@
 """A case's text, and the one rule on when it may be shown."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 import polars as pl
 
@@ -87,8 +87,12 @@ def with_class_names(
     is_shared = (cases >= SHARED_CLASS) & ~name.str.contains(PERSONAL)
     is_tag = pl.when("is_protected").then(reads_as_name & is_shared).otherwise(reads_as_name | is_shared)
     texts = classes.filter(~is_tag, ~pl.col("is_shown"), ~name.is_in(known)).sort("first", "failure")["failure"]
-    numbers = {text: f"(withheld {number})" for number, text in enumerate(texts, 1)}
-    return rows.with_columns(name.list.eval(pl.element().replace(numbers))) if numbers else rows
+    return rows.with_columns(name.list.eval(pl.element().replace(stand_ins(texts)))) if len(texts) else rows
+
+
+def stand_ins(texts: Iterable[str]) -> dict[str, str]:
+    """What is written in place of each class whose name is hidden text."""
+    return {text: f"(withheld {number})" for number, text in enumerate(texts, 1)}
 
 
 def check_show_text(show_text: object) -> None:

@@ -12,8 +12,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from goldkit._core.positions import positions
 from goldkit._core.runs import FIELD_RESULTS
-from goldkit._core.sample import Sample, positions
+from goldkit._core.sample import Sample
 from goldkit._core.scopes import Schema
 from goldkit._files.names import names, natural
 from goldkit._files.values import as_name

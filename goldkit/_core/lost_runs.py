@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from goldkit._core.repeats import distinct_rows
+from goldkit._core.positions import distinct_rows
 from goldkit._core.sample import Sample
 from goldkit._files.names import names
 from goldkit._findings import count, flag, listing
@@ -17,10 +17,10 @@ _ONE_PLAN = 0.9
 
 def with_lost_runs(sample: Sample) -> Sample:
     """The sample with each case's lost runs counted as absent. Strata may differ in repeats, and sides in runs."""
-    runs = distinct_rows(sample.rows, ["run"])
+    runs = distinct_rows(sample.rows, ["run"])["run"].to_list()
     cases = sample.cases.with_columns(tried=pl.col("repeats") + pl.col("missing"))
-    is_full = (cases["tried"] == runs.height).all()
-    if runs.height < 2 or (is_full and not _skipped_numbers(runs.with_columns(side=0), ["side"])["skipped"].sum()):
+    is_full = (cases["tried"] == len(runs)).all() and _skipped_numbers([runs]) == [0]
+    if len(runs) < 2 or is_full:
         return sample
     side: list[str] = [name for name in ("system", "version", "date") if name in sample.cases.columns]
     rows = sample.rows.select(*side, "case_id", "run", pl.col("^(stratum|split)$"))
@@ -44,7 +44,9 @@ def _expected(cases: pl.DataFrame, rows: pl.DataFrame, side: list[str]) -> pl.Se
     own, tried = list(dict.fromkeys([*side, *peers])), pl.col("tried")
     named = rows.group_by(own).agg(named=pl.col("run").n_unique())
     cases = cases.join(named, on=own, how="left", nulls_equal=True, maintain_order="left")
-    cases = cases.join(_skipped_numbers(rows, side), on=side, how="left", nulls_equal=True, maintain_order="left")
+    sides = rows.group_by(side).agg(pl.col("run").unique())
+    sides = sides.select(side).with_columns(skipped=pl.Series(_skipped_numbers(sides["run"].to_list())))
+    cases = cases.join(sides, on=side, how="left", nulls_equal=True, maintain_order="left")
 
     unless_rerun = pl.max_horizontal(
         tried.quantile(_MOST_OF_SIDE, "lower").over(side), tried.quantile(_MOST_OF_PEERS, "lower").over(own)
@@ -66,10 +68,9 @@ def _expected(cases: pl.DataFrame, rows: pl.DataFrame, side: list[str]) -> pl.Se
     return cases.select(expected + skipped).to_series()
 
 
-def _skipped_numbers(rows: pl.DataFrame, side: list[str]) -> pl.DataFrame:
+def _skipped_numbers(sides: list[list[str | None]]) -> list[int]:
     """For each side, the runs that a count from 0 or 1 passes over: one in 1, 2, 4, 5, and none in seeds 0, 7, 42."""
-    sides = rows.group_by(side).agg(pl.col("run").unique())
-    numbered = [_numbers(runs) for runs in sides["run"].to_list()]
+    numbered = [_numbers(runs) for runs in sides]
     skipped = []
     for own in numbered:
         # Sides that take turns share one count.
@@ -78,7 +79,7 @@ def _skipped_numbers(rows: pl.DataFrame, side: list[str]) -> pl.DataFrame:
         span = max(own, default=0) - first + 1
         is_count = bool(own) and first <= 1 and span < 2 * len(own)
         skipped.append(len(set(range(first, first + span)).difference(own, *others)) if is_count else 0)
-    return sides.select(side).with_columns(skipped=pl.Series(skipped))
+    return skipped
 
 
 def _numbers(runs: list[str | None]) -> set[int]:

@@ -8,7 +8,7 @@ import polars as pl
 from goldkit._core.case_scores import extremes
 from goldkit._core.measure import Measure
 from goldkit._core.runs import TRAITS
-from goldkit._core.sample import SIDES, Sample, quantile_ends, run_matrices
+from goldkit._core.sample import SIDES, Sample, quantile_ends, runs_of
 from goldkit._findings import Finding, GoldkitError, flag, quoted
 from goldkit._stats.run_effect import moves_as_whole
 
@@ -50,11 +50,12 @@ def with_differences(
             matched = matched.join(calls, on=key, how="left", maintain_order="left")
     if (nights := baseline.night_matrix(matched[baseline_id])) is not None:
         matched = matched.with_columns(pl.Series("earlier_nights", nights))
-    matrices = run_matrices((baseline, matched[baseline_id]), (candidate, matched["case_id"]))
-    return matched.with_columns(
-        *(pl.Series(f"{side}_runs", matrix) for side, matrix in zip(SIDES, matrices, strict=False)),
-        difference=DIFFERENCE,
-    )
+    if baseline.repeated or candidate.repeated:
+        matched = matched.with_columns(
+            pl.Series("baseline_runs", baseline.run_matrix(matched[baseline_id])),
+            pl.Series("candidate_runs", candidate.run_matrix(matched["case_id"])),
+        )
+    return matched.with_columns(difference=DIFFERENCE)
 
 
 def pair_systems(sample: Sample, baseline: str, candidate: str) -> tuple[pl.DataFrame, list[Finding]]:
@@ -79,7 +80,7 @@ def pair_systems(sample: Sample, baseline: str, candidate: str) -> tuple[pl.Data
 
 def runs_move(pairs: pl.DataFrame) -> bool:
     """Whether the whole runs of a pairing clearly move together, so that more runs would help and more cases not."""
-    return "baseline_runs" in pairs.columns and moves_as_whole([pairs[f"{side}_runs"].to_numpy() for side in SIDES])
+    return moves_as_whole(runs_of(pairs))
 
 
 def extreme_changes(sample: Sample, pairs: pl.DataFrame, systems: tuple[str, str]) -> tuple[float, float]:

@@ -1,8 +1,11 @@
 """From rows of results to a score per case."""
 
+import numpy as np
 import polars as pl
 
 from goldkit._core.measure import Measure
+from goldkit._core.positions import distinct_rows, row_positions
+from goldkit._stats.spread import Codes, Floats
 
 LEFT_OUT = ("errored", "unscored", "absent")
 
@@ -20,29 +23,26 @@ def average_repeats(
         table = table.sort(sets, maintain_order=True)
     else:
         table = table.join(roster, on="version", nulls_equal=True, maintain_order="left_right")
-    means = _totals(rows, key, measure)
-    # Status is only tallied for the few rows that need it.
-    others = rows.select(*key, "status", "score").filter(pl.col("status") != "scored").group_by(key)
-    tallies = others.agg(
-        *((pl.col("status") == kind).sum().alias(kind) for kind in LEFT_OUT), missing=pl.col("score").null_count()
-    )
-    for part in (means, tallies):
-        table = table.join(part, on=key, how="left", nulls_equal=True, maintain_order="left")
-    no_row = pl.col("repeats").is_null().cast(pl.Int32)
+    # A row of some other case has position −1, and is tallied on a spare first line.
+    line = row_positions(rows, table.select(key)) + 1
+
+    def tally(lines: Codes, weights: Floats | None = None) -> pl.Series:
+        return pl.Series(np.bincount(lines, weights, table.height + 1)[1:])
+
+    tried, scores = tally(line), rows["score"].to_numpy()
+    left_out = {kind: tally(line[(rows["status"] == kind).arg_true()]) for kind in LEFT_OUT}
+    missing = tally(line[rows["score"].is_null().arg_true()])
+    repeats = tried - missing
+    if measure.kind != "pass/fail" and (repeats > 2).any() and (scores % 1 > 0).any():
+        # A sum of three fractions or more depends on their order, and no figure may depend on that of the rows.
+        order = np.argsort(scores)
+        line, scores = line[order], scores[order]
+    total = tally(line, np.nan_to_num(scores) if rows["score"].has_nulls() else scores)
+    no_row = tried == 0
+    counts = {"repeats": repeats, **left_out, "absent": left_out["absent"] + no_row, "missing": missing + no_row}
     return table.with_columns(
-        pl.col("repeats", "errored", "unscored").fill_null(0).cast(pl.Int32),
-        pl.col("absent", "missing").cast(pl.Int32).fill_null(no_row),
-        score=pl.when(pl.col("repeats") > 0).then(pl.col("total") / pl.col("repeats")),
-    ).drop("total")
-
-
-def _totals(rows: pl.DataFrame, key: list[str], measure: Measure) -> pl.DataFrame:
-    """Each case's `total` and `repeats`, whatever the order of the rows."""
-    score = pl.col("score")
-    if measure.kind == "pass/fail":
-        # Passes add up exactly, so the quicker streaming engine may take them in any order.
-        return rows.lazy().group_by(key).agg(total=score.sum(), repeats=score.count()).collect(engine="streaming")
-    return rows.group_by(key).agg(total=score.sort().sum(), repeats=score.count())
+        **{name: number.cast(pl.Int32) for name, number in counts.items()}, score=(total / repeats).fill_nan(None)
+    )
 
 
 def repeats_on_two_dates(rows: pl.DataFrame) -> pl.DataFrame:
@@ -51,9 +51,3 @@ def repeats_on_two_dates(rows: pl.DataFrame) -> pl.DataFrame:
         return pl.DataFrame()
     key = ["system", "version", "case_id", "run"]
     return rows.group_by(key).agg("date").filter(pl.col("date").list.len() > 1).sort(key)
-
-
-def distinct_rows(rows: pl.DataFrame, columns: list[str]) -> pl.DataFrame:
-    """The distinct values of some columns. Like rows mostly stand together, so dropping neighbours first is quicker."""
-    moved = pl.any_horizontal(code.ne_missing(code.shift()) for code in (pl.col(n).to_physical() for n in columns))
-    return rows.select(columns).filter(moved).unique()

@@ -9,14 +9,15 @@ import numpy as np
 import polars as pl
 
 from goldkit._core.measure import Measure
+from goldkit._core.positions import positions
 from goldkit._core.scopes import case_df, group_codes, group_df
 from goldkit._files.names import names
 from goldkit._findings import Finding
-from goldkit._stats.mean import mean_interval
+from goldkit._stats.mean import Bounds, mean_interval
 from goldkit._stats.paired import Difference, paired_difference, relative_change
 from goldkit._stats.quantile import Calls, cases_needed, effective_calls, quantile, quantile_change, quantile_interval
-from goldkit._stats.run_effect import difference_over_runs, night_spread, run_spread
-from goldkit._stats.spread import Codes, Floats, Interval
+from goldkit._stats.run_effect import change_spread, difference_over_runs
+from goldkit._stats.spread import Floats, Interval
 
 SIDES = ("baseline", "candidate")
 RELATIVE = ("relative", "relative_low", "relative_high")
@@ -133,8 +134,8 @@ class Sample:
             levels = [quantile(before.values, q), quantile(after.values, q)]
             found, share = quantile_change(before, after, q, self.confidence)
             needed = self._needed(both, SIDES, q) if found.low is None else None
-        if both.height and not {"baseline_runs", "earlier_nights"}.isdisjoint(both.columns):
-            found, share = self._over_runs(both, found, share, levels[0])
+        if (wider := self.over_runs(found, both)) != found:
+            found, share = wider, _covering(share, wider, levels[0])
         if found.low is None:
             share = Interval(share.estimate)
         return {
@@ -149,20 +150,16 @@ class Sample:
             "needed": needed,
         }
 
-    def _over_runs(
-        self, both: pl.DataFrame, found: Difference, share: Interval, baseline: float | None
-    ) -> tuple[Difference, Interval]:
-        """A change and its share, widened for the scatter of whole runs."""
-        runs = None
-        if "earlier_nights" in both.columns:
-            runs = night_spread(both["earlier_nights"].to_numpy(), self.measure.quantile)
-        if runs is None and "baseline_runs" in both.columns:
-            runs = run_spread([both[f"{side}_runs"].to_numpy() for side in SIDES], self.measure.quantile)
-        wider = difference_over_runs(found, case_df(both), runs, self.confidence)
+    def over_runs(self, found: Difference, pairs: pl.DataFrame, within: Bounds = None) -> Difference:
+        """A change on some paired cases, or a score `within` some bounds, widened for the scatter of whole runs."""
+        runs = change_spread(runs_of(pairs), nights_of(pairs), self.measure.quantile) if pairs.height else None
+        if runs is None:
+            return found
+        wider = difference_over_runs(found, case_df(pairs), runs, self.confidence)
         if wider.low is None or wider.high is None or wider == found:
-            return wider, share
-        low, high = max(wider.low, -self.measure.width), min(wider.high, self.measure.width)
-        return wider._replace(low=low, high=high), _covering(share, wider, baseline)
+            return found
+        least, most = within or (-self.measure.width, self.measure.width)
+        return wider._replace(low=max(wider.low, least), high=min(wider.high, most))
 
     def _needed(self, cases: pl.DataFrame, columns: Sequence[str], q: float) -> int | None:
         """About how many cases like these would give the quantile an interval."""
@@ -238,11 +235,14 @@ def best_first(column: str, measure: Measure) -> pl.Expr:
     return (-measure.sign * pl.col(column)).round_sig_figs(10)
 
 
-def run_matrices(*sides: tuple[Sample, pl.Series]) -> list[Floats]:
-    """The `run_matrix` of each sample on its case ids, if any of them repeated a case. Otherwise nothing."""
-    if not any(sample.repeated for sample, _ in sides):
-        return []
-    return [sample.run_matrix(case_ids) for sample, case_ids in sides]
+def runs_of(pairs: pl.DataFrame) -> list[Floats]:
+    """Each side's cases × runs array in a pairing. There are none unless a case was repeated."""
+    return [pairs[f"{side}_runs"].to_numpy() for side in SIDES if f"{side}_runs" in pairs]
+
+
+def nights_of(pairs: pl.DataFrame) -> Floats | None:
+    """The cases × earlier nights array of a pairing of two nights."""
+    return pairs["earlier_nights"].to_numpy() if "earlier_nights" in pairs else None
 
 
 def _covering(share: Interval, change: Difference, baseline: float | None) -> Interval:
@@ -250,12 +250,3 @@ def _covering(share: Interval, change: Difference, baseline: float | None) -> In
     if not baseline or share.low is None or share.high is None or change.low is None or change.high is None:
         return share
     return share._replace(low=min(share.low, change.low / baseline), high=max(share.high, change.high / baseline))
-
-
-def positions(values: pl.Series, among: pl.Series) -> Codes:
-    """Where each value stands among some distinct names, or −1."""
-    among = among.cast(pl.Categorical)
-    codes, known = values.to_physical().to_numpy(), among.to_physical().to_numpy()
-    lookup = np.full(max(codes.max(initial=0), known.max(initial=0)) + 1, -1)
-    lookup[known] = np.arange(len(known))
-    return np.asarray(lookup[codes])

@@ -101,13 +101,13 @@ def _partly_vanished(
 
 
 def opposed_sides(cases: pl.DataFrame) -> Iterator[Finding]:
-    """A warning if, of two systems, one scores high just where the other scores low. `cases` are a Sample's."""
+    """A warning if, of two systems, one scores high just where the other scores low. `cases` are one version's."""
     systems = names(cases["system"])
     if len(systems) != 2:
         return
-    first, second = (cases.filter(system=name).select("case_id", "score").drop_nulls() for name in systems)
-    both = first.join(second, on="case_id")
-    correlation = both.select(pl.corr("score", "score_right").fill_nan(None)).item()
+    first, second = (cases["score"].filter(cases["system"] == name) for name in systems)
+    both = pl.DataFrame({"first": first, "second": second}).drop_nulls()
+    correlation = both.select(pl.corr("first", "second").fill_nan(None)).item()
     if both.height >= _FEWEST_PAIRS and correlation is not None and correlation <= _OPPOSED:
         message = f"{quoted(systems[0])} scores high on just the cases where {quoted(systems[1])} scores low."
         yield flag("unlike_sides", f"{message} One's scores may be inverted.", "Check what a high score means in each.")

@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from goldkit._core.sample import SIDES, Sample
-from goldkit._core.scopes import INTERVAL, SMALL, by_scope, case_df, group_codes
+from goldkit._core.sample import Sample
+from goldkit._core.scopes import INTERVAL, SMALL, by_scope, group_codes
 from goldkit._core.versions import MatchedVersions
 from goldkit._stats.bridge import NO_MOVE, Values, case_link, reversed_steps, set_steps, typical_p, weighted_sum
 from goldkit._stats.mean import Bounds
 from goldkit._stats.paired import Difference, paired_difference
-from goldkit._stats.run_effect import difference_over_runs, run_spread
 from goldkit._stats.spread import Interval
 
 STEPS = ("removals", "relabels", "system", "additions")
@@ -122,16 +121,7 @@ def _shared_steps(shared: pl.DataFrame, matched: MatchedVersions) -> tuple[Inter
 
 def _over_runs(move: Interval, shared: pl.DataFrame, sample: Sample, within: Bounds = None) -> Interval:
     """A move between two sets of runs, or a score `within` some bounds, widened as the system step is for them."""
-    if "baseline_runs" not in shared.columns or shared.is_empty():
-        return move
-    runs = run_spread([shared[f"{side}_runs"].to_numpy() for side in SIDES])
-    estimate, low, high, _ = difference_over_runs(
-        Difference(*move, p_value=0.0), case_df(shared), runs, sample.confidence
-    )
-    if low is None or high is None:
-        return move
-    least, most = within or (-sample.measure.width, sample.measure.width)
-    return Interval(estimate, max(low, least), min(high, most))
+    return Interval(*sample.over_runs(Difference(*move, p_value=0.0), shared, within)[:3])
 
 
 def _link(shared: pl.DataFrame, added: pl.DataFrame, sample: Sample) -> dict[str, Any]:

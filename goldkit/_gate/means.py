@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from goldkit._core.measure import Measure
+from goldkit._core.sample import nights_of
 from goldkit._core.scopes import group_codes
 from goldkit._dataset.policy import Rule
 from goldkit._gate.eligible import EligibleCases, RunScores
@@ -27,7 +28,7 @@ from goldkit._stats.gates import (
     worth_in_runs,
 )
 from goldkit._stats.regression import corrected_mean, corrected_mean_difference
-from goldkit._stats.run_effect import RunSpread, night_spread, run_spread
+from goldkit._stats.run_effect import RunSpread, change_spread
 from goldkit._stats.spread import Codes, Floats, spread
 
 # A p-value this small fails a rule in any policy, so there is no need to look for a smaller.
@@ -172,19 +173,14 @@ def _reach(rule: Rule, measure: Measure) -> tuple[float, float]:
 
 
 def _spread_of_runs(rule: Rule, cases: CaseValues, measure: Measure) -> RunSpread | None:
-    """Earlier nights measure it best, where there are enough."""
-    unit = 1.0 if cases.baseline is None else cases.baseline.mean()
-    by_nights = None if cases.nights is None else night_spread(cases.nights / unit)
-    if by_nights is not None or not cases.sides:
-        return by_nights
-    return run_spread(_in_units_of_bar(rule, cases, measure))
-
-
-def _in_units_of_bar(rule: Rule, cases: CaseValues, measure: Measure) -> Sequence[Floats]:
+    """In the units of the rule's bar."""
     if cases.baseline is None:
-        return cases.sides
-    old, new = (side / cases.baseline.mean() for side in cases.sides)
-    return [old * (1 + measure.sign * rule.bar), new]
+        return change_spread(cases.sides, cases.nights)
+    level = cases.baseline.mean()
+    sides = [side / level for side in cases.sides]
+    if sides:
+        sides[0] *= 1 + measure.sign * rule.bar
+    return change_spread(sides, None if cases.nights is None else cases.nights / level)
 
 
 def _by_cases(rule: Rule, cases: CaseValues, measure: Measure, confidence: float, times: float) -> Gate:
@@ -222,13 +218,13 @@ def _by_sign(gate: Gate, labels: Floats, groups: Codes | None, bar: float) -> Ga
 def _case_values(rule: Rule, part: pl.DataFrame, values: Floats, sides: Sequence[Floats]) -> CaseValues:
     baseline = part["least_baseline"].to_numpy() if rule.relative_margin else None
     cases = CaseValues(
-        values, group_codes(part), _rows_of(sides, part), baseline=baseline, nights=nights_of(rule, part)
+        values, group_codes(part), _rows_of(sides, part), baseline=baseline, nights=earlier_nights(rule, part)
     )
     return cases.of(~np.isnan(values))
 
 
-def nights_of(rule: Rule, part: pl.DataFrame) -> Floats | None:
-    return part["earlier_nights"].to_numpy() if rule.require == "no_worse" and "earlier_nights" in part else None
+def earlier_nights(rule: Rule, part: pl.DataFrame) -> Floats | None:
+    return nights_of(part) if rule.require == "no_worse" else None
 
 
 def _rows_of(sides: Sequence[Floats], part: pl.DataFrame) -> list[Floats]:

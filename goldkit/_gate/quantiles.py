@@ -15,11 +15,11 @@ from goldkit._core.sample import Sample
 from goldkit._core.scopes import group_codes
 from goldkit._dataset.policy import Rule
 from goldkit._gate.eligible import EligibleCases
-from goldkit._gate.means import CaseValues, gate_of, may_be_rescued, nights_of, run_pairs
+from goldkit._gate.means import CaseValues, earlier_nights, gate_of, may_be_rescued, run_pairs
 from goldkit._stats.gates import Gate, gate_over_runs, rate_gate, unless_all_fail, worth_in_groups, worth_in_runs
 from goldkit._stats.quantile import cases_needed, effective_calls
 from goldkit._stats.quantile_gate import allowed_scores, as_calls, level_of, quantile_margin_gate, reaching
-from goldkit._stats.run_effect import night_spread, run_spread
+from goldkit._stats.run_effect import change_spread
 from goldkit._stats.spread import Codes, Floats, spread
 
 
@@ -65,7 +65,7 @@ def calls_of(rule: Rule, part: pl.DataFrame, eligible: EligibleCases, *, gaps: b
         _scores(replace(side, cases=side.cases[rows]), end if gaps else np.nan)
         for side, end in zip(eligible.sides[-count:], ends[-count:], strict=True)
     ]
-    return Calls(sides, group_codes(part), np.arange(part.height), nights_of(rule, part)).scored()
+    return Calls(sides, group_codes(part), np.arange(part.height), earlier_nights(rule, part)).scored()
 
 
 def quantile_gate(rule: Rule, calls: Calls, measure: Measure, confidence: float) -> Gate:
@@ -147,8 +147,8 @@ def _margin_gate(rule: Rule, calls: Calls, measure: Measure, confidence: float) 
             level = sign * level_of(old, q) if sign else 1.0
             sides = [side / level for side in (_allowed(rule, finite[0], measure), finite[1])]
             df = spread(np.zeros(len(old)), calls.groups).df
-            by_nights = None if calls.nights is None else night_spread(measure.sign * calls.nights / level, q)
-            gate = gate_over_runs(gate, df, by_nights or run_spread(sides, q), rule.bar, (-inf, inf), confidence)
+            nights = None if calls.nights is None else measure.sign * calls.nights / level
+            gate = gate_over_runs(gate, df, change_spread(sides, nights, q), rule.bar, (-inf, inf), confidence)
         if is_repeated and may_be_rescued(gate, rule):
             runs = (calls._replace(sides=[a[:, None], b[:, None]]).scored() for a, b in run_pairs(calls.sides))
             each = (_margin_gate(rule, run, measure, confidence) for run in runs)

@@ -12,7 +12,8 @@ from goldkit._core.classes import figure_phrase
 from goldkit._core.extreme_cases import extreme_cases
 from goldkit._core.measure import Measure, of_measures, stacked
 from goldkit._core.population import POPULATION, population
-from goldkit._core.repeats import LEFT_OUT, distinct_rows
+from goldkit._core.positions import distinct_rows
+from goldkit._core.repeats import LEFT_OUT
 from goldkit._core.runs import Runs
 from goldkit._core.sample import Sample, best_first, quantile_ends
 from goldkit._core.scopes import FEWEST_CASES, INTERVAL, SMALL, Row, in_scopes, worst_first

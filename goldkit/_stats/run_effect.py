@@ -88,7 +88,15 @@ def run_spread(sides: Sequence[Floats], q: float | None = None) -> RunSpread | N
     return spread if spread.seen > 0 else None
 
 
-def night_spread(nights: Floats, q: float | None = None) -> RunSpread | None:
+def change_spread(sides: Sequence[Floats], nights: Floats | None, q: float | None = None) -> RunSpread | None:
+    """The spread of a change. Earlier nights measure it best, where there are enough; otherwise the sides' runs do."""
+    by_nights = None if nights is None else _night_spread(nights, q)
+    if by_nights is not None or not sides:
+        return by_nights
+    return run_spread(sides, q)
+
+
+def _night_spread(nights: Floats, q: float | None = None) -> RunSpread | None:
     """The spread of a difference between two nights, from the moves between earlier ones. `nights` is cases × nights.
 
     A move far larger than the rest was a real change, and is left out. None if too few moves are left.

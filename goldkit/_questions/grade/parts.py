@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from goldkit._core.case_text import SHARED_CLASS
+from goldkit._core.case_text import SHARED_CLASS, stand_ins
 from goldkit._core.classes import NO_LABEL, are_classes, as_label
 from goldkit._core.runs import FIELD_RESULTS
 from goldkit._core.scopes import Schema
@@ -74,7 +74,7 @@ def _class_names(keys: Mapping[str, str | None], protected: frozenset[str]) -> d
     shown = {key for name, key in keys.items() if name not in protected}
     secret = [key for key, cases in counts.items() if cases < SHARED_CLASS and key not in shown]
     written: dict[str | None, str] = {key: key for key in counts}
-    return written | {key: f"(withheld {number})" for number, key in enumerate(secret, 1)}
+    return written | stand_ins(secret)
 
 
 def _are_classes(keys: list[str | None]) -> bool:

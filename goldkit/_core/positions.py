@@ -1,0 +1,49 @@
+"""Finding rows by their names. Names are stored as numbers, and indexing by those is far quicker than a join."""
+
+import datetime as dt
+
+import numpy as np
+import polars as pl
+
+from goldkit._stats.spread import Codes
+
+# A table of every possible key may be this many times as long as the rows. Past that, the keys are sorted.
+_SPARSE = 8
+_FIRST_DAY = dt.date(1970, 1, 1).toordinal()
+
+
+def positions(values: pl.Series, among: pl.Series) -> Codes:
+    """Where each value stands among some distinct names, or −1."""
+    return _found(_codes(values), _codes(among.cast(pl.Categorical)))
+
+
+def row_positions(rows: pl.DataFrame, among: pl.DataFrame) -> Codes:
+    """Where each row stands among some distinct rows of names and dates, or −1. Null is a value like any other."""
+    both = pl.concat([among, rows.select(among.columns)])
+    keys, span = np.zeros(both.height, int), 1
+    for column in both:
+        codes = _codes(column)
+        is_used = np.bincount(codes) > 0
+        keys += (span * (is_used.cumsum() - 1))[codes]
+        span *= int(is_used.sum())
+    if span > _SPARSE * both.height:
+        keys = np.unique(keys, return_inverse=True)[1]
+    return _found(keys[among.height :], keys[: among.height])
+
+
+def distinct_rows(rows: pl.DataFrame, columns: list[str]) -> pl.DataFrame:
+    """The distinct values of some columns. Like rows mostly stand together, so dropping neighbours first is quicker."""
+    moved = pl.any_horizontal(code.ne_missing(code.shift()) for code in (pl.col(n).to_physical() for n in columns))
+    return rows.select(columns).filter(moved).unique()
+
+
+def _codes(column: pl.Series) -> Codes:
+    """Names or dates as numbers from 1, and null as 0."""
+    first = _FIRST_DAY if column.dtype == pl.Date else 1
+    return (column.to_physical() + first).fill_null(0).to_numpy()
+
+
+def _found(codes: Codes, known: Codes) -> Codes:
+    lookup = np.full(max(codes.max(initial=0), known.max(initial=0)) + 1, -1)
+    lookup[known] = np.arange(len(known))
+    return np.asarray(lookup[codes])
