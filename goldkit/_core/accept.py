@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import combinations
 
-from goldkit._dataset.reasons import stated_reasons as stated_reasons
 from goldkit._findings import Finding, flag, quoted
 
 

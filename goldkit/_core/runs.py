@@ -48,7 +48,7 @@ class _Parts:
     turned_away: tuple[str, ...] = ()
     # The measures that the source has as `score` or under `metric`, and that were not read.
     unread: tuple[str, ...] = ()
-    # For two nights of a history, each case's `score` by `date` on the nights up to the baseline's.
+    # For two nights of a history, the baseline's rows on the nights up to its own.
     earlier: pl.DataFrame | None = None
 
 

@@ -200,11 +200,12 @@ class Sample:
 
     def night_matrix(self, case_ids: pl.Series) -> Floats | None:
         """The `earlier` scores as a cases × nights array, oldest first, with NaN for gaps."""
-        if self.earlier is None or self.earlier.is_empty():
+        if self.earlier is None or not self.earlier["score"].count():
             return None
-        night = self.earlier["date"].rank("dense").to_numpy() - 1
+        means = self.earlier.drop_nulls("score").group_by("date", "case_id").agg(pl.col("score").sort().mean())
+        night = means["date"].rank("dense").to_numpy() - 1
         matrix = np.full((len(case_ids) + 1, night.max() + 1), np.nan)
-        matrix[positions(self.earlier["case_id"], case_ids), night] = self.earlier["score"].to_numpy()
+        matrix[positions(means["case_id"], case_ids), night] = means["score"].to_numpy()
         return matrix[:-1]
 
     def run_names(self) -> list[str]:

@@ -98,9 +98,8 @@ def _baseline_day(asked: dt.date | str, earlier: list[dt.date], baseline: str, l
 
 
 def _like_nights(rows: pl.DataFrame, system: str, day: dt.date) -> pl.DataFrame:
-    """Each case's `score` by `date`, on the last nights up to this one with its version, grader and configuration."""
+    """The system's rows on the last nights up to this one that have its version, grader and configuration."""
     rows = rows.filter(pl.col("date") <= day, system=system)
     setup = [name for name in ("version", *INSTRUMENT, *CONFIGURATION) if name in rows.columns]
     rows = rows.join(rows.filter(date=day).select(setup).unique(), on=setup, how="semi", nulls_equal=True)
-    rows = rows.filter(pl.col("date").rank("dense", descending=True) <= _MOST_NIGHTS).drop_nulls("score")
-    return rows.group_by("date", "case_id").agg(pl.col("score").sort().mean())
+    return rows.filter(pl.col("date").rank("dense", descending=True) <= _MOST_NIGHTS)

@@ -25,6 +25,9 @@ def measure_in_column(runs: Runs, name: str, settings: MeasureSettings) -> Runs:
     findings = (*runs.findings, *before_pass_at(rows, name, settings))
     rows, measure = apply_scale(check_size([table], rows), name, settings, errors)
     parameters = settings.model_dump(exclude_none=True) | scale_parameters(measure, settings, errors)
+    earlier = runs.earlier
+    if earlier is not None and earlier.height:
+        earlier = measure_in_column(replace(runs, rows=earlier, earlier=None), name, settings).rows
     return replace(
         runs,
         rows=rows.drop(ROW, FILE),
@@ -32,5 +35,5 @@ def measure_in_column(runs: Runs, name: str, settings: MeasureSettings) -> Runs:
         findings=findings,
         parameters=parameters,
         others=(),
-        earlier=None,
+        earlier=earlier,
     )

@@ -77,3 +77,16 @@ def test_a_gate_holds_the_latest_night_to_the_one_before_and_allows_for_moving_n
 
     assert [gated(0.9, 0.9, 0.9, 0.9, 0.9, last) for last in (0.9, 0.7)] == [0, 1]
     assert gated(0.9, 0.8, 0.88, 0.78, 0.86, 0.86) == 3
+
+
+def test_a_measure_in_another_column_allows_for_moving_nights_however_it_was_read():
+    rows, rng = history([1.0] * 12), np.random.default_rng(1)
+    by_night = np.append(rng.normal(0, 0.08, 10), [0, 0.14])
+    rows = rows.with_columns(ms=1000 * np.exp(rng.normal(0, 0.1, rows.height) + by_night[rows["night"]]))
+    policy = {
+        "metrics": {"score": {}, "ms": {"lower_is_better": True}},
+        "rules": [{"require": "no_worse", "metric": "ms", "margin": "10%"}],
+    }
+    unread, read = (gk.release(each, policy=policy, baseline_date="previous") for each in (rows, gk.read_runs(rows)))
+    assert read.table["verdict"][1] == "inconclusive"
+    assert read.table.select("low", "high").equals(unread.table.select("low", "high"))

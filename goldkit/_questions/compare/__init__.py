@@ -12,7 +12,6 @@ import polars as pl
 from goldkit._core.admit import admitted
 from goldkit._core.case_scores import one_version
 from goldkit._core.classes import figure_phrase
-from goldkit._core.direction import doubtful_direction as doubtful_direction
 from goldkit._core.extreme_cases import extreme_cases
 from goldkit._core.measure import Measure, of_measures, stacked
 from goldkit._core.pairing import extreme_changes, moved_cases, pair_systems, runs_move

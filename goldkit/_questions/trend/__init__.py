@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import polars as pl
 
-from goldkit._core.accept import accepted, stated_reasons
+from goldkit._core.accept import accepted
 from goldkit._core.direction import doubtful_direction, no_direction
 from goldkit._core.measure import Measure, of_measures, stacked
 from goldkit._core.runs import Runs
 from goldkit._core.sample import Sample
 from goldkit._core.scopes import Row
+from goldkit._dataset.reasons import stated_reasons
 from goldkit._display.result import Result
 from goldkit._display.tables import show
 from goldkit._display.views import View
