@@ -1,6 +1,7 @@
 """Two sets of results on the same cases: the one pairing of comparisons, bridges, trends, plans and gates."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -58,8 +59,16 @@ def with_differences(
     return matched.with_columns(difference=DIFFERENCE)
 
 
-def pair_systems(sample: Sample, baseline: str, candidate: str) -> tuple[pl.DataFrame, list[Finding]]:
-    """Pair the two systems of a sample, with the caveats of doing so."""
+class Pairing(NamedTuple):
+    """The table of `pair`, the caveats of pairing, and `runs_move`."""
+
+    table: pl.DataFrame
+    findings: list[Finding]
+    runs_move: bool
+
+
+def pair_systems(sample: Sample, baseline: str, candidate: str) -> Pairing:
+    """Pair the two systems of a sample."""
     if baseline == candidate:
         raise GoldkitError(
             f"The baseline and the candidate are both {quoted(baseline)}.",
@@ -68,14 +77,14 @@ def pair_systems(sample: Sample, baseline: str, candidate: str) -> tuple[pl.Data
     findings = []
     scores = replace(sample, rows=sample.rows.select("system", "case_id", "run", "score"))
     pairs = pair(scores.of(baseline), scores.of(candidate))
-    if runs_move(pairs):
+    if moving := runs_move(pairs):
         message = "Whole runs move together, which widens the intervals."
         remedy = "Add runs, and interleave the two systems' calls so that both meet the same conditions."
         findings.append(flag("run_effect", message, remedy))
     elif not sample.repeated and sample.earlier is None:
         message = "Each system ran once, so a shift that hits a whole run would look like a real change."
         findings.append(flag("not_given", message, "Repeat each run three times or more."))
-    return pairs, findings
+    return Pairing(pairs, findings, moving)
 
 
 def runs_move(pairs: pl.DataFrame) -> bool:

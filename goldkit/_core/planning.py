@@ -113,7 +113,7 @@ def pilot_of(sample: Sample, systems: Sequence[str]) -> tuple[Pilot, pl.DataFram
     sides, measure = [sample.of(system) for system in systems], sample.measure
     cases, span = sides[0].cases, Pilot(measure=measure).span
     matrices = [side.run_matrix() for side in sides]
-    differences = pair_systems(admitted(sample), *systems)[0]["difference"] if len(systems) > 1 else None
+    differences = pair_systems(admitted(sample), *systems).table["difference"] if len(systems) > 1 else None
     table = cases.select(
         "case_id",
         *(name for name in TRAITS if name in cases.columns),

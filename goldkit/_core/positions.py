@@ -13,17 +13,18 @@ _FIRST_DAY = dt.date(1970, 1, 1).toordinal()
 
 
 def positions(values: pl.Series, among: pl.Series) -> Codes:
-    """Where each value stands among some distinct names, or −1."""
+    """Where each value stands among some distinct names, or −1. Null is a value like any other."""
     return _found(_codes(values), _codes(among.cast(pl.Categorical)))
 
 
 def row_positions(rows: pl.DataFrame, among: pl.DataFrame) -> Codes:
-    """Where each row stands among some distinct rows of names and dates, or −1. Null is a value like any other."""
+    """Where each row stands among some distinct rows of names and dates, or −1."""
     both = pl.concat([among, rows.select(among.columns)])
     keys, span = np.zeros(both.height, int), 1
     for column in both:
         codes = _codes(column)
-        is_used = np.bincount(codes) > 0
+        is_used = np.zeros(codes.max(initial=0) + 2, bool)
+        is_used[codes] = True
         keys += (span * (is_used.cumsum() - 1))[codes]
         span *= int(is_used.sum())
     if span > _SPARSE * both.height:
@@ -38,12 +39,13 @@ def distinct_rows(rows: pl.DataFrame, columns: list[str]) -> pl.DataFrame:
 
 
 def _codes(column: pl.Series) -> Codes:
-    """Names or dates as numbers from 1, and null as 0."""
-    first = _FIRST_DAY if column.dtype == pl.Date else 1
-    return (column.to_physical() + first).fill_null(0).to_numpy()
+    """Names or dates as numbers from 0. Null is −1, so an array that they index needs a spare last place."""
+    codes = column.to_physical()
+    codes = codes + _FIRST_DAY if column.dtype == pl.Date else codes.reinterpret(signed=True)
+    return codes.fill_null(-1).to_numpy()
 
 
 def _found(codes: Codes, known: Codes) -> Codes:
-    lookup = np.full(max(codes.max(initial=0), known.max(initial=0)) + 1, -1)
+    lookup = np.full(max(codes.max(initial=0), known.max(initial=0)) + 2, -1)
     lookup[known] = np.arange(len(known))
     return np.asarray(lookup[codes])

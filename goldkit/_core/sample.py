@@ -192,7 +192,7 @@ class Sample:
         case_ids = self.cases["case_id"] if case_ids is None else case_ids
         runs = self.run_names()
         case = positions(self.rows["case_id"], case_ids)
-        run = positions(self.rows["run"].fill_null(""), pl.Series(runs))
+        run = positions(self.rows["run"], pl.Series([name or None for name in runs], dtype=pl.String))
         # Rows of other cases have position −1, and fall into a spare last line.
         matrix = np.full((len(case_ids) + 1, len(runs)), np.nan)
         matrix[case, run] = self.rows["score"].to_numpy()

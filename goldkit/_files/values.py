@@ -39,9 +39,11 @@ def as_name(cells: pl.Series, missing: Collection[str] = (), *, counter: bool = 
 
     Words in `missing` are null. In a `counter`, 2.0 is 2.
     """
-    plain = cells.dtype in (pl.String, pl.Categorical) or cells.dtype.is_integer()
-    names = cells if cells.dtype == pl.Categorical() else (cells.cast(pl.String) if plain else as_text(cells))
-    names = names.cast(pl.Categorical)
+    if cells.dtype.is_integer():
+        return cells.cast(pl.String).cast(pl.Categorical)
+    if cells.dtype != pl.Categorical():
+        cells = cells.cast(pl.String) if cells.dtype in (pl.String, pl.Categorical) else as_text(cells)
+    names = cells.cast(pl.Categorical)
     written = distinct_names(names).cast(pl.String)
     tidy = as_text(written).str.replace(r"^(\d+)\.0$", "$1") if counter else as_text(written)
     if missing:

@@ -148,7 +148,7 @@ def eligible_cases(runs: Runs, chosen: Choice, use: str, confidence: float, tags
         pairs, findings = None, list[Finding]()
         table = table.with_columns(baseline=pl.lit(None, pl.Float64), gain=pl.lit(None, pl.Float64), unpaired="missing")
     else:
-        pairs, findings = pair_systems(sample, chosen.baseline, chosen.candidate)
+        pairs, findings, _ = pair_systems(sample, chosen.baseline, chosen.candidate)
         table = _with_gain(table, pairs, sides[0])
         by_run["gain"] = _run_scores(sides)
     # Each rule picks its own split, and a gate has its own words for errors.

@@ -22,7 +22,7 @@ from goldkit._findings import GoldkitError, listing, one_of, quoted
 from goldkit._gate.column_measure import measure_in_column
 from goldkit._gate.eligible import Choice, EligibleCases, eligible_cases, without_errors
 from goldkit._read.read_runs import as_runs, read_runs
-from goldkit._read.roster import KEY, tagged
+from goldkit._read.roster import KEY, in_order, tagged
 
 _DIRECTED = {"at_most": True, "at_least": False}
 
@@ -177,7 +177,7 @@ def _with_all_cases(measures: dict[str, Runs]) -> dict[str, Runs]:
     if len(measures) == 1:
         return measures
     rosters = pl.concat([runs.roster for runs in measures.values()], how="diagonal_relaxed")
-    roster = rosters.group_by(KEY).agg(pl.all().drop_nulls().first()).sort(pl.col(KEY).cast(pl.String))
+    roster = in_order(rosters.group_by(KEY).agg(pl.all().drop_nulls().first()))
     return {name: replace(runs, roster=roster, rows=tagged(runs.rows, roster)) for name, runs in measures.items()}
 
 

@@ -113,7 +113,7 @@ def per_case(tables: Sequence[Table], frame: pl.DataFrame, key: list[str], trait
     for name, plural in (("stratum", "strata"), ("slices", "slices")):
         if name in traits:
             check_names(tables, frame, name, limits.STRATA, plural, cases[name])
-    if cases.select(key).n_unique() == cases.height:
+    if cases["case_id"].n_unique() == cases.height or cases.select(key).n_unique() == cases.height:
         return cases
     stated = {name: pl.col(name).is_not_null() for name in traits}
     stated |= {name: pl.col(name).list.len() > 0 for name in traits if frame.schema[name] == pl.List}
@@ -188,8 +188,8 @@ def _distinct(rows: pl.DataFrame) -> pl.DataFrame:
     last = np.zeros(codes.max(initial=0) + 1, np.uint32)
     last[codes] = places
     twins = pl.Series(last[codes])
-    kept = twins == pl.Series(places)
+    is_last, differs = twins == pl.Series(places), pl.Series([False])
     for cells in rows.drop("case_id"):
         keys = cells.hash() if cells.dtype == pl.List else cells.to_physical()
-        kept |= keys.ne_missing(keys.gather(twins))
-    return rows.filter(kept).unique()
+        differs |= keys.ne_missing(keys.gather(twins))
+    return rows.filter(is_last | differs).unique() if differs.any() else rows.filter(is_last)

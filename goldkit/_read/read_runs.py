@@ -27,7 +27,7 @@ from goldkit._read.one_date import DateOption, chosen_date, is_latest, on_date, 
 from goldkit._read.one_measure import measure_rows
 from goldkit._read.other_columns import other_columns, unused_measures
 from goldkit._read.predictions import blanks_as_errors
-from goldkit._read.roster import KEY, tagged, with_dataset, with_split
+from goldkit._read.roster import KEY, in_order, tagged, with_dataset, with_split
 from goldkit._read.scale import ScaleOption, apply_scale, check_size, scale_parameters, stated_bounds
 from goldkit._read.sources import load_joined
 from goldkit._read.wanted import Wanted, contract_measures, stated_measures, wanted_measures
@@ -264,7 +264,7 @@ def _with_roster(
     if options.day is not None and not failure_log:
         cases, earlier = with_earlier_cases(cases, history, options.day)
         findings += earlier
-    cases = cases.sort(pl.col(KEY).cast(pl.String))
+    cases = in_order(cases)
     findings += _check_names(tables, rows, cases)
     if any(rows[trait].has_nulls() for trait in traits):
         rows = tagged(rows, cases)

@@ -13,6 +13,11 @@ from goldkit._findings import Finding, GoldkitError, count, flag, listing, one_o
 KEY = ["version", "case_id"]
 
 
+def in_order(cases: pl.DataFrame) -> pl.DataFrame:
+    """A roster by version and id, so that the order of rows moves no figure. One key sorts far quicker than two."""
+    return cases.sort(pl.col(KEY if cases["version"].n_unique() > 1 else "case_id").cast(pl.String))
+
+
 def tagged(rows: pl.DataFrame, cases: pl.DataFrame) -> pl.DataFrame:
     """Keep the rows whose case is among `cases`, and give them its traits."""
     traits = [name for name in TRAITS if name in cases.columns]
@@ -36,7 +41,7 @@ def with_dataset(runs: Runs, dataset: Dataset) -> Runs:
         findings += ineligible(ran, then, version)
         unknown += [name for name in names(ran["case_id"]) if name not in then.cases]
         rosters.append(accepted_cases(then, version, ran))
-    cases = pl.concat(rosters, how="diagonal").sort(KEY)
+    cases = in_order(pl.concat(rosters, how="diagonal"))
     if "split" in table.columns and is_stated(dataset.table["split"]) and "source_split" not in table.columns:
         # The dataset's split replaces the results' own, which can still protect a case's text.
         table = table.with_columns(source_split="split")

@@ -14,7 +14,7 @@ from goldkit._core.case_scores import one_version
 from goldkit._core.classes import figure_phrase
 from goldkit._core.extreme_cases import extreme_cases
 from goldkit._core.measure import Measure, of_measures, stacked
-from goldkit._core.pairing import extreme_changes, moved_cases, pair_systems, runs_move
+from goldkit._core.pairing import extreme_changes, moved_cases, pair_systems
 from goldkit._core.runs import Runs
 from goldkit._core.sample import RELATIVE, Sample
 from goldkit._core.scopes import (
@@ -72,6 +72,7 @@ class _Compared(NamedTuple):
     # Whether missing results could change the overall answer.
     rests_on_gaps: bool
     pairs: pl.DataFrame
+    runs_move: bool
 
     @property
     def whole(self) -> Row:
@@ -206,14 +207,14 @@ def _compared(sample: Sample, systems: tuple[str, str], progress: Progress | Non
     sample = admitted(sample)
     if progress is not None:
         sample = so_far(sample, progress)
-    pairs, pairing_findings = pair_systems(sample, *systems)
+    pairs, pairing_findings, runs_move = pair_systems(sample, *systems)
     table, measure = _changes(sample, pairs, progress), sample.measure
     whole = table.row(0, named=True)
     gaps = list(_gaps(sample, pairs, whole, systems)) or list(_gaps_in_places(sample, pairs, table, systems))
     findings = [*sample.findings, *pairing_findings, *gaps, *interval_findings(table, sample)]
     if not measure.bounds and measure.quantile is None:
         findings += tail_findings(extreme_cases(pairs, "difference"), "the changes")
-    return _Compared(sample, table, moved_cases(pairs, measure), findings, bool(gaps), pairs)
+    return _Compared(sample, table, moved_cases(pairs, measure), findings, bool(gaps), pairs, runs_move)
 
 
 def _share_run(pairs: pl.DataFrame, progress: Progress | None) -> float | None:
@@ -375,7 +376,7 @@ def _to_settle(part: _Compared) -> str:
     whole = part.whole
     if whole["needed"]:
         return f"A verdict on the {part.sample.measure.statistic} takes {count(whole['needed'], 'case')}."
-    if runs_move(part.pairs):
+    if part.runs_move:
         return "Add runs: whole runs move together, so more cases would not settle it."
     if whole["df"] == 0:
         return "Add cases from other groups."

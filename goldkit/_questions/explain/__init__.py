@@ -106,7 +106,7 @@ def explain(
     """
     runs = as_runs(runs)
     sample = admitted(one_version(runs, confidence, [baseline, candidate], version))
-    pairs, pairing_findings = pair_systems(sample, baseline, candidate)
+    pairs, pairing_findings, _ = pair_systems(sample, baseline, candidate)
     searched = pairs.drop_nulls("difference").with_columns(pl.col("case_id").cast(pl.String))
     if searched.height > MOST_CASES:
         searched = searched.sample(MOST_CASES, seed=0)
