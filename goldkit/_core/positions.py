@@ -34,8 +34,13 @@ def row_positions(rows: pl.DataFrame, among: pl.DataFrame) -> Codes:
 
 def distinct_rows(rows: pl.DataFrame, columns: list[str]) -> pl.DataFrame:
     """The distinct values of some columns. Like rows mostly stand together, so dropping neighbours first is quicker."""
-    moved = pl.any_horizontal(code.ne_missing(code.shift()) for code in (pl.col(n).to_physical() for n in columns))
-    return rows.select(columns).filter(moved).unique()
+    return rows.select(columns).filter(new_values(columns)).unique()
+
+
+def new_values(columns: list[str]) -> pl.Expr:
+    """Whether a row differs in some columns from the row before. The first row does, even if it is all null."""
+    codes = [pl.col(name).to_physical() for name in columns]
+    return pl.any_horizontal(pl.row_index() == 0, *(code.ne_missing(code.shift()) for code in codes))
 
 
 def _codes(column: pl.Series) -> Codes:

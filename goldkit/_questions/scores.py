@@ -12,7 +12,7 @@ from goldkit._core.classes import figure_phrase
 from goldkit._core.extreme_cases import extreme_cases
 from goldkit._core.measure import Measure, of_measures, stacked
 from goldkit._core.population import POPULATION, population
-from goldkit._core.positions import distinct_rows
+from goldkit._core.positions import distinct_rows, new_values
 from goldkit._core.repeats import LEFT_OUT
 from goldkit._core.runs import Runs
 from goldkit._core.sample import Sample, best_first, quantile_ends
@@ -35,7 +35,7 @@ MOST_ROWS = 500_000
 _KEY = ["scope", "name", "system", "version"]
 _ENDS = ("worst_case", "best_case")
 _ESTIMATES = {
-    **dict.fromkeys(_KEY, pl.String),
+    "line": pl.UInt32,
     **INTERVAL,
     **dict.fromkeys(("df", *_ENDS), pl.Float64),
     "needed": pl.Int64,
@@ -204,20 +204,24 @@ def _score_table(sample: Sample) -> pl.DataFrame:
     if measure.worst is not None and measure.best is not None and measure.quantile is None:
         ends = {"worst_case": extremes(measure.worst).mean(), "best_case": extremes(measure.best).mean()}
     scoped = in_scopes(sample.cases).drop("case_id", "stratum", "slices", strict=False)
-    counts = scoped.group_by(_KEY, maintain_order=True)
-    table = counts.agg(pl.col(LEFT_OUT).sum().cast(pl.Int64), cases=pl.col("score").count().cast(pl.Int64), **ends)
+    # The cases of each row of the table stand together, and one rising number is far quicker to group than four names.
+    counts = scoped.group_by(line=new_values(_KEY).cum_sum().set_sorted(), maintain_order=True)
+    table = counts.agg(
+        pl.col(_KEY).first().cast(pl.String),
+        pl.col(LEFT_OUT).sum().cast(pl.Int64),
+        cases=pl.col("score").count().cast(pl.Int64),
+        size=pl.len(),
+        **ends,
+    ).with_columns(start=pl.col("size").cum_sum() - pl.col("size"))
 
     def estimate(part: pl.DataFrame) -> Row:
         bounds = dict(zip(_ENDS, quantile_ends(part, measure), strict=True)) if measure.quantile else {}
         return sample.estimate(part) | bounds
 
-    scored = scoped.filter(pl.col("score").count().over(_KEY) > 0).partition_by(_KEY, as_dict=True, include_key=False)
-    rows = [{**dict(zip(_KEY, key, strict=True)), **estimate(part)} for key, part in scored.items()]
-    estimates = pl.DataFrame(rows, schema=_ESTIMATES).drop(ends)
-    table = table.cast(dict.fromkeys(_KEY, pl.String)).join(
-        estimates, on=_KEY, how="left", nulls_equal=True, maintain_order="left"
-    )
-    systems = sample.cases.select("system", "version").unique(maintain_order=True).cast(pl.String)
+    scored = table.filter(pl.col("cases") > 0).select("line", "start", "size").rows()
+    rows = [{"line": line, **estimate(scoped.slice(start, size))} for line, start, size in scored]
+    table = table.join(pl.DataFrame(rows, schema=_ESTIMATES).drop(ends), on="line", how="left", maintain_order="left")
+    systems = table.filter(scope="overall").select("system", "version")
     table = systems.join(table, on=["system", "version"], nulls_equal=True, maintain_order="left_right")
     return table.select(*_KEY, "cases", *INTERVAL, *LEFT_OUT, *_ENDS, "df", "needed")
 
