@@ -13,7 +13,7 @@ from goldkit._files.records import Values, as_cell, as_rows, dig, paths
 Row = dict[str, Any]
 
 _DEPTH = 3
-_RESULTS = re.compile(r"(\w+_)?(results?|rows|cases|samples|examples|items|records|details|tests|scores)|(per|by)_\w+")
+RESULTS = re.compile(r"(\w+_)?(results?|rows|cases|samples|examples|items|records|details|tests|scores)|(per|by)_\w+")
 _FAILURES = re.compile(r"fail|error|wrong|miss|incorrect|worst")
 # Keys that are numbered like ids, and name something else.
 _NOT_IDS = re.compile(
@@ -106,7 +106,7 @@ def _is_run(value: Any) -> bool:
     """Whether an object is no result itself, but holds the results of a run."""
     if not isinstance(value, dict) or any(map(names_case, value)):
         return False
-    held = (inner for key, inner in value.items() if _RESULTS.fullmatch(loosely(key)))
+    held = (inner for key, inner in value.items() if RESULTS.fullmatch(loosely(key)))
     firsts = (next(iter(inner.values()), None) if isinstance(inner, dict) else dig(inner, "0") for inner in held)
     has_verdict = any(isinstance(inner, bool) for inner in value.values()) and not _run_name(value)
     return not has_verdict and any(isinstance(first, dict) and any(map(names_case, first)) for first in firsts)
@@ -135,7 +135,9 @@ def _from_columns(value: Row, fit: Callable[[Iterable[str]], int]) -> list[Row]:
     ]
     only_wraps = len(columns) == 1 and any(isinstance(cell, dict | list) for cell in columns[0].values())
     only_wraps |= any(fit(first) >= fit(value) for first in lists)
-    if only_wraps or not (fit(value) or any(map(names_case, value))):
+    # Totals for each of several tags, one of which may be called `input`.
+    are_totals = any(CASE_COUNT.fullmatch(loosely(str(key))) for key in columns[0])
+    if only_wraps or are_totals or not (fit(value) or any(map(names_case, value))):
         return []
     rows_by_key = {key: dict(zip(value, (column[key] for column in columns), strict=True)) for key in columns[0]}
     return _keyed(rows_by_key) if _are_ids(rows_by_key) else list(rows_by_key.values())
@@ -182,7 +184,7 @@ def _keyed(value: dict[Any, Any]) -> list[Row]:
 
 def _outweighs(found: _Found, whole: Row, fit: Callable[[Iterable[str]], int]) -> bool:
     """Whether some rows are the file's, or only a detail of the one result that the file is."""
-    is_named = bool(_RESULTS.fullmatch(loosely(found.path[-1])))
+    is_named = bool(RESULTS.fullmatch(loosely(found.path[-1])))
     if not any(map(names_case, whole)) and is_named and any(map(names_case, found.rows[0])):
         return True
     is_own_list = found.rows is whole.get(found.path[0])

@@ -1,104 +1,179 @@
-"""What to tell someone whose table lacks an id or a score: each column that could be one, and what it would give."""
+"""A table that lacks `case_id` or `score`: read where one column alone can be meant, or else refused with each way."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import polars as pl
 
-from goldkit._core.direction import spent_on
-from goldkit._core.runs import STANDARD, TEXTS
 from goldkit._files import values
 from goldkit._files.headers import CASE_COUNT, QUESTION, loosely, names_case
+from goldkit._files.json_rows import RESULTS
 from goldkit._files.mappings import mapped_parts
+from goldkit._files.numerals import VERDICTS
 from goldkit._files.paste import to_rerun
 from goldkit._files.table import ROW, Table
-from goldkit._findings import GoldkitError, count, listing, percent, quoted
-from goldkit._read.columns import Columns, every_column, joined
-from goldkit._read.own_status import as_verdicts
-
-ROW_ID = "id|uuid|(row|run|trace|request|response|result)_id"
-# The headings that tell apart the rows of one case.
-SEPARATE = {
-    "system": "(model|provider|variant|experiment|agent|llm)(_name|_id|_type)?",
-    "run": "(trial|repeat|rep|epoch|seed)(_id|_index|_name)?",
-}
+from goldkit._findings import GoldkitError, flag, listing, quoted
+from goldkit._read.candidates import (
+    AGREEMENT,
+    ANSWER,
+    AVERAGE,
+    OUTCOME,
+    SEPARATE,
+    VERDICT,
+    Cells,
+    Choice,
+    last_name,
+    possible_ids,
+    possible_scores,
+    telling_apart,
+)
+from goldkit._read.columns import Columns, every_column
+from goldkit._read.own_status import ERROR_TEXT, as_verdicts, errors_as_status
 
 _EACH_CASE = "goldkit needs a row for each case, passes included. Have the job that wrote it save those."
-_MOST_LISTED = 5
-_KEY_PARTS = ("system", "version", "date", "run", "metric", "rater", "criterion")
-_UUID = r"^[0-9a-fA-F]{8}-?(?:[0-9a-fA-F]{4}-?){3}[0-9a-fA-F]{12}$"
-_OUTCOME = re.compile(r"score|correct|reward|pass|success|result|grade|verdict|status|acc|match|resolved|(\b|_)ok$")
-_OVERALL = re.compile(r"overall|final|^(is_)?(pass|passed|correct|success)$")
-_ANSWER = re.compile(r"answer|response|output|reason|note|expect|actual|predict|error")
-_NO_SCORE = re.compile(r"(^|[._])(n|id|idx|index|seed|trial|epoch|tokens|expected|answer|got|elapsed|max_score)$")
-_AVERAGE = re.compile(r"@|mean|avg|average|overall|rate|accuracy|mrr|precision|recall|f1")
-_SECTION = re.compile(r"task|dataset|subset|section|category|subject|domain|topic|stratum")
-_HINTS = {"rater": ("annotator", "judge", "reviewer"), "label": ("verdict", "rating", "score")}
-_OTHER_SHAPES = (
-    "If it is a penalty or a cost, also set lower_is_better. "
-    "For a score column per system, list them in systems; for one per measure, in metrics."
-)
 _GRADE = "If the outputs have not been scored yet, use goldkit grade."
+_MOST_LISTED = 5
+_LONGEST_ID = 80
+_HINTS = {"rater": ("annotator", "judge", "reviewer"), "label": ("verdict", "rating", "score")}
+_SCOPE = re.compile(f"{SEPARATE['system']}|system|metric|category")
+# Other errors, such as a failed assertion or a query that does not run, are the system's own failures.
+_BROKEN_CALL = (
+    r"(?i)rate.?limit|time.?out|timed.out|\b(429|50[0234])\b|connection|quota|overloaded|unavailable|server.?error"
+    r"|api.?(key|error|status)"
+)
 
-Cells = Mapping[str, pl.Series]
+
+def with_plain_names(table: Table, picked: pl.DataFrame, columns: Columns, *, needs_score: bool) -> Table | None:
+    """The table with its `id` headed `case_id` and its `passed` headed `score`, if no other column could be either.
+
+    A question is never taken unasked, since ids are shown where a protected case's text may not be.
+    """
+    ids = [each for each in table.headings if _names_id(each)]
+    has_id = "case_id" in picked.columns
+    if not (has_id or len(ids) == 1) or picked.height <= max(len(table.parts), 1):
+        return None
+    cells = every_column(table)
+    texts = {heading: values.as_text(own) for heading, own in cells.items()}
+    if "system" not in picked.columns and table.parts:
+        picked = picked.with_columns(system=table.systems(picked[ROW]))
+    if _is_counted(texts) or _holds_results(texts) or _errors(table, picked) is not None:
+        return None
+    if has_id and telling_apart(picked["case_id"], texts, picked):
+        return None
+    if not has_id and not _is_only_id(ids[0], texts, picked):
+        return None
+    mapping = {} if has_id else {"case_id": ids[0]}
+    if needs_score:
+        scores = possible_scores(table, cells, picked, {**columns, **mapping})
+        if len(scores) != 1 or any(_faults(table, texts, scores)):
+            return None
+        name = loosely(scores[0].heading)
+        if VERDICT.fullmatch(name) and scores[0].passes is not None:
+            mapping |= scores[0].mapping
+        elif name not in ("score", "status", AGREEMENT):
+            return None
+    in_use = {loosely(part) for value in columns.values() for part in mapped_parts(value)}
+    if not mapping or in_use.intersection(map(loosely, mapping.values())):
+        return None
+    renamed = {heading: name for name, heading in mapping.items()}
+    read = " and ".join(f"{quoted(heading)} as {name}" for heading, name in renamed.items())
+    finding = flag("assumed", f"Read {read}, since no other column could be that.", "To take another, map it.")
+    clashes = {renamed.get(heading, heading): clash for heading, clash in table.clashes.items()}
+    return replace(table, frame=table.frame.rename(renamed), clashes=clashes, findings=(*table.findings, finding))
 
 
-class _Choice(NamedTuple):
-    """One column as the id or the score. The least `order` is listed first."""
+def _names_id(heading: str) -> bool:
+    return names_case(heading) and not QUESTION.fullmatch(last_name(heading))
 
-    order: tuple[float, ...]
-    heading: str
-    holds: str
-    mapping: dict[str, str]
-    passes: float | None = None
-    is_last_resort: bool = False
+
+def _is_only_id(heading: str, texts: Cells, picked: pl.DataFrame) -> bool:
+    """Whether a column needs nothing beside it, and any name or question makes the same cases of the rows."""
+    ids = possible_ids(texts, picked)
+    if not ids or ids[0].mapping != {"case_id": heading} or ids[0].of_row or not ids[0].is_sound:
+        return False
+    cases = texts[heading].n_unique()
+    are_alike = all(each.heading in texts and texts[each.heading].n_unique() == cases for each in ids)
+    return are_alike and (texts[heading].str.len_chars() <= _LONGEST_ID).all()
 
 
 def require(table: Table, picked: pl.DataFrame, needed: Sequence[str], columns: Columns | None, also: str = "") -> None:
-    """Refuse a table that lacks standard columns, and print the mapping to paste for each way of reading it."""
+    """Refuse a table that lacks standard columns, and print what to paste for each way of reading it."""
     missing = [name for name in needed if name not in picked.columns]
     if not missing:
         return
+    of_results = "score" in (*missing, *picked.columns)
+    errors = _errors(table, picked) if of_results else None
     table, picked = next(table.by_file(picked))
     cells = every_column(table)
-    problem = f"{table.name} has no {' or '.join(missing)} column. Its columns are {listing(cells, 40)}."
-    mapping = {**(columns or {}), **{name: _by_name(cells, name) for name in missing if name != "score"}}
     texts = {heading: values.as_text(own) for heading, own in cells.items()}
-    ids = sorted(_ids(texts, picked)) if "case_id" in missing else []
-    ids = [*ids[:1], *(choice for choice in ids[1:] if not choice.is_last_resort)]
-    chosen = mapping | (ids[0].mapping if ids else {})
-    if "score" in missing and "case_id" not in missing:
-        chosen |= _telling_apart(picked["case_id"], texts, picked)
-    scores = sorted(_scores(table, cells, picked, chosen)) if "score" in (*missing, *picked.columns) else []
+    problem = f"{table.name} has no {' or '.join(missing)} column. Its columns are {listing(cells, 40)}."
+    base = {**(columns or {}), **{name: _by_name(cells, name) for name in missing if name != "score"}}
+    if errors is not None and errors.str.contains(_BROKEN_CALL).any():
+        base["status"] = errors.name
+        picked = picked.with_columns(status=errors_as_status(table.frame[errors.name]))
+    ids = possible_ids(texts, picked) if "case_id" in missing else []
+    ids = [*ids[:1], *(choice for choice in ids[1:] if choice.is_sound)]
+    if "case_id" in missing:
+        keys = ids[0].mapping if ids else {}
+    else:
+        keys = telling_apart(picked["case_id"], texts, picked) if of_results else {}
+    scores = possible_scores(table, cells, picked, base | keys) if of_results else []
     if "score" in missing or scores:
-        _check_cases(table, cells, scores, has_id="case_id" not in missing)
-    faults = [*_faults(table, texts, scores)] if "score" in missing else []
-    if "score" not in missing:
+        _check_cases(table, texts, scores, has_id="case_id" not in missing)
+    if "score" in base:
         scores = []
-    elif not scores:
-        raise GoldkitError(problem, "\n".join(faults) or f"No column holds numbers or verdicts. {_GRADE}")
-    best = scores[0].mapping if scores else {}
-    lines = _listed("score", scores, chosen)
+    faults = [*_faults(table, texts, scores)] if "score" in missing else []
+    if "score" in missing and not scores:
+        raise GoldkitError(problem, "\n".join(faults) or f"No column holds scores or verdicts. {_GRADE}")
+
+    lines = _listed("score", scores, base | keys, texts)
     if scores and ids:
         lines.append(f"Those take {quoted(ids[0].heading)} as the case id ({ids[0].holds}).")
-    lines += faults
-    lines += _listed("case id", ids[1:] if scores else ids, mapping | best)
-    lines = lines or [f"Say which to use, for example {to_rerun(chosen)}"]
-    if scores:
-        lines.append(_OTHER_SHAPES if _OUTCOME.search(loosely(scores[0].heading)) else f"{_OTHER_SHAPES} {_GRADE}")
+    if errors is not None:
+        lines.append(f"With status mapped to {quoted(errors.name)}, a row that has one is errored, and not a failure.")
+    is_doubtful = "score" in missing and not OUTCOME.search(loosely(scores[0].heading))
+    # The column that was meant may be the one that cannot be read.
+    lines = faults + lines if is_doubtful else lines + faults
+    lines += _as_systems(scores, base | keys)
+    lines += _listed("case id", ids[1:] if scores else ids, base | (scores[0].mapping if scores else {}), texts)
+    lines = lines or [f"Say which to use, for example {to_rerun(base | keys)}"]
+    if "case_id" in missing and not ids:
+        lines.append("No column plainly names the cases. Put yours in place of COLUMN.")
+    if is_doubtful:
+        lines.append(f"If it is a penalty or a cost, also set lower_is_better. {_GRADE}")
     raise GoldkitError(problem, "\n".join(lines) + also)
 
 
-def _listed(noun: str, choices: Sequence[_Choice], base: Columns) -> list[str]:
+def _listed(noun: str, choices: Sequence[Choice], base: Columns, texts: Cells) -> list[str]:
     lines = []
     for choice in choices[:_MOST_LISTED]:
         lines.append(f"If the {noun} is {quoted(choice.heading)} ({choice.holds}):")
-        lines.append(f"  {to_rerun({**base, **choice.mapping})}")
+        lines.append(f"  {with_one_measure({**base, **choice.mapping}, texts)}")
     if rest := choices[_MOST_LISTED:]:
         lines.append(f"The {noun} could also be {listing((choice.heading for choice in rest), 20)}.")
     return lines
+
+
+def with_one_measure(columns: Columns, texts: Cells) -> str:
+    """What to paste for a mapping. Measures are never pooled, so where it finds several it reads the first."""
+    measures = texts.get(str(columns.get("metric")))
+    if measures is None or measures.n_unique() < 2:
+        return to_rerun(columns)
+    return to_rerun(columns, metric=measures.drop_nulls()[0])
+
+
+def _as_systems(scores: Sequence[Choice], base: Columns) -> list[str]:
+    """The offer for columns that are named and filled like the likeliest score."""
+
+    def kind(choice: Choice) -> tuple[list[str], bool]:
+        return [*filter(OUTCOME.search, last_name(choice.heading).split("_"))], choice.passes is None
+
+    alike = [choice.heading for choice in scores if kind(choice) == kind(scores[0])]
+    if len(alike) < 2 or "system" in base or "metric" in base:
+        return []
+    lead = f"If {listing(alike)} are systems (if they are measures, list them in metrics):"
+    return [lead, f"  {to_rerun(base, systems=alike)}"]
 
 
 def _by_name(cells: Cells, name: str) -> str:
@@ -106,18 +181,37 @@ def _by_name(cells: Cells, name: str) -> str:
     return next((heading for hint in hints for heading in cells if loosely(heading).endswith(hint)), "COLUMN")
 
 
-def _check_cases(table: Table, cells: Cells, scores: Sequence[_Choice], *, has_id: bool) -> None:
+def _errors(table: Table, picked: pl.DataFrame) -> pl.Series | None:
+    """A column of errors that nothing reads. A script has usually scored their rows as failures."""
+    for heading in table.headings:
+        is_unread = ERROR_TEXT.fullmatch(loosely(heading)) and "status" not in picked.columns
+        if is_unread and (errors_as_status(table.frame[heading]) == "errored").any():
+            return values.as_text(table.frame[heading])
+    return None
+
+
+def _is_counted(cells: Cells) -> bool:
+    return any(CASE_COUNT.fullmatch(last_name(heading)) for heading in cells)
+
+
+def _holds_results(texts: Cells) -> bool:
+    """Whether each row may be a whole run, with its cases in a list."""
+    return any(own.str.starts_with("[{").any() for heading, own in texts.items() if RESULTS.fullmatch(loosely(heading)))
+
+
+def _check_cases(table: Table, texts: Cells, scores: Sequence[Choice], *, has_id: bool) -> None:
     """Refuse totals, and a list of failures, which any choice of columns would misread."""
     rows, passes = table.frame.height, [choice.passes for choice in scores if choice.passes is not None]
     if table.stated_cases > rows and (table.of_failures or not (any(passes) or len(scores) > len(passes))):
         raise only_failures(table)
-    is_named = has_id or any(map(names_case, cells))
-    is_counted = any(CASE_COUNT.fullmatch(loosely(heading).rpartition(".")[2]) for heading in cells)
-    scopes = [own for heading, own in cells.items() if loosely(heading) in ("model", "system", "metric", "category")]
-    is_aggregate = any(values.as_text(own).is_unique().all() for own in scopes)
-    is_aggregate |= rows < 10 and any(_AVERAGE.search(loosely(heading)) for heading in cells)
-    is_summary = rows == 1 or (not passes and (is_counted or is_aggregate))
-    if (is_summary and not is_named) or (rows == 1 and is_counted and not has_id):
+    # In a lone object, a `prompt` further down is a setting.
+    is_named = has_id or any(map(names_case, table.headings if rows == 1 else texts)) or any(map(_names_id, texts))
+    # A recall of 1 for every system is no verdict, and nor is a count of no failures.
+    has_verdicts = any(each.passes and not AVERAGE.search(loosely(each.heading)) for each in scores)
+    is_aggregate = any(own.is_unique().all() for heading, own in texts.items() if _SCOPE.fullmatch(loosely(heading)))
+    is_aggregate |= rows < 10 and any(AVERAGE.search(loosely(heading)) for heading in texts)
+    is_summary = rows == 1 or _holds_results(texts) or (not has_verdicts and (_is_counted(texts) or is_aggregate))
+    if (is_summary and not is_named) or (rows == 1 and _is_counted(texts) and not has_id):
         raise GoldkitError(
             f"{table.name} seems to hold only totals, and no cases. Its columns are {listing(table.headings, 10)}.",
             f"{_EACH_CASE} If each row is a case, map case_id and score with columns.",
@@ -129,132 +223,19 @@ def only_failures(table: Table) -> GoldkitError:
     return GoldkitError(message, _EACH_CASE)
 
 
-def _is_key(picked: pl.DataFrame, *parts: pl.Series) -> bool:
-    """Whether some columns tell the rows apart, with the standard ones that the table has."""
-    beside = [picked[part] for part in _KEY_PARTS if part in picked.columns]
-    key = pl.DataFrame(values.as_text(own).alias(str(place)) for place, own in enumerate([*parts, *beside]))
-    return not key.is_duplicated().any()
-
-
-def _are_uuids(texts: pl.Series) -> bool:
-    return texts.count() > 1 and texts.str.contains(_UUID).all()
-
-
-def _telling_apart(ids: pl.Series, texts: Cells, picked: pl.DataFrame) -> dict[str, str]:
-    """The mapping for a column of systems, and for one of trials if a case still has several rows."""
-    mapping: dict[str, str] = {}
-    for part in (part for part in SEPARATE if part not in picked.columns):
-        found = [heading for heading in texts if re.fullmatch(SEPARATE[part], loosely(heading))]
-        if part == "run":
-            if _is_key(picked, ids, *(texts[heading] for heading in mapping.values())):
-                break
-            found += [heading for heading, own in texts.items() if _are_uuids(own)]
-        if found := [heading for heading in found if texts[heading].n_unique() > 1 and texts[heading] is not ids]:
-            mapping[part] = min(found, key=lambda heading: texts[heading].n_unique())
-    return mapping
-
-
-def _ids(texts: Cells, picked: pl.DataFrame) -> Iterator[_Choice]:
-    """The columns that name a case, and any other text that is never repeated."""
-    named = [heading for heading, own in texts.items() if names_case(heading) and own.n_unique() >= min(2, len(own))]
-    is_repeated = any(not _is_key(picked, texts[each]) for each in named if loosely(each).endswith("id"))
-    for place, (heading, own) in enumerate(texts.items()):
-        name = loosely(heading).rpartition(".")[2]
-        is_named = heading in named or name == "name" or name.endswith("_id") or _are_uuids(own)
-        is_unique = _is_key(picked, own)
-        is_other = _OUTCOME.search(name) or _ANSWER.search(name) or own.str.contains(r"^[\[{]|^[-\d.,e]+$|\n").any()
-        if not is_named and (is_other or not is_unique):
-            continue
-        key, parts, fits = heading, _telling_apart(own, texts, picked), False
-        # An id may only be unique within its task.
-        for section in (None, *(each for each in texts if _SECTION.fullmatch(loosely(each)) and each != heading)):
-            ids = own if section is None else joined([texts[section], own])
-            if _is_key(picked, ids, *(texts[each] for each in parts.values())) and not ids.has_nulls():
-                key, own, fits = f"{section}+{heading}" if section else heading, ids, True
-                break
-        if not fits and heading not in named and not (name.endswith("_id") and own.n_unique() > 1):
-            continue
-        # Beside a system or an id that is repeated, one that never is belongs to the row.
-        is_outranked = "system" in parts or (is_repeated and re.fullmatch(ROW_ID, name))
-        of_row = is_unique and bool(is_outranked or _are_uuids(own) or re.fullmatch(SEPARATE["run"], name))
-        is_question = bool(QUESTION.fullmatch(name))
-        holds = count(own.n_unique(), "different question" if is_question else "different value")
-        if of_row:
-            holds += ", so each row would be a case"
-        if not fits:
-            holds += ", which do not tell all rows apart"
-        if is_question and ("input" not in picked.columns or name == "input"):
-            parts["input"] = heading
-        order = (of_row, not fits, heading not in named, is_question, not is_named, name == "id", place)
-        yield _Choice(order, key, holds, {"case_id": key, **parts}, is_last_resort=not (fits and is_named))
-
-
-def _scores(table: Table, cells: Cells, picked: pl.DataFrame, chosen: Columns) -> Iterator[_Choice]:
-    """The columns of numbers or verdicts, each with the figure that it would give."""
-    keys: dict[str, pl.Series] = {name: picked[name] for name in ("case_id", "system") if name in picked.columns}
-    for name in chosen.keys() & {"case_id", "system"}:
-        parts = mapped_parts(chosen[name], cells.__contains__)
-        if all(part in cells for part in parts):
-            keys[name] = joined([cells[part] for part in parts])
-    rows = pl.DataFrame({"case_id": table.frame[ROW], "system": pl.repeat("", picked.height, eager=True), **keys})
-    for place, (heading, own) in enumerate(cells.items()):
-        name = loosely(heading)
-        scores = None if heading in chosen.values() else _as_scores(table, picked, name, own)
-        if scores is None or not scores.count():
-            continue
-        cases = rows.with_columns(score=scores).drop_nulls("score").group_by("system", "case_id", maintain_order=True)
-        means = dict(cases.mean().group_by("system", maintain_order=True).agg(pl.mean("score")).rows())
-        distinct = scores.drop_nulls().unique().sort()
-        passes = float(scores.sum()) if distinct.is_in([0.0, 1.0]).all() else None
-        figures = [f"{mean:.4g}" if passes is None else percent(mean) for mean in means.values()]
-        if len(means) > 1:
-            figures = [f"{figure} for {quoted(system)}" for figure, system in zip(figures[:3], means, strict=False)]
-        is_constant = len(distinct) == 1
-        kind = f"from {distinct[0]:.4g} to {distinct[-1]:.4g}" if passes is None else "pass or fail"
-        holds = f"{'the same on every row' if is_constant else kind}; it would give {', '.join(figures)}"
-        if total := _stated_as(table, name, [*means.values()], passes):
-            holds += f", which the file states as {quoted(total)}"
-        order = (not total, is_constant, not _OVERALL.search(name), not _OUTCOME.search(name), place)
-        yield _Choice(order, heading, holds, {"score": heading}, passes)
-
-
-def _as_scores(table: Table, picked: pl.DataFrame, name: str, cells: pl.Series) -> pl.Series | None:
-    """A column as the reader would take it for the score, if it could be that."""
-    if name == "status":
-        cells = as_verdicts(cells)
-    elif name in {*STANDARD, *TEXTS} - {"score"} or _NO_SCORE.search(name) or spent_on(name):
-        return None
-    elif "status" in picked.columns:
-        is_scored = as_verdicts(values.as_text(picked["status"]).fill_null("ok")).is_not_null()
-        cells = pl.select(pl.when(is_scored).then(cells)).to_series()
-    with suppress(GoldkitError):
-        return values.as_score(table, table.frame.select(ROW, score=cells), "score")
-    return None
-
-
-def _faults(table: Table, texts: Cells, scores: Sequence[_Choice]) -> Iterator[str]:
-    """Why a column of short words that is named like a score cannot be one."""
+def _faults(table: Table, texts: Cells, scores: Sequence[Choice]) -> Iterator[str]:
+    """Why a column cannot be the score, though it is named like one or holds some verdicts."""
     listed = {choice.heading for choice in scores}
     for heading, own in texts.items():
-        if heading not in listed and _OUTCOME.search(loosely(heading)) and (own.str.len_chars() < 20).all():
+        name = last_name(heading)
+        if heading in listed or name == "source_status":
+            continue
+        is_outcome, is_answer = OUTCOME.search(name), ANSWER.search(name)
+        are_words = (own.str.len_chars() < 20).all() and not own.str.contains(r"^[\[{]").any()
+        has_verdict = own.str.to_lowercase().is_in([*VERDICTS]).any()
+        if (has_verdict and (is_outcome or not is_answer)) or (is_outcome and are_words and not is_answer):
             try:
-                cells = as_verdicts(own) if loosely(heading) == "status" else own
+                cells = as_verdicts(own) if name == "status" else own
                 values.as_score(table, table.frame.select(ROW, score=cells), "score")
             except GoldkitError as error:
                 yield f"{quoted(heading)} cannot be the score as it is. {error.message} {error.remedy}"
-
-
-def _stated_as(table: Table, name: str, means: Sequence[float], passes: float | None) -> str | None:
-    """The label of a total in the file that is this column's mean or its passes, to the digits that it is given in."""
-    for label, text in table.stated.items():
-        last, digits = loosely(label).rpartition(".")[2], text.removesuffix("%")
-        figure = values.read_number(digits)
-        if not figure or not (_OUTCOME.search(last) or _AVERAGE.search(last) or name in last):
-            continue
-        rounding = 0.51 * 10 ** -len(digits.partition(".")[2])
-        # 0.7 and 1 are taken as exact, since too many means round to them.
-        is_mean = any(abs(figure - mean) < (rounding if rounding < 0.01 else 1e-9) for mean in means)
-        is_percentage = any(0 <= mean <= 1 < figure and abs(figure - 100 * mean) < rounding for mean in means)
-        if is_mean or is_percentage or (figure == passes and figure != table.stated_cases):
-            return label
-    return None

@@ -16,7 +16,7 @@ from goldkit._files.paste import to_paste
 from goldkit._files.records import parsed
 from goldkit._files.table import ROW, Table
 from goldkit._findings import GoldkitError, flag
-from goldkit._read.advice import only_failures, require
+from goldkit._read.advice import only_failures, require, with_plain_names
 from goldkit._read.columns import Columns, column, has_source, pick
 from goldkit._read.other_columns import taken_whole
 from goldkit._read.own_status import STATUS_WORDS, with_own_status
@@ -68,6 +68,10 @@ def _typed(table: Table, measures: Sequence[Wanted], columns: Columns, systems: 
                 "Give it a row for each case and system, with a column system and a column for each measure.",
             )
     has_scores = bool(systems or headings) or "score" in cells.columns
+    if (has_scores and "case_id" not in cells.columns) or not (has_scores or "failure" in cells.columns):
+        is_chosen = bool(systems or headings) or "score" in columns
+        if renamed := with_plain_names(table, cells, columns, needs_score=not is_chosen):
+            return _typed(renamed, measures, columns, systems)
     table, cells = with_own_status(table, cells, columns, needs_score=not has_scores)
     has_scores |= "score" in cells.columns
     if "case_id" not in cells.columns and "failure" in cells.columns and not has_scores:

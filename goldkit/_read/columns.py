@@ -102,14 +102,16 @@ def joined(parts: Sequence[pl.Series]) -> pl.Series:
 
 
 def every_column(table: Table) -> dict[str, pl.Series]:
-    """Each column's cells. One whose first cell is an object gives those at its dotted paths."""
+    """Each column's cells. One whose first cell is an object gives those at all their dotted paths."""
     found: dict[str, pl.Series] = {}
     for name in table.headings:
-        cells = table.frame[name]
-        inside = [*islice(records.paths(records.parsed(cells[0]), depth=2), _MOST_PATHS)]
-        objects = [records.parsed(cell) for cell in cells.to_list()] if inside else []
+        # Polars takes a name that starts with ^ for a pattern.
+        cells = table.frame[name].alias("")
+        is_nested = any(isinstance(records.parsed(cell), dict) for cell in cells.drop_nulls().head(1).to_list())
+        objects = [records.parsed(cell) for cell in cells.to_list()] if is_nested else []
+        inside = islice(dict.fromkeys(path for each in objects for path in records.paths(each, depth=2)), _MOST_PATHS)
         paths = {f"{name}.{path}": records.as_cells(records.dig(each, path) for each in objects) for path in inside}
-        found |= paths or {name: cells.alias("")}
+        found |= paths or {name: cells}
     return found
 
 

@@ -13,7 +13,8 @@ from goldkit._files.paste import to_rerun
 from goldkit._files.table import ROW, Table, fold
 from goldkit._files.values import as_text
 from goldkit._findings import Finding, GoldkitError, count, flag, listing, quoted
-from goldkit._read.advice import ROW_ID, SEPARATE
+from goldkit._read.advice import with_one_measure
+from goldkit._read.candidates import ROW_ID, SEPARATE
 from goldkit._read.columns import Columns
 
 FILE = "__file__"
@@ -63,7 +64,7 @@ def check_unique(tables: Sequence[Table], frame: pl.DataFrame, key: Sequence[str
             f"If each is another system, map system to {origin} instead."
         )
     else:
-        remedy = _how_to_tell_apart(cells.drop(ROW), columns or {})
+        remedy = _how_to_tell_apart(cells.drop(ROW), columns or {}, "criterion" if "rater" in key else "metric")
     raise GoldkitError(
         f"{places(tables, twins)} have the same {what} ({count(repeated.height, 'row')} share a key). "
         f"The columns are {listing(table.headings, 40)}.",
@@ -71,9 +72,9 @@ def check_unique(tables: Sequence[Table], frame: pl.DataFrame, key: Sequence[str
     )
 
 
-def _how_to_tell_apart(twins: pl.DataFrame, columns: Columns) -> str:
+def _how_to_tell_apart(twins: pl.DataFrame, columns: Columns, measure: str) -> str:
     """The remedy for rows of one table that share a key. Dates taken for cases or repeats would pool a history."""
-    texts = {cells.name: as_text(cells) for cells in twins}
+    texts = {cells.name: as_text(cells.alias("")) for cells in twins}
     if all(cells.n_unique() == 1 for cells in texts.values()):
         return "They are the same in every column. Delete the copy, or number repeats in a column run."
     mapped = {fold(name): loosely(value) for name, value in columns.items() if isinstance(value, str)}
@@ -87,7 +88,8 @@ def _how_to_tell_apart(twins: pl.DataFrame, columns: Columns) -> str:
     for name in differ:
         for standard, pattern in SEPARATE.items():
             if re.fullmatch(pattern, loosely(name)):
-                return f"If {quoted(name)} names the {standard}: {to_rerun({**columns, standard: name})}"
+                standard = measure if standard == "metric" else standard
+                return f"If {quoted(name)} names the {standard}: {with_one_measure({**columns, standard: name}, texts)}"
     apart = [name for name in differ if texts[name].n_unique() == twins.height]
     # A latency, a cost or a row's own id differs from row to row too, and names nothing.
     other = next((name for name in apart if not re.search(_MEASURED, loosely(name))), "COLUMN")

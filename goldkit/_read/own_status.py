@@ -1,6 +1,7 @@
 """A column headed `status` that holds verdicts, or words of the user's own, and not whether a call worked."""
 
 import math
+import re
 from dataclasses import replace
 
 import polars as pl
@@ -8,7 +9,7 @@ import polars as pl
 from goldkit._core.direction import spent_on
 from goldkit._core.runs import STATUS
 from goldkit._files import values
-from goldkit._files.headers import names_case
+from goldkit._files.headers import loosely, names_case
 from goldkit._files.names import names
 from goldkit._files.numerals import VERDICTS
 from goldkit._files.table import Table, fold
@@ -20,6 +21,8 @@ STATUS_WORDS = {
     **dict.fromkeys(("error", "timeout", "exception"), "errored"),
     **dict.fromkeys(("skip", "skipped"), "absent"),
 }
+# Mapped to `status`, such a column marks as errored each row in which it says anything.
+ERROR_TEXT = re.compile(r"(error|err|exception)(_msg|_message|_text)?")
 _AS_VERDICTS = {"ok": "pass", "success": "pass", "failure": "fail"}
 
 
@@ -29,6 +32,12 @@ def as_verdicts(cells: pl.Series) -> pl.Series:
     return values.as_text(cells).str.to_lowercase().replace(unscored | _AS_VERDICTS)
 
 
+def errors_as_status(cells: pl.Series) -> pl.Series:
+    """A status from the text of errors."""
+    is_clean = values.as_text(cells).str.to_lowercase().is_in([*values.MISSING, "false", "0", "[]"]).fill_null(True)
+    return is_clean.replace_strict({True: "scored", False: "errored"}, return_dtype=pl.String)
+
+
 def with_own_status(
     table: Table, cells: pl.DataFrame, columns: Columns, *, needs_score: bool
 ) -> tuple[Table, pl.DataFrame]:
@@ -36,6 +45,8 @@ def with_own_status(
 
     It is the score if the mapping says so, or if it holds pass and fail and the table has no other numbers or verdicts.
     """
+    if "status" not in table.settled and ERROR_TEXT.fullmatch(loosely(str(columns.get("status")))):
+        return table, cells.with_columns(status=errors_as_status(cells["status"]))
     heading = find_heading(table, "status")
     is_score = fold(str(columns.get("score"))) == "status"
     if heading is None or not (is_score or "status" in cells.columns):

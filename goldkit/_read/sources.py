@@ -170,6 +170,7 @@ def _settled(tables: list[Table], columns: Columns, beside_logs: bool) -> list[T
     for name, value in columns.items():
         has = [has_source(table, value) for table in tables]
         for table, own, found in zip(tables, settled, has, strict=True):
-            if not found and (beside_logs or any(has)) and find_heading(table, name):
+            # A script may write its column of errors only where there were some.
+            if not found and (beside_logs or any(has)) and (name == "status" or find_heading(table, name)):
                 own.add(name)
     return [replace(table, settled=frozenset(own)) for table, own in zip(tables, settled, strict=True)]

@@ -125,9 +125,10 @@ def test_the_question_serves_as_the_id_and_is_never_printed(write):
     assert "parcel" not in f"{refusal(path)} {repeated} {runs.roster['case_id'].to_list()}"
 
 
-@pytest.mark.parametrize("heading", ["case_id", "id"])
-def test_advice_never_pools_systems(write, heading):
-    rows = [{"model": model, heading: row["id"], "ok": row["passed"] or model == "y"} for model in "xy" for row in OWN]
+@pytest.mark.parametrize("system", ["model", "condition"])
+@pytest.mark.parametrize("heading", ["case_id", "id", "task"])
+def test_advice_never_pools_systems(write, heading, system):
+    rows = [{system: model, heading: row["id"], "ok": row["passed"] or model == "y"} for model in "xy" for row in OWN]
     path = saved(write, rows)
     assert figures(gk.read_runs(path, columns=advised(path)[0])) == (8, {"x": 0.75, "y": 1})
 
@@ -139,6 +140,97 @@ def test_a_column_with_one_stray_word_is_not_passed_over_in_silence(write):
 def test_an_id_that_restarts_in_each_task_is_widened(write):
     path = saved(write, [{"task": place // 4, "id": place % 4, "ok": row["passed"]} for place, row in enumerate(OWN)])
     assert figures(gk.read_runs(path, columns=advised(path)[0])) == (8, {"a": 0.75})
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        OWN,
+        [{"Question ID": row["id"], "question": f"{LONG} {row['id']}?", "is_correct": row["passed"]} for row in OWN],
+        [{**row, "model": "m", "latency_ms": 9, "tool_calls": 2, "answer": 4, "error": "None"} for row in OWN],
+        [{"task_id": row["id"], "score": float(row["passed"])} for row in OWN],
+        [{"id": row["id"], "status": "PASS" if row["passed"] else "FAIL"} for row in OWN],
+        [{"id": row["id"], "expected": "a", "predicted": "a" if row["passed"] else "b"} for row in OWN],
+        {"total": 8, "cases": {name: {"correct": passed} for name, passed in PASSED.items()}},
+    ],
+)
+def test_the_only_id_and_the_only_score_are_read_unasked(write, content):
+    runs = gk.read_runs(saved(write, content))
+    assert figures(runs) == (8, {"a": 0.75}) and set(runs.roster["case_id"]) == set(PASSED)
+    assert "assumed" in [finding.code for finding in runs.findings]
+    assert figures(gk.read_runs([write(name, json.dumps(content)) for name in ("x.json", "y.json")]))[0] == 8
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        lambda place: {"^similarity$": place / 10},
+        lambda place: {"score": place / 10},
+        lambda place: {"verdict": "partly"},
+        lambda place: {"expected": "a", "predicted": "b"},
+        lambda place: {"task_id": f"t{place}"},
+        lambda place: {"question": f"Why {place // 2}?"},
+        lambda place: {"model": "xy"[place % 2]},
+        lambda place: {"id": str(uuid.UUID(int=place))},
+        lambda place: {"passed": place},
+        lambda place: {"total": 20},
+        lambda place: {"results": [{"id": "a", "passed": False}]},
+        lambda place: {"error": "KeyError" if place == 3 else None},
+    ],
+)
+def test_nothing_is_chosen_where_another_column_could_be_meant(write, more):
+    assert "has no case_id" in refusal(saved(write, [row | more(place) for place, row in enumerate(OWN)])).message
+
+
+@pytest.mark.parametrize("names", [("id", "success"), ("question", "correct")])
+def test_a_calls_success_and_a_question_are_offered_but_not_taken(write, names):
+    path = saved(write, [dict(zip(names, row.values(), strict=True)) for row in OWN])
+    assert figures(gk.read_runs(path, columns=advised(path)[0])) == (8, {"a": 0.75})
+
+
+def test_a_verdict_comes_first_though_every_case_passed(write):
+    path = saved(write, [{"id": row["id"], "escalated": row["passed"], "passed": True} for row in OWN])
+    assert [mapping["score"] for mapping in advised(path)] == ["passed", "escalated"]
+
+
+def test_a_total_is_not_matched_by_chance(write):
+    rows = [{**row, "repaired": row["id"] == "q1", "sources": 8} for row in OWN]
+    path = saved(write, {"citation_accuracy": 1.0, "successful": 8, "results": rows})
+    assert advised(path)[0]["score"] == "passed" and "states" not in refusal(path).remedy
+
+
+def test_calls_that_broke_are_not_advised_as_failures(write):
+    rows = [{**row, "error": "HTTP 429" if row["id"] == "q4" else None} for row in OWN]
+    paths = [write("a.json", json.dumps(rows)), write("b.json", json.dumps(OWN))]
+    runs = gk.read_runs(paths, columns=advised(paths)[0])
+    assert figures(runs) == (8, {"a": pytest.approx(6 / 7), "b": 0.75}) and "85.7%" in refusal(paths).remedy
+    assert runs.table.filter(status="errored")["case_id"].to_list() == ["q4"]
+
+
+@pytest.mark.parametrize("names", [("case_id", "score"), ("id", "passed")])
+def test_a_long_table_is_read_a_measure_at_a_time(write, names):
+    rows = [(row["id"], row["passed"] or each == "tone", each) for row in OWN for each in ("facts", "tone")]
+    path = saved(write, [dict(zip((*names, "criterion"), row, strict=True)) for row in rows])
+    columns, metric = re.findall(r'columns=(\{.*\}), metric="(\w+)"', refusal(path).remedy)[0]
+    assert figures(gk.read_runs(path, columns=json.loads(columns), metric=metric)) == (8, {"a": 0.75})
+    assert figures(gk.read_runs(path, columns=json.loads(columns), metric="tone")) == (8, {"a": 1})
+
+
+def test_columns_that_may_be_systems_are_offered_together(write):
+    path = saved(write, [{"id": row["id"], "old": {"correct": row["passed"]}, "new": {"correct": True}} for row in OWN])
+    columns, systems = map(json.loads, re.findall(r"columns=(\{.*\}), systems=(\[.*\])", refusal(path).remedy)[0])
+    assert figures(gk.read_runs(path, columns=columns, systems=systems)) == (8, {"old.correct": 0.75, "new.correct": 1})
+
+
+def test_scores_that_only_later_rows_hold_are_offered(write):
+    path = saved(write, [{"id": row["id"], "scores": {"tone" if row["passed"] else "facts": 1}} for row in OWN])
+    assert [mapping["score"] for mapping in advised(path)] == ["scores.tone", "scores.facts"]
+    assert "on 6 of 8 rows" in refusal(path).remedy
+
+
+def test_a_time_is_no_id(write):
+    rows = [{"at": f"2026-03-01T10:0{n}:00", "scenario": row["id"], "ok": row["passed"]} for n, row in enumerate(OWN)]
+    assert [mapping["case_id"] for mapping in advised(saved(write, rows))] == ["scenario"]
 
 
 @pytest.fixture
@@ -184,6 +276,9 @@ def test_a_repeated_json_key_is_refused_by_name(write, text):
         {"id": "nightly", "success": True, "total": 8, "accuracy": 0.75},
         {"gpt-4": {"score": 0.7}, "gpt-5": {"score": 0.8}},
         {"hit@1": 0.5, "hit@3": 0.75},
+        "Method,Recall@1,Recall@5\nsparse,0.7,1.0\ndense,0.75,1.0",
+        {"n_entries": 8, "per_tag": {tag: {"n": 4, "accuracy": 0.75} for tag in ("input", "menu")}},
+        [{"at": f"2026-03-0{day}T10:00", "all_passed": True, "results": [{"check": "a"}]} for day in (1, 2)],
         "model,accuracy,cpu_count\nold,0.7,2\nnew,0.75,2",
         "metric,value\n" + "".join(f"figure_{place},{place}\n" for place in range(12)),
         {"total": 8, "failures": FAILURES},

@@ -245,7 +245,7 @@ def test_a_bad_option_is_refused(options):
 @pytest.mark.parametrize(
     ("cells", "suggested"),
     [
-        ({"benchmark_id": "b", "example_id": [1, 2], "score": 1}, "case_id=example_id"),
+        ({"benchmark_id": "b", "example_id": [1, 2], "grade": 1}, "case_id=example_id"),
         ({"id": "job", "batch_id": [1, 1, 2], "prompt_id": [1, 2, 3], "score": 1}, "case_id=prompt_id"),
         ({"benchmark_id": "b", "question": ["x", "y"], "score": 1}, "case_id=question"),
         ({"case_id": [1, 2], "max_score": 1, "judge_score": [0, 1]}, "score=judge_score"),

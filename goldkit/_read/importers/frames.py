@@ -17,7 +17,7 @@ from goldkit._files.records import as_cell, as_iso, parsed
 from goldkit._files.table import ROW
 from goldkit._files.values import MISSING, read_number
 from goldkit._findings import GoldkitError, flag
-from goldkit._read.advice import SEPARATE
+from goldkit._read.candidates import MODEL
 from goldkit._read.importers.importer import Document
 from goldkit._read.importers.log import Log, Record, scalars
 
@@ -25,7 +25,7 @@ Row = dict[str, Any]
 
 # Where pandas' index lands.
 _INDEX = ("column_1", "unnamed:_0", "index", "level_0", "__index_level_0__")
-_SYSTEM = re.compile(SEPARATE["system"])
+_SYSTEM = re.compile(MODEL)
 _LONGEST_LITERAL = 1_000_000
 
 

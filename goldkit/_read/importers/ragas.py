@@ -6,7 +6,7 @@ from collections import defaultdict
 
 from goldkit._files.headers import loosely
 from goldkit._files.records import as_cell, dig
-from goldkit._read.advice import SEPARATE
+from goldkit._read.candidates import MODEL
 from goldkit._read.importers import frames
 from goldkit._read.importers.importer import Document, Importer, not_whole
 from goldkit._read.importers.log import Log, Record
@@ -84,7 +84,7 @@ def read(document: Document) -> Log:
 def _tell_documents_apart(records: list[Record], headings: list[str], document: Document) -> None:
     """One question over documents that share no passage is a case for each. Repeats retrieve much the same ones."""
     mapped = [value for name, value in document.columns.items() if name in _SERIES]
-    series = [name for name in records[0].fields if re.fullmatch(SEPARATE["system"], loosely(name)) or name in mapped]
+    series = [name for name in records[0].fields if re.fullmatch(MODEL, loosely(name)) or name in mapped]
 
     def passages(record: Record) -> frozenset[str | None]:
         cells = (record.fields[heading] for heading in headings if record.fields[heading])
