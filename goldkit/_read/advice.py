@@ -7,6 +7,7 @@ from dataclasses import replace
 import polars as pl
 
 from goldkit._files import values
+from goldkit._files.free_text import PROSE
 from goldkit._files.headers import CASE_COUNT, QUESTION, loosely, names_case
 from goldkit._files.json_rows import RESULTS
 from goldkit._files.mappings import mapped_parts
@@ -158,7 +159,7 @@ def _listed(noun: str, choices: Sequence[Choice], base: Columns, texts: Cells) -
 def with_one_measure(columns: Columns, texts: Cells) -> str:
     """What to paste for a mapping. Measures are never pooled, so where it finds several it reads the first."""
     measures = texts.get(str(columns.get("metric")))
-    if measures is None or measures.n_unique() < 2:
+    if measures is None or measures.n_unique() < 2 or measures.str.contains(PROSE).any():
         return to_rerun(columns)
     return to_rerun(columns, metric=measures.drop_nulls()[0])
 
@@ -232,7 +233,8 @@ def _faults(table: Table, texts: Cells, scores: Sequence[Choice]) -> Iterator[st
             continue
         is_outcome, is_answer = OUTCOME.search(name), ANSWER.search(name)
         are_words = (own.str.len_chars() < 20).all() and not own.str.contains(r"^[\[{]").any()
-        has_verdict = own.str.to_lowercase().is_in([*VERDICTS]).any()
+        # Under another heading, yes and no may be the cases' own answers.
+        has_verdict = own.str.to_lowercase().is_in([*VERDICTS] if is_outcome else ["pass", "fail"]).any()
         if (has_verdict and (is_outcome or not is_answer)) or (is_outcome and are_words and not is_answer):
             try:
                 cells = as_verdicts(own) if name == "status" else own

@@ -10,6 +10,7 @@ import polars as pl
 from goldkit._core.direction import spent_on
 from goldkit._core.runs import STANDARD, TEXTS
 from goldkit._files import values
+from goldkit._files.free_text import PROSE
 from goldkit._files.headers import QUESTION, loosely, names_case
 from goldkit._files.mappings import mapped_parts
 from goldkit._files.table import ROW, Table
@@ -95,7 +96,9 @@ def telling_apart(ids: pl.Series, texts: Cells, picked: pl.DataFrame) -> dict[st
             is_named = re.fullmatch(pattern, loosely(heading)) or (part == "run" and _are_uuids(own))
             if is_named and own is not ids and own.n_unique() > 1:
                 is_model = re.fullmatch(MODEL, loosely(heading))
-                if is_model or _keys(picked, *taken, own) > _keys(picked, *taken):
+                # Advice quotes systems and measures, and a sentence may be a protected case's.
+                are_names = part == "run" or not own.str.contains(PROSE).any()
+                if is_model or (are_names and _keys(picked, *taken, own) > _keys(picked, *taken)):
                     found.append(heading)
         if found:
             mapping[part] = min(found, key=lambda heading: texts[heading].n_unique())

@@ -216,6 +216,13 @@ def test_a_long_table_is_read_a_measure_at_a_time(write, names):
     assert figures(gk.read_runs(path, columns=json.loads(columns), metric="tone")) == (8, {"a": 1})
 
 
+@pytest.mark.parametrize("names", [("case_id", "score"), ("id", "passed")])
+def test_advice_quotes_no_rubric_and_no_answer_key(write, names):
+    rows = [(*row.values(), f"{LONG} {each}?", gold) for row in OWN for each, gold in enumerate(["yes", "parcel"])]
+    path = saved(write, [dict(zip((*names, "criterion", "gold"), row, strict=True)) for row in rows])
+    assert "parcel" not in str(refusal(path))
+
+
 def test_columns_that_may_be_systems_are_offered_together(write):
     path = saved(write, [{"id": row["id"], "old": {"correct": row["passed"]}, "new": {"correct": True}} for row in OWN])
     columns, systems = map(json.loads, re.findall(r"columns=(\{.*\}), systems=(\[.*\])", refusal(path).remedy)[0])
