@@ -1,9 +1,9 @@
 """Which of many yes/no features goes with a fall in score, allowing for how many were tried."""
 
 import numpy as np
-import scipy
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
+from scipy.special import bdtrc, gammaln, softmax
 
 from goldkit._stats.overlap import Cutoffs, Places, matches, tf_idf
 from goldkit._stats.spread import Codes, Floats
@@ -53,13 +53,17 @@ def near_copies(texts: Places, words: Places, size: int) -> Codes:
 
 def more_common_p(now: tuple[int, int], before: tuple[int, int]) -> float:
     """Fisher's one-sided p-value of a share having grown. Each side is a count, and the count that it is out of."""
-    table = [[part, whole - part] for part, whole in (now, before)]
-    return float(scipy.stats.fisher_exact(table, alternative="greater").pvalue)
+    # scipy.stats has this too, but takes longer to load than a whole comparison does to run.
+    (part, whole), (other_part, other_whole) = now, before
+    both = part + other_part
+    counts = np.arange(max(both - other_whole, 0), min(both, whole) + 1)
+    cells = np.array([counts, whole - counts, both - counts, other_whole - both + counts])
+    return min(float(softmax(-gammaln(cells + 1).sum(axis=0))[counts >= part].sum()), 1.0)
 
 
 def above_share_p(part: int, whole: int, share: float) -> float:
     """The one-sided binomial p-value of a count being more than a share of the whole."""
-    return float(scipy.stats.binom.sf(part - 1, whole, share))
+    return float(bdtrc(part - 1, whole, share))
 
 
 def _permutations(cases: int, groups: Codes | None, times: int, rng: np.random.Generator) -> Codes:
