@@ -84,8 +84,12 @@ def run_spread(sides: Sequence[Floats], q: float | None = None) -> RunSpread | N
 
     None if no side has two runs, or if the runs never differ.
     """
-    spread = pooled_spread([run_sums(side) if q is None else _quantile_sums(side, q) for side in sides])
+    spread = _spread(sides, q)
     return spread if spread.seen > 0 else None
+
+
+def _spread(sides: Sequence[Floats], q: float | None) -> RunSpread:
+    return pooled_spread([run_sums(side) if q is None else _quantile_sums(side, q) for side in sides])
 
 
 def change_spread(sides: Sequence[Floats], nights: Floats | None, q: float | None = None) -> RunSpread | None:
@@ -106,7 +110,7 @@ def _night_spread(nights: Floats, q: float | None = None) -> RunSpread | None:
         both = nights[:, night - 1 : night + 1]
         both = both[~np.isnan(both).any(axis=1)]
         if len(both):
-            spreads.append(run_spread([both], q) or RunSpread(0.0, 0.0, 1))
+            spreads.append(_spread([both], q))
     if len(spreads) < _FEWEST_MOVES:
         return None
     # Each is of the mean of two nights, whose variance is a quarter of their difference's.
@@ -145,7 +149,8 @@ def run_sums(scores: Floats, chosen: Floats | None = None) -> Floats:
     squares = ((means - means.sum(axis=0) / runs) ** 2 * ran).sum(axis=0)
     within = total(np.einsum("rc,rc->c", errors, errors)) / np.maximum(total(repeats - 1), 1)
     by_luck = within * (total(seen * (1 - 1 / repeats)) / sizes**2).sum(axis=0)
-    return np.array([squares, by_luck, runs])
+    # Runs whose means differ only by rounding are the same.
+    return np.array([squares * (squares > 1e-18 * by_luck), by_luck, runs])
 
 
 def _errors(scores: Floats) -> tuple[Floats, Any, Any]:
