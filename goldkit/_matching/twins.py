@@ -1,6 +1,6 @@
 """The search for copies and rewordings, as `split` and `sample` use it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from goldkit._dataset.case import Case
 from goldkit._files.corpus import Corpus
@@ -24,13 +24,18 @@ def twins(cases: Iterable[Case], *, opposed: bool = True) -> list[tuple[str, str
     return [(match.case_id, match.other) for match in found]
 
 
-def found_in(cases: Iterable[Case], corpus: Corpus) -> list[search.Match]:
-    """Where a corpus holds the cases' inputs, exactly or nearly."""
-    known = passages(cases)
+def found_in(cases: Sequence[Case], corpus: Corpus, beside: Iterable[Case] = ()) -> list[search.Match]:
+    """Where a corpus holds the cases' inputs, exactly or nearly.
+
+    A few cases cannot show which of their words are only a template, but others `beside` them can.
+    """
+    sought = {case.id for case in cases}
+    known = passages([*cases, *(case for case in beside if case.id not in sought)])
     if not known.cases:
         return []
     corpus.sought = known.words.letters()
     found, texts = search.outside(known, Copies(known), corpus, [search.near_to(known, corpus)]), _texts(known)
+    found = [match for match in found if match.case_id in sought]
     return [match for match in found if match.kind != "near" or not are_opposed(texts[match.case_id], match.text or "")]
 
 

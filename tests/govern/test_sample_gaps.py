@@ -67,3 +67,20 @@ def test_a_draw_keeps_messages_that_differ_in_a_symbol(write, tmp_path, text):
     held = write("held.jsonl", json.dumps({"id": "a", "input": text.format("==")}))
     run("sample", log, "--dataset", held, "--per-stratum", 2, "--out", tmp_path / "drafts.csv")
     assert pl.read_csv(tmp_path / "drafts.csv").height == 2
+
+
+@pytest.mark.parametrize("avoided", ["a deprecated case", "training data"])
+def test_a_template_does_not_make_every_pick_a_copy(topics, avoided):
+    template = "You are the assistant of a shop. Read the note below with care, and then answer in one short sentence. "
+    for name in ("log.csv", "cases.csv"):
+        pl.read_csv(name).with_columns(input=template + pl.col("input")).write_csv(name)
+    run("init", "templated", "--from", "cases.csv")
+    flags = []
+    if avoided == "training data":
+        pl.DataFrame({"text": [f"{template}Is it going to rain?"]}).write_csv("train.csv")
+        flags = ["--not-in", "train.csv"]
+    else:
+        run("case", "deprecate", "templated", "1", "--by", "author", "--reason", "old")
+    run("sample", "log.csv", "--dataset", "templated", "--gaps", 1, *flags, "--out", "drafts.csv")
+    best = gk.coverage("templated", traffic="log.csv", add=1).tables["gaps"]["row"]
+    assert pl.read_csv("drafts.csv")["input"].equals(pl.read_csv("log.csv")["input"].gather(best))

@@ -92,12 +92,12 @@ def _without(pool: list[Draft], keys: set[str], reason: str, skipped: Counter[st
     return kept
 
 
-def unheld(pool: list[Draft], held: Sequence[Case], skipped: Counter[str]) -> list[Draft]:
+def unheld(pool: list[Draft], held: Sequence[Case], skipped: Counter[str], beside: Sequence[Case] = ()) -> list[Draft]:
     texts = ["\n".join(part.text for part in fields(draft.fields["input"])) or "-" for draft in pool]
     if not held or not pool:
         return pool
     corpus = open_corpus(pl.DataFrame({"id": [draft.key for draft in pool], "text": texts}))
-    return _without(pool, {match.other for match in found_in(held, corpus)}, "held", skipped)
+    return _without(pool, {match.other for match in found_in(held, corpus, beside)}, "held", skipped)
 
 
 def _distinct(pool: list[Draft], drawn: Sequence[Draft], skipped: Counter[str]) -> list[Draft]:
@@ -111,7 +111,10 @@ def _distinct(pool: list[Draft], drawn: Sequence[Draft], skipped: Counter[str]) 
         pool = kept
 
 
-def unseen(pool: list[Draft], others: Corpus | None, skipped: Counter[str]) -> list[Draft]:
-    if others is None:
+def unseen(
+    pool: list[Draft], others: Corpus | None, skipped: Counter[str], beside: Sequence[Draft] = ()
+) -> list[Draft]:
+    if others is None or not pool:
         return pool
-    return _without(pool, {match.case_id for match in found_in(_as_cases(pool), others)}, "seen", skipped)
+    found = found_in(_as_cases(pool), others, _as_cases(beside))
+    return _without(pool, {match.case_id for match in found}, "seen", skipped)

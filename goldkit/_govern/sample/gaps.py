@@ -13,6 +13,9 @@ from goldkit._govern.sample.draw import Selection, unheld, unseen
 from goldkit._govern.sample.traffic import Draft
 from goldkit._matching.gaps import likeness
 
+# Enough messages to show a template that they share.
+_TYPICAL = 50
+
 
 def fill_gaps(
     rows: Sequence[Draft],
@@ -32,6 +35,7 @@ def fill_gaps(
         return done
     # A message may be unlike a protected case as a whole, and still quote it.
     avoided = [case for case in held if case.status not in LIVE or not case.may_show]
+    typical = list({row.key: row for row in rows[:: len(rows) // _TYPICAL + 1]}.values())
     open_keys, cleared = {row.key for row in new}, set[str]()
     # A pick that must be skipped leaves its gap open, so the picks are made again without it.
     while True:
@@ -40,5 +44,6 @@ def fill_gaps(
         unchecked = [draft for draft in done.drafts if draft.key not in cleared]
         if not unchecked:
             return done
-        cleared |= {draft.key for draft in unseen(unheld(unchecked, avoided, done.skipped), others, done.skipped)}
+        kept = unheld(unchecked, avoided, done.skipped, beside=held)
+        cleared |= {draft.key for draft in unseen(kept, others, done.skipped, beside=typical)}
         open_keys -= {draft.key for draft in unchecked} - cleared
