@@ -27,6 +27,7 @@ from goldkit._read.wanted import Wanted
 
 _SPLIT_WORDS = {**{split: split for split in SPLITS}, "dev": "development", "val": "validation"}
 _CHOICES = {"status": STATUS_WORDS, "split": _SPLIT_WORDS}
+_MOST_RUNS = 200
 
 
 class Typed(NamedTuple):
@@ -93,7 +94,9 @@ def _typed(table: Table, measures: Sequence[Wanted], columns: Columns, systems: 
         rows = rows.with_columns(system=table.systems(rows[ROW]))
     if "run" in others and _names_each_row(rows):
         series = [name for name in (*RESULT_KEY, "metric") if name in rows.columns and name not in ("run", "date")]
-        rows = rows.with_columns(run=pl.col(ROW).cum_count().over(series).cast(pl.String).cast(pl.Categorical))
+        # A row that stands twice keeps one number, and so is still refused.
+        number = pl.col("run").is_first_distinct().cum_sum().over(series)
+        rows = rows.with_columns(run=number.cast(pl.String).cast(pl.Categorical))
     return Typed(table, cells, rows, listed)
 
 
@@ -109,12 +112,12 @@ def _with_missing_cases(table: Table, cells: pl.DataFrame) -> Table:
 
 def _names_each_row(rows: pl.DataFrame) -> bool:
     """Whether `run` holds an id of each trial, which says that a case was repeated but not in which run."""
-    runs, first = rows["run"], str(rows["run"][0])
-    return (
-        len(first) > 7
-        and runs.head(1000).is_unique().all()
-        and runs.n_unique() == len(runs) > rows["case_id"].n_unique() > 1
-    )
+    runs = rows["run"]
+    named = runs.n_unique()
+    if named > _MOST_RUNS:
+        # Far more names than a case has rows. Taken for runs, they would make a vast table of cases by runs.
+        return named > 10 * len(runs) / rows["case_id"].n_unique()
+    return len(str(runs[0])) > 7 and named == len(runs) > rows["case_id"].n_unique() > 1
 
 
 def _picked(table: Table, columns: Columns, used: Sequence[str]) -> pl.DataFrame:

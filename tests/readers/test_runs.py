@@ -284,3 +284,19 @@ def test_a_heading_may_hold_an_equals_sign(write):
     assert gk.read_runs(path, columns=parse_mapping(["score=rouge(mode=f)"])).table["score"].to_list() == [1, 0]
     with pytest.raises(gk.GoldkitError, match="names no heading"):
         parse_mapping(["score="])
+
+
+@pytest.mark.parametrize("repeats", [1, 3])
+def test_a_seed_for_each_call_is_numbered_within_its_case(repeats):
+    calls = pl.DataFrame({"run": range(300 * repeats)})
+    calls = calls.with_columns(case_id=pl.col("run") // repeats, score=pl.col("run") % 7 > 0)
+    rows = pl.concat(calls.with_columns(system=pl.lit(name)) for name in "ab")
+    numbered = rows.with_columns(pl.col("run") % repeats + 1)
+    assert gk.read_runs(rows).table.equals(gk.read_runs(numbered).table)
+    with pytest.raises(gk.GoldkitError, match="share a key"):
+        gk.read_runs(pl.concat([rows, rows.head(1)]))
+
+
+def test_many_runs_of_the_same_cases_keep_their_names():
+    rows = pl.DataFrame({"run": range(1000, 1300)}).join(pl.DataFrame({"case_id": ["a", "b"], "score": 1}), how="cross")
+    assert gk.read_runs(rows).table["run"].to_list() == rows["run"].cast(pl.String).to_list()
