@@ -353,3 +353,10 @@ def test_a_corrected_mean_sees_through_a_generous_judge(graded):
     assert verdicts(gk.release(gk.read_runs(gaps, scale=(1, 5)), sampling="random", **options))[-1] == "fail"
     with pytest.raises(gk.GoldkitError, match="drawn at random"):
         gk.release(gk.read_runs(rows, scale=(1, 5)), sampling="by_verdict", **options)
+
+
+def test_a_percentage_of_nothing_is_refused_with_the_stratum():
+    wide = pl.DataFrame({"case_id": range(40), "stratum": ["easy", "hard"] * 20, "old": [1, 0] * 20, "new": 1})
+    policy = {"rules": [{"require": "no_worse", "margin": "10%", "stratum": "*"}]}
+    with pytest.raises(gk.GoldkitError, match="“hard”"):
+        gk.release(gk.read_runs(wide, systems=["old", "new"]), baseline="old", policy=policy)

@@ -18,7 +18,7 @@ from goldkit._gate import quantiles
 from goldkit._gate.eligible import EligibleCases
 from goldkit._gate.means import CaseValues, completions, gate_of, observed, score_column
 from goldkit._gate.measures import Measures, in_rule, refuse_bar_off_scale
-from goldkit._gate.rules import VERDICTS, Ruling
+from goldkit._gate.rules import VERDICTS, Ruling, place
 from goldkit._questions.release.leaks import Search
 from goldkit._stats.gates import Gate, cases_until
 from goldkit._stats.paired import holm
@@ -120,8 +120,9 @@ def _refuse_unfit(ruling: Ruling, search: Search | None) -> None:
     if rule.require == "no_worse" and ruling.eligible.pairs is None:
         raise GoldkitError("compares with a baseline, and none is named.", "Set baseline.")
     if rule.relative_margin and ruling.levels[0] is not None and ruling.levels[0] <= 0:
+        level = f"{ruling.measure.statistic} in {place(rule)} is {ruling.levels[0]:zg}"
         raise GoldkitError(
-            f"allows a percentage of the baseline, whose {ruling.measure.statistic} there is {ruling.levels[0]:zg}.",
+            f"allows a percentage of the baseline, whose {level}.",
             "Check that the baseline ran properly. If it did, give margin as a number, in the measure's own unit.",
         )
     if rule.corrected:
