@@ -26,7 +26,7 @@ def _cell(text: str) -> pl.Series:
     return pl.Series([normalize("NFC", text).encode(errors="replace").decode()])
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=1 << 16)
 def _refusal(pattern: str) -> str:
     """The engine's reason for not taking a pattern, or nothing. It does not quote the pattern, which is case text."""
     try:

@@ -24,7 +24,7 @@ _LOOKALIKES = ("note", "minContains", "maxContains", "$dynamicAnchor", "$recursi
 _SHORTENED = {"min": "minimum", "max": "maximum"}
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=1 << 16)
 def schema_faults(schema_text: str) -> tuple[str, ...]:
     """What is wrong with a schema, each as a phrase that can follow "its oracle"."""
     from jsonschema import Draft202012Validator, FormatChecker, SchemaError, validators
@@ -136,17 +136,24 @@ def validator(schema_text: str) -> Any:
     from referencing import Registry
 
     schema = json.loads(schema_text)
+    draft = _with_own_keywords(validators.validator_for(schema, Draft202012Validator))
+    # A reference to the root would otherwise go back to the draft's own validator.
+    schema.pop("$schema", None)
+    # With an empty registry a reference is never fetched.
+    return draft(schema, registry=Registry(), format_checker=_formats())
+
+
+@cache
+def _with_own_keywords(draft: Any) -> Any:
+    from jsonschema import validators
+
     keywords = {
         "multipleOf": _multiple_of,
         "pattern": _pattern,
         "patternProperties": _pattern_properties,
         "additionalProperties": _additional_properties,
     }
-    draft = validators.extend(validators.validator_for(schema, Draft202012Validator), keywords)
-    # A reference to the root would otherwise go back to the draft's own validator.
-    schema.pop("$schema", None)
-    # With an empty registry a reference is never fetched.
-    return draft(schema, registry=Registry(), format_checker=_formats())
+    return validators.extend(draft, keywords)
 
 
 def _multiple_of(validator: Any, step: float, value: Any, schema: Any) -> Iterator[Exception]:

@@ -4,10 +4,12 @@ import hashlib
 import re
 import unicodedata
 from collections.abc import Iterable
+from typing import Any
 
 import polars as pl
 
 _LONGEST_ID = 80
+_NUMBER = re.compile(r"0*([0-9]+)")
 
 
 def names(column: pl.Series) -> list[str]:
@@ -18,9 +20,10 @@ def names(column: pl.Series) -> list[str]:
 def natural(values: Iterable[str]) -> list[str]:
     """Sort text with its numbers by value: `v2` before `v10`, and `1.9` before `1.10`."""
 
-    def key(text: str) -> tuple[list[tuple[int, str]], str]:
-        parts = re.split(r"0*([0-9]+)", text)
-        return [(len(part) * (place % 2), part) for place, part in enumerate(parts)], text
+    def key(text: str) -> tuple[list[Any], str]:
+        parts = _NUMBER.split(text)
+        parts[1::2] = [(len(digits), digits) for digits in parts[1::2]]
+        return parts, text
 
     return sorted(values, key=key)
 

@@ -32,8 +32,9 @@ def readings(text: str) -> Readings:
     """Both readings of a cell."""
     if len(text) > _LONGEST:
         return Readings(None, None)
-    # Not NFKC whole, which would make 10 of 1⁰.
-    text = "".join(c if c.isdigit() and not c.isdecimal() else unicodedata.normalize("NFKC", c) for c in text)
+    if not text.isascii():
+        # Not NFKC whole, which would make 10 of 1⁰.
+        text = "".join(c if c.isdigit() and not c.isdecimal() else unicodedata.normalize("NFKC", c) for c in text)
     text = text.translate(_SIGNS).lower().strip()
     return Readings(_with_point(text), _with_point(text.translate(_SWAP_MARKS)))
 

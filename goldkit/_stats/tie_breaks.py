@@ -29,23 +29,23 @@ class FirstRound(NamedTuple):
 
 def first_round(votes: Floats, *, ordered: bool) -> FirstRound:
     """Blank the tie-breaks among votes, which are items × raters with NaN for gaps."""
-    given = (~np.isnan(votes)).sum(axis=1)
-    tie_breakers = [rater for rater in range(votes.shape[1]) if _breaks_ties(votes, given, rater, ordered)]
+    given, ranges = (~np.isnan(votes)).sum(axis=1), _ranges(votes)
+    tie_breakers = [rater for rater in range(votes.shape[1]) if _breaks_ties(votes, given, ranges, rater, ordered)]
     kept = votes.copy()
     kept[:, tie_breakers] = np.nan
     rotating = _take_turns(kept)
     return FirstRound(_furthest_pair(kept) if rotating else kept, tie_breakers, rotating)
 
 
-def _breaks_ties(votes: Floats, given: np.ndarray, rater: int, ordered: bool) -> bool:
+def _breaks_ties(votes: Floats, given: np.ndarray, ranges: Floats, rater: int, ordered: bool) -> bool:
     """Whether a rater is mostly an extra one, and at least twice as likely to label where the others differ."""
     present = ~np.isnan(votes[:, rater])
     rows = given - present > 1
     if not (present & rows).any() or (present & rows).sum() < _MOSTLY * (present & (given > 1)).sum():
         return False
-    gaps = _ranges(np.delete(votes[rows], rater, axis=1))
-    if not ordered:
-        gaps = np.sign(gaps)
+    gaps = ranges.copy()
+    gaps[present] = _ranges(np.delete(votes[present], rater, axis=1))
+    gaps = gaps[rows] if ordered else np.sign(gaps[rows])
     differ, present = gaps > gaps.mean(), present[rows]
     return _go_together(differ, present) and bool(present[differ].mean() >= 2 * present[~differ].mean())
 
@@ -73,7 +73,8 @@ def _furthest_pair(votes: Floats) -> Floats:
 
 
 def _ranges(votes: Floats) -> Floats:
-    return np.asarray(np.nanmax(votes, axis=1) - np.nanmin(votes, axis=1))
+    """NaN for an item with no vote."""
+    return np.asarray(np.fmax.reduce(votes, axis=1, initial=np.nan) - np.fmin.reduce(votes, axis=1, initial=np.nan))
 
 
 def _go_together(one: np.ndarray, other: np.ndarray) -> bool:

@@ -1,7 +1,7 @@
 """Failures and their classes."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
@@ -92,24 +92,25 @@ def chances(failures: pl.DataFrame, confidence: float) -> pl.DataFrame:
     """Each scope's chance that the next failure is of a new class."""
 
     def chance(part: pl.DataFrame) -> Row:
-        shown = _incidence(part)
+        shown, unclassified = _incidence(part), (part["failed"] & part["failure"].is_null()).sum()
         if shown is None:
-            return {"failures": 0, "classes_seen": 0, "unclassified": part["failed"].sum()}
+            return {"failures": 0, "classes_seen": 0, "unclassified": unclassified}
         (units, classified), seen = shown.members.shape, shown.shows.shape[1]
-        row = {"failures": classified, "classes_seen": seen, "unclassified": int(part["failed"].sum()) - classified}
+        row = {"failures": classified, "classes_seen": seen, "unclassified": unclassified}
         if units < 2:
             return row
         return {**row, **chance_of_new(shown, confidence)._asdict(), "classes_at_least": seen + unseen_classes(shown)}
 
-    return by_scope(failures, chance, _MAIN)
+    return by_scope(_tags(failures), chance, _MAIN)
 
 
 def class_tables(
     table: pl.DataFrame, failures: pl.DataFrame, taxonomy: Sequence[str], confidence: float
 ) -> dict[str, pl.DataFrame]:
     """The curves, the count of each class, and the main `table` in the order to read."""
-    curves = by_scope(failures, lambda part: _curve(part, confidence), _CURVE)
-    classes = by_scope(failures, _class_counts, _CLASSES)
+    tags = _tags(failures)
+    curves = by_scope(tags, lambda part: _curve(part, confidence), _CURVE)
+    classes = by_scope(tags, _class_counts, _CLASSES)
     seen = names(classes["failure"])
     unshown = natural(set(taxonomy) - set(seen)) if seen else []
     zeros = pl.DataFrame([("overall", "all", name, 0, 0.0) for name in unshown], classes.schema, orient="row")
@@ -135,9 +136,9 @@ def _curve(part: pl.DataFrame, confidence: float) -> list[Row]:
 
 
 def _class_counts(part: pl.DataFrame) -> list[Row]:
-    tagged = part.filter(_CLASS_COUNT > 0)
-    found = tagged.explode("failure").group_by("failure").agg(failures=pl.len(), share=pl.len() / tagged.height)
-    return [*found.sort("failures", "failure", descending=[True, False]).to_dicts()]
+    tagged = len(np.unique(part["index"].to_numpy()[part["kind"].to_numpy() > 0]))
+    found = Counter(sorted(part["failure"].drop_nulls().to_list()))
+    return [{"failure": name, "failures": times, "share": times / tagged} for name, times in found.most_common()]
 
 
 def _thinned(curves: pl.DataFrame, strata: pl.DataFrame) -> pl.DataFrame:
@@ -161,11 +162,16 @@ def class_examples(sample: Sample) -> pl.DataFrame:
     return ordered.unique("failure", keep="first", maintain_order=True).select("failure", *key)
 
 
-def _incidence(part: pl.DataFrame) -> Incidence | None:
-    tags = part.select("failure", "unit").with_row_index().filter(_CLASS_COUNT > 0).explode("failure")
-    if tags.is_empty():
-        return None
-    return incidence_tables(tags["index"].to_numpy(), tags["failure"].rank("dense").to_numpy(), tags["unit"].to_numpy())
+def _tags(failures: pl.DataFrame) -> pl.DataFrame:
+    """A row for each class of each `index`, with the class's number as `kind`. One with no class has the kind 0."""
+    tags = failures.with_row_index().explode("failure", empty_as_null=True)
+    return tags.with_columns(kind=pl.col("failure").rank("dense").fill_null(0))
+
+
+def _incidence(tags: pl.DataFrame) -> Incidence | None:
+    index, kind, unit = (tags[name].to_numpy() for name in ("index", "kind", "unit"))
+    named = kind > 0
+    return incidence_tables(index[named], kind[named], unit[named]) if named.any() else None
 
 
 def unclassified_ids(failures: pl.DataFrame) -> list[str]:

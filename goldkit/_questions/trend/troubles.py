@@ -88,10 +88,11 @@ def troubles_of(histories: Sequence[History], day: dt.date) -> list[Trouble]:
     """Every open trouble as of a day, the most pressing first. The main measure's histories come first."""
     dates = system_dates(histories)
     scheduled = {system for system, own in dates.items() if len(own) >= _SCHEDULED}
+    running = {system: own for system, own in dates.items() if not is_past_experiment(system, dates)}
     found: list[Trouble] = []
     for history in histories:
         found += [_drop(history, each) for each in history.watched.drops]
-        if not is_past_experiment(history.system, dates):
+        if history.system in running:
             found += [_loss(history, each) for each in history.losses.rises]
             found += [_break(history, each) for each in history.breaks]
             found += _lost_measure(history, dates[history.system])
@@ -99,7 +100,7 @@ def troubles_of(histories: Sequence[History], day: dt.date) -> list[Trouble]:
     for system, own in dates.items():
         if scheduled and system not in scheduled:
             continue
-        renamed = list(_renamings(system, histories, dates))
+        renamed = list(_renamings(system, own, histories, running))
         found += renamed
         if not renamed and (system in scheduled or own[-1] == last) and _overdue(own, day):
             found.append(_stop(next(each for each in histories if each.system == system), own, day))
@@ -223,14 +224,14 @@ def _stop(history: History, dates: list[dt.date], day: dt.date) -> Trouble:
     return Trouble("stopped", history, WHOLE, dates[-1], history.latest["estimate"][0], None, text)
 
 
-def _renamings(system: str, histories: Sequence[History], dates: dict[str, list[dt.date]]) -> Iterator[Trouble]:
+def _renamings(
+    system: str, own: list[dt.date], histories: Sequence[History], running: dict[str, list[dt.date]]
+) -> Iterator[Trouble]:
     """The falls from a system to one that began as it ended and still runs, which may be itself by another name."""
-    own = dates[system]
     heirs = [
         name
-        for name, theirs in dates.items()
+        for name, theirs in running.items()
         if own[-1] <= theirs[0] and own[-1] < theirs[-1] and not _overdue(own, theirs[0])
-        if not is_past_experiment(name, dates)
     ]
     cause = f"a change of name from {quoted(system)}"
     ended = {each.measure: place_scores(each.counted) for each in histories if each.system == system}
