@@ -23,6 +23,14 @@ def advising(words: Sequence[str]) -> Iterator[None]:
         os.environ[_COMMAND] = outer
 
 
+@contextmanager
+def advising_on_ratings() -> Iterator[None]:
+    """Where a command reads results too, `--column` maps theirs, so the ratings' headings can only be renamed."""
+    words = _running()
+    with advising(["rename"] if words[:1] == ["grade"] or words[:2] == ["report", "release"] else words):
+        yield
+
+
 def to_paste(columns: Mapped, **options: str | list[str]) -> str:
     """A mapping and other options, for Python and as flags."""
     given = {"columns": dict(columns), **options} if columns else options
@@ -32,9 +40,11 @@ def to_paste(columns: Mapped, **options: str | list[str]) -> str:
 
 def to_rerun(columns: Mapped, **options: str | list[str]) -> str:
     """The user's whole command with these options in place of its own, or else `to_paste`. Only for refusals."""
-    words: list[str] = json.loads(os.environ.get(_COMMAND, "[]"))
+    words = _running()
     if not words:
         return to_paste(columns, **options)
+    if words[0] == "rename":
+        return "in the file, rename " + " and ".join(f"{_literal(own)} as {name}" for name, own in columns.items())
     if words[0] == "run":
         table = ", ".join(f"{name} = {_literal(value)}" for name, value in columns.items())
         settings = [f"columns = {{{table}}}"] if columns else []
@@ -42,6 +52,10 @@ def to_rerun(columns: Mapped, **options: str | list[str]) -> str:
         return f"in the plan, set {' and '.join(settings)}"
     flags = _flags(columns, options)
     return shlex.join(["goldkit", *_without(words, flags[::2]), *flags])
+
+
+def _running() -> list[str]:
+    return list(json.loads(os.environ.get(_COMMAND, "[]")))
 
 
 def _literal(value: object) -> str:

@@ -10,7 +10,7 @@ from goldkit._dataset.measures import MeasureSettings
 from goldkit._files import values
 from goldkit._files.table import ROW, Table
 from goldkit._read.keys import FILE
-from goldkit._read.scale import apply_scale, check_size, scale_parameters, stated_bounds
+from goldkit._read.scale import apply_scale, check_size, scale_parameters, stated_bounds, with_recorded
 
 
 def measure_in_column(runs: Runs, name: str, settings: MeasureSettings) -> Runs:
@@ -20,7 +20,7 @@ def measure_in_column(runs: Runs, name: str, settings: MeasureSettings) -> Runs:
     cells = rows.select(ROW, "case_id", pl.when(scored).then(rows[name]).alias(name))
     scores = values.as_score(table, cells, name, stated_bounds(settings.scale))
     status = pl.when(scored & scores.is_null()).then(pl.lit("unscored", STATUS)).otherwise("status")
-    rows = rows.with_columns(score=scores, status=status)
+    rows = with_recorded(rows, rows[name], rows["status"] == "errored").with_columns(score=scores, status=status)
     errors = str(runs.parameters.get("errors", "exclude"))
     findings = (*runs.findings, *before_pass_at(rows, name, settings))
     rows, measure = apply_scale(check_size([table], rows), name, settings, errors)

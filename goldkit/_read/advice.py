@@ -21,7 +21,6 @@ from goldkit._read.candidates import (
     AVERAGE,
     OUTCOME,
     SEPARATE,
-    VERDICT,
     Cells,
     Choice,
     last_name,
@@ -30,7 +29,7 @@ from goldkit._read.candidates import (
     telling_apart,
 )
 from goldkit._read.columns import Columns, every_column
-from goldkit._read.own_status import ERROR_TEXT, as_verdicts, errors_as_status
+from goldkit._read.own_status import as_verdicts
 
 _EACH_CASE = "goldkit needs a row for each case, passes included. Have the job that wrote it save those."
 _GRADE = "If the outputs have not been scored yet, use goldkit grade."
@@ -38,11 +37,8 @@ _MOST_LISTED = 5
 _LONGEST_ID = 80
 _HINTS = {"rater": ("annotator", "judge", "reviewer"), "label": ("verdict", "rating", "score")}
 _SCOPE = re.compile(f"{SEPARATE['system']}|system|metric|category")
-# Other errors, such as a failed assertion or a query that does not run, are the system's own failures.
-_BROKEN_CALL = (
-    r"(?i)rate.?limit|time.?out|timed.out|\b(429|50[0234])\b|connection|quota|overloaded|unavailable|server.?error"
-    r"|api.?(key|error|status)"
-)
+# `correct` may be the right answer, `pass` a round's number, and `success` only that the call worked.
+_PLAIN_VERDICTS = ("passed", "is_passed", "is_correct")
 
 
 def with_plain_names(table: Table, picked: pl.DataFrame, columns: Columns, *, needs_score: bool) -> Table | None:
@@ -58,7 +54,7 @@ def with_plain_names(table: Table, picked: pl.DataFrame, columns: Columns, *, ne
     texts = {heading: values.as_text(own) for heading, own in cells.items()}
     if "system" not in picked.columns and table.parts:
         picked = picked.with_columns(system=table.systems(picked[ROW]))
-    if _is_counted(texts) or _holds_results(texts) or _errors(table, picked) is not None:
+    if _is_counted(texts) or _holds_results(texts):
         return None
     if has_id and telling_apart(picked["case_id"], texts, picked):
         return None
@@ -70,7 +66,7 @@ def with_plain_names(table: Table, picked: pl.DataFrame, columns: Columns, *, ne
         if len(scores) != 1 or any(_faults(table, texts, scores)):
             return None
         name = loosely(scores[0].heading)
-        if VERDICT.fullmatch(name) and scores[0].passes is not None:
+        if name in _PLAIN_VERDICTS and scores[0].passes is not None:
             mapping |= scores[0].mapping
         elif name not in ("score", "status", AGREEMENT):
             return None
@@ -104,15 +100,11 @@ def require(table: Table, picked: pl.DataFrame, needed: Sequence[str], columns: 
     if not missing:
         return
     of_results = "score" in (*missing, *picked.columns)
-    errors = _errors(table, picked) if of_results else None
     table, picked = next(table.by_file(picked))
     cells = every_column(table)
     texts = {heading: values.as_text(own) for heading, own in cells.items()}
     problem = f"{table.name} has no {' or '.join(missing)} column. Its columns are {listing(cells, 40)}."
     base = {**(columns or {}), **{name: _by_name(cells, name) for name in missing if name != "score"}}
-    if errors is not None and errors.str.contains(_BROKEN_CALL).any():
-        base["status"] = errors.name
-        picked = picked.with_columns(status=errors_as_status(table.frame[errors.name]))
     ids = possible_ids(texts, picked) if "case_id" in missing else []
     ids = [*ids[:1], *(choice for choice in ids[1:] if choice.is_sound)]
     if "case_id" in missing:
@@ -131,8 +123,6 @@ def require(table: Table, picked: pl.DataFrame, needed: Sequence[str], columns: 
     lines = _listed("score", scores, base | keys, texts)
     if scores and ids:
         lines.append(f"Those take {quoted(ids[0].heading)} as the case id ({ids[0].holds}).")
-    if errors is not None:
-        lines.append(f"With status mapped to {quoted(errors.name)}, a row that has one is errored, and not a failure.")
     is_doubtful = "score" in missing and not OUTCOME.search(loosely(scores[0].heading))
     # The column that was meant may be the one that cannot be read.
     lines = faults + lines if is_doubtful else lines + faults
@@ -180,15 +170,6 @@ def _as_systems(scores: Sequence[Choice], base: Columns) -> list[str]:
 def _by_name(cells: Cells, name: str) -> str:
     hints = _HINTS.get(name, (name,))
     return next((heading for hint in hints for heading in cells if loosely(heading).endswith(hint)), "COLUMN")
-
-
-def _errors(table: Table, picked: pl.DataFrame) -> pl.Series | None:
-    """A column of errors that nothing reads. A script has usually scored their rows as failures."""
-    for heading in table.headings:
-        is_unread = ERROR_TEXT.fullmatch(loosely(heading)) and "status" not in picked.columns
-        if is_unread and (errors_as_status(table.frame[heading]) == "errored").any():
-            return values.as_text(table.frame[heading])
-    return None
 
 
 def _is_counted(cells: Cells) -> bool:

@@ -16,7 +16,7 @@ from goldkit._files.mappings import mapped_parts
 from goldkit._files.table import ROW, Table
 from goldkit._findings import GoldkitError, count, percent, quoted
 from goldkit._read.columns import Columns, joined
-from goldkit._read.own_status import as_verdicts
+from goldkit._read.own_status import as_verdicts, broken_calls
 
 ROW_ID = "id|uuid|(row|run|trace|request|response|result)_id"
 MODEL = "(model|provider|variant|experiment|agent|llm)(_name|_id|_type)?"
@@ -28,7 +28,6 @@ SEPARATE = {
 }
 # The score that a classifier's table has with no column for it.
 AGREEMENT = "expected=predicted"
-VERDICT = re.compile(r"(is_)?(pass|passed|correct)")
 OUTCOME = re.compile(r"score|correct|reward|pass|succe|result|outcome|grade|verdict|status|acc|match|solved|(\b|_)ok$")
 AVERAGE = re.compile(r"@|mean|avg|average|overall|rate|accuracy|mrr|precision|recall|f1")
 ANSWER = re.compile(r"answer|response|output|reason|note|expect|actual|predict|error")
@@ -40,7 +39,7 @@ _UUID = r"^[0-9a-fA-F]{8}-?(?:[0-9a-fA-F]{4}-?){3}[0-9a-fA-F]{12}$"
 _NO_NAME = r"^[\[{]|^[-\d.,e]+$|^\d{4}-\d\d-\d\d[T ]|\n"
 _CASE = re.compile(r"name|\w+_id|(task|scenario|case|test|item|problem|example)(_name)?")
 _SECTION = re.compile(r"task|dataset|subset|section|category|subject|domain|topic|stratum")
-_OVERALL = re.compile(rf"overall|final|^(score|success|{VERDICT.pattern})$")
+_OVERALL = re.compile(r"overall|final|^(score|success|(is_)?(pass|passed|correct))$")
 # These may say only that the call worked.
 _OF_CALL = re.compile(r"succe|status|^ok$")
 _NO_SCORE = re.compile(r"(^|[._])(n|id|idx|index|seed|trial|epoch|expected|answer|got|elapsed|max_score)$")
@@ -210,6 +209,7 @@ def _readable(table: Table, cells: Cells, picked: pl.DataFrame, chosen: Columns)
         written = as_verdicts(own) if name == "status" else pl.select(pl.when(is_scored).then(own)).to_series()
         with suppress(GoldkitError):
             scores = values.as_score(table, table.frame.select(ROW, score=written), "score")
+            scores = scores.set(broken_calls(table, scores), None)
             if scores.count():
                 yield heading, scores
 

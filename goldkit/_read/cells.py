@@ -19,10 +19,10 @@ from goldkit._findings import GoldkitError, flag
 from goldkit._read.advice import only_failures, require, with_plain_names
 from goldkit._read.columns import Columns, column, has_source, pick
 from goldkit._read.other_columns import taken_whole
-from goldkit._read.own_status import STATUS_WORDS, with_own_status
+from goldkit._read.own_status import STATUS_WORDS, with_broken_calls, with_own_status
 from goldkit._read.predictions import with_agreement
 from goldkit._read.run_dates import with_run_dates
-from goldkit._read.scale import RECORDED, stated_bounds
+from goldkit._read.scale import stated_bounds, with_recorded
 from goldkit._read.wanted import Wanted
 
 _SPLIT_WORDS = {**{split: split for split in SPLITS}, "dev": "development", "val": "validation"}
@@ -75,6 +75,9 @@ def _typed(table: Table, measures: Sequence[Wanted], columns: Columns, systems: 
             return _typed(renamed, measures, columns, systems)
     table, cells = with_own_status(table, cells, columns, needs_score=not has_scores)
     has_scores |= "score" in cells.columns
+    main = next((heading for heading in headings if has_source(table, [heading])), None)
+    if "score" in cells.columns or main:
+        table, cells = with_broken_calls(table, cells, cells["score"] if "score" in cells else column(table, str(main)))
     if "case_id" not in cells.columns and "failure" in cells.columns and not has_scores:
         ids = (rows.select(pl.format("{}:{}", pl.lit(file.name), ROW)) for file, rows in table.by_file(cells))
         cells = cells.with_columns(case_id=pl.concat(each.to_series() for each in ids))
@@ -174,10 +177,7 @@ def with_scores(
     if cells is None:
         return rows
     if "status" in rows.columns and measure.settings.lower_is_better:
-        is_errored = rows["status"].eq_missing("errored") & is_own
-        if is_errored.any():
-            number = values.as_text(cells).cast(pl.Float64, strict=False)
-            rows = rows.with_columns(pl.when(is_errored & number.is_finite()).then(number).alias(RECORDED))
+        rows = with_recorded(rows, cells, rows["status"].eq_missing("errored") & is_own)
     return rows.with_columns(score=_scores(table, rows, cells.alias(measure.heading or "score"), read, bounds))
 
 

@@ -86,7 +86,7 @@ def pick(table: Table, standard: Collection[str], columns: Columns | None) -> pl
                     "Write every id as text. If these are two cases, give them different ids.",
                 )
             found.append(cells)
-        picked[name] = joined(found)
+        picked[name] = joined(found).alias(name)
         if name == "case_id" and name in mapping:
             picked[name] = _short_ids(picked[name])
     return pl.DataFrame(picked)

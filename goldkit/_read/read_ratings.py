@@ -13,6 +13,7 @@ from goldkit._dataset.read_dataset import as_dataset
 from goldkit._files import limits
 from goldkit._files.free_text import withholding
 from goldkit._files.names import names, with_text_keys
+from goldkit._files.paste import advising_on_ratings
 from goldkit._files.reading import PathName, Source
 from goldkit._files.table import ROW, Table
 from goldkit._findings import Finding, GoldkitError, count, flag, listing, one_of
@@ -35,6 +36,7 @@ _COMPUTED: Columns = {"value": (), "score": (), "off_scale": ()}
 _FEW_SKIPPED = 0.02
 
 
+@advising_on_ratings()
 def read_ratings(
     source: Source,
     *,

@@ -12,6 +12,7 @@ from goldkit._core.measure import RATE, Measure
 from goldkit._core.units import refuse_two_scales
 from goldkit._dataset.measures import MeasureSettings
 from goldkit._files.table import ROW, Table
+from goldkit._files.values import as_text
 from goldkit._findings import GoldkitError, quoted
 from goldkit._read.keys import FILE
 from goldkit._read.roster import as_missing
@@ -26,7 +27,7 @@ ScaleOption: TypeAlias = Sequence[float] | str | None
 # More distinct values than a scale of 0 to 10 has are not taken for grades.
 MOST_GRADES = 11
 # The column of the numbers that errored rows hold in place of a score.
-RECORDED = "__recorded__"
+_RECORDED = "__recorded__"
 # An errored call is among the slowest from this quantile of the others.
 _SLOW = 0.95
 
@@ -46,6 +47,14 @@ def stated_bounds(scale: ScaleOption) -> tuple[float, float] | None:
             'Write scale=(1, 5), or --scale 1,5 on the command line, or "measurement" for unbounded scores.',
         )
     return low, high
+
+
+def with_recorded(rows: pl.DataFrame, cells: pl.Series, is_errored: pl.Series) -> pl.DataFrame:
+    """Rows with the number that each errored one holds, which `apply_scale` counts if it is a time or a cost."""
+    if not is_errored.any():
+        return rows
+    number = as_text(cells).cast(pl.Float64, strict=False)
+    return rows.with_columns(pl.when(is_errored & number.is_finite()).then(number).alias(_RECORDED))
 
 
 def apply_scale(
@@ -72,11 +81,11 @@ def apply_scale(
     if pass_at is not None:
         rows = rows.with_columns((score <= pass_at if measure.lower_is_better else score >= pass_at).cast(pl.Float64))
         measure = replace(RATE, name=name, directed=measure.directed)
-    if spent and measure.kind == "measurement" and RECORDED in rows.columns:
+    if spent and measure.kind == "measurement" and _RECORDED in rows.columns:
         rows = _with_errored_calls(rows, measure, is_time=spent == "time")
     if errors == "fail" and measure.worst is not None:
         rows = rows.with_columns(score=pl.when(pl.col("status") == "errored").then(measure.worst).otherwise(score))
-    return rows.drop(RECORDED, strict=False), measure
+    return rows.drop(_RECORDED, strict=False), measure
 
 
 def scale_parameters(measure: Measure, settings: MeasureSettings, errors: str) -> dict[str, object]:
@@ -126,7 +135,7 @@ def _without_negatives(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _with_errored_calls(rows: pl.DataFrame, measure: Measure, *, is_time: bool) -> pl.DataFrame:
     """A call that errored was still paid for. Its time is only a floor, so it counts only among the slowest."""
-    score, recorded = pl.col("score"), pl.col(RECORDED)
+    score, recorded = pl.col("score"), pl.col(_RECORDED)
     least = pl.lit(0.0)
     if is_time:
         side = [name for name in ("system", "version", "date") if name in rows.columns]

@@ -360,3 +360,14 @@ def test_a_percentage_of_nothing_is_refused_with_the_stratum():
     policy = {"rules": [{"require": "no_worse", "margin": "10%", "stratum": "*"}]}
     with pytest.raises(gk.GoldkitError, match="“hard”"):
         gk.release(gk.read_runs(wide, systems=["old", "new"]), baseline="old", policy=policy)
+
+
+def test_a_slow_call_that_errored_counts_however_its_measure_was_read():
+    rows = pl.DataFrame({"case_id": range(40), "score": 1, "ms": [*range(100, 139), 30_000]})
+    rows = rows.with_columns(status=pl.Series(["ok"] * 39 + ["timeout"]))
+    policy = {
+        "metrics": {"score": {}, "ms": {"lower_is_better": True, "unit": "ms"}},
+        "rules": [{"require": "at_most", "metric": "ms", "value": 200}],
+    }
+    for results in (rows, gk.read_runs(rows)):
+        assert gk.release(results, policy=policy).table["estimate"][1] == pytest.approx(rows["ms"].mean())

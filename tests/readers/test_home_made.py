@@ -151,7 +151,7 @@ def test_an_id_that_restarts_in_each_task_is_widened(write):
         [{"task_id": row["id"], "score": float(row["passed"])} for row in OWN],
         [{"id": row["id"], "status": "PASS" if row["passed"] else "FAIL"} for row in OWN],
         [{"id": row["id"], "expected": "a", "predicted": "a" if row["passed"] else "b"} for row in OWN],
-        {"total": 8, "cases": {name: {"correct": passed} for name, passed in PASSED.items()}},
+        {"total": 8, "cases": {name: {"passed": passed} for name, passed in PASSED.items()}},
     ],
 )
 def test_the_only_id_and_the_only_score_are_read_unasked(write, content):
@@ -175,15 +175,14 @@ def test_the_only_id_and_the_only_score_are_read_unasked(write, content):
         lambda place: {"passed": place},
         lambda place: {"total": 20},
         lambda place: {"results": [{"id": "a", "passed": False}]},
-        lambda place: {"error": "KeyError" if place == 3 else None},
     ],
 )
 def test_nothing_is_chosen_where_another_column_could_be_meant(write, more):
     assert "has no case_id" in refusal(saved(write, [row | more(place) for place, row in enumerate(OWN)])).message
 
 
-@pytest.mark.parametrize("names", [("id", "success"), ("question", "correct")])
-def test_a_calls_success_and_a_question_are_offered_but_not_taken(write, names):
+@pytest.mark.parametrize("names", [("id", "success"), ("id", "correct"), ("id", "pass"), ("question", "passed")])
+def test_a_heading_with_two_meanings_and_a_question_are_offered_but_not_taken(write, names):
     path = saved(write, [dict(zip(names, row.values(), strict=True)) for row in OWN])
     assert figures(gk.read_runs(path, columns=advised(path)[0])) == (8, {"a": 0.75})
 
@@ -200,11 +199,44 @@ def test_a_total_is_not_matched_by_chance(write):
 
 
 def test_calls_that_broke_are_not_advised_as_failures(write):
-    rows = [{**row, "error": "HTTP 429" if row["id"] == "q4" else None} for row in OWN]
-    paths = [write("a.json", json.dumps(rows)), write("b.json", json.dumps(OWN))]
-    runs = gk.read_runs(paths, columns=advised(paths)[0])
-    assert figures(runs) == (8, {"a": pytest.approx(6 / 7), "b": 0.75}) and "85.7%" in refusal(paths).remedy
+    rows = [
+        {"id": name, "ok": passed, "error": "HTTP 429" if name == "q4" else None} for name, passed in PASSED.items()
+    ]
+    path = saved(write, rows)
+    runs = gk.read_runs(path, columns=advised(path)[0])
+    assert figures(runs) == (8, {"a": pytest.approx(6 / 7)}) and "85.7%" in refusal(path).remedy
     assert runs.table.filter(status="errored")["case_id"].to_list() == ["q4"]
+
+
+@pytest.mark.parametrize("score", ["score", "status"])
+@pytest.mark.parametrize(
+    ("error", "status"),
+    [
+        ("RateLimitError: slow down", "errored"),
+        ("Error code: 503", "errored"),
+        ("Request timed out.", "errored"),
+        ("AssertionError: no timeout was set", "scored"),
+        ("expected status 500, got 200", "scored"),
+        ("off by 500", "scored"),
+        ("KeyError: 'total'", "scored"),
+    ],
+)
+def test_a_zero_for_a_call_that_broke_is_errored_and_a_pass_stands(write, score, error, status):
+    path = saved(write, f'case_id,{score},Error\na,PASS,"{error}"\nb,FAIL,"{error}"\nc,FAIL,\n')
+    assert gk.read_runs(path).table["status"].to_list() == ["scored", status, "scored"]
+    assert gk.read_runs(path, errors="fail").table["score"].to_list() == [1, 0, 0]
+
+
+def test_any_error_counts_where_its_column_is_mapped_to_status(write):
+    paths = [write("a.csv", "case_id,score,error\na,1,\nb,0,KeyError\n"), write("b.csv", "case_id,score\na,1\nb,0\n")]
+    runs = gk.read_runs(paths, columns={"status": "error"})
+    assert runs.table.filter(status="errored")["system", "case_id"].rows() == [("a", "b")]
+
+
+def test_a_baselines_outage_does_not_let_a_worse_candidate_ship():
+    rows = pd.DataFrame({"case_id": [*range(200)] * 2, "system": ["old"] * 200 + ["new"] * 200})
+    rows["score"], rows["error"] = [0] * 40 + [1] * 330 + [0] * 30, ["429 Too Many Requests"] * 40 + [None] * 360
+    assert gk.release(rows, baseline="old", policy={"rules": [{"require": "no_worse", "margin": 0.05}]}).exit_code == 1
 
 
 @pytest.mark.parametrize("names", [("case_id", "score"), ("id", "passed")])
@@ -254,6 +286,17 @@ def test_the_printed_command_is_the_users_own_and_runs(two_systems, goldkit_comm
     assert words == [*given, "--column", "system=model", "--column", "case_id=item_id", "--column", "score=Won ($)"]
     assert goldkit_command(*words).exit_code == 0 and (tmp_path / "out" / "compare.json").exists()
     assert "goldkit report" not in refusal(two_systems).remedy
+
+
+def test_ratings_beside_results_are_told_to_rename_a_heading(write, goldkit_command, example):
+    labels = write("labels.csv", "item,rater,label\na,one,pass\nb,one,fail\n")
+    outputs = write("outputs.csv", "case_id,output\na,x\n")
+    done = goldkit_command("grade", example / "support", outputs, "--ratings", labels)
+    assert done.exit_code == 2 and 'rename "item" as case_id' in done.output and "--column" not in done.output
+
+
+def test_a_heading_that_looks_like_a_pattern_can_be_the_id(write):
+    assert gk.read_runs(write("a.csv", "^a$,score\nx,1\n"), columns={"case_id": "^a$"}).table["case_id"][0] == "x"
 
 
 def test_a_plan_is_told_what_to_set(two_systems, write, goldkit_command, tmp_path):

@@ -21,14 +21,13 @@ from goldkit._files.reading import stem
 from goldkit._findings import Finding, GoldkitError, count, flag, quoted
 from goldkit._questions.trend.losses import OUTAGE
 from goldkit._questions.trend.points import NIGHT, Nights
+from goldkit._read.own_status import ERROR_HEADING, has_error
 
 # A measurement that moves so many times over from one date to the next is in another unit, as seconds are to ms.
 _OTHER_UNIT = 300
 # With so many times more pairs of a night and a case than rows, nights are samples, and a case that is left out of one
 # is not absent from it.
 _SPARSE = 1.5
-_ERROR_HEADINGS = ("error", "errors", "error_message", "error_msg", "exception")
-_NO_ERROR = ["", "0", "0.0", "false", "no", "none", "null", "nan", "n/a", "-", "[]", "ok"]
 
 
 def admitted_history(runs: Runs, system: str | None, since: dt.date | None, confidence: float) -> tuple[Runs, Sample]:
@@ -99,10 +98,9 @@ def _is_hollow(runs: Runs) -> pl.Series:
     rows, worst = runs.rows, runs.measure.worst
     is_scored = pl.col("status") == "scored"
     failed = is_scored if worst is None else is_scored & (pl.col("score") == worst)
-    headings = [cells.name for cells in rows if loosely(cells.name) in _ERROR_HEADINGS and not cells.dtype.is_nested()]
-    signs = [~_text(name).str.to_lowercase().is_in(_NO_ERROR) for name in headings if rows[name].dtype != pl.Object]
+    signs = [pl.lit(has_error(cells)) for cells in rows if ERROR_HEADING.fullmatch(loosely(cells.name))]
     if "output" in rows.columns and worst is not None:
-        is_blank = _text("output") == ""
+        is_blank = pl.col("output").str.strip_chars().fill_null("") == ""
         # Where passes have no output either, none was recorded.
         signs.append(is_blank & ~(is_blank & is_scored & ~failed).any().over(NIGHT))
     if not signs:
@@ -114,10 +112,6 @@ def _is_hollow(runs: Runs) -> pl.Series:
     telling = usual.filter(pl.col("share") < 0.5)["system"].implode()
     hollow = pl.col("hollow")
     return marked.select(hollow & (pl.col("system").is_in(telling) | hollow.all().over(NIGHT))).to_series()
-
-
-def _text(column: str) -> pl.Expr:
-    return pl.col(column).cast(pl.String).fill_null("").str.strip_chars()
 
 
 def _without_replaced_runs(runs: Runs) -> Runs:
