@@ -192,7 +192,12 @@ def _check_cases(table: Table, texts: Cells, scores: Sequence[Choice], *, has_id
     has_verdicts = any(each.passes and not AVERAGE.search(loosely(each.heading)) for each in scores)
     is_aggregate = any(own.is_unique().all() for heading, own in texts.items() if _SCOPE.fullmatch(loosely(heading)))
     is_aggregate |= rows < 10 and any(AVERAGE.search(loosely(heading)) for heading in texts)
-    is_summary = rows == 1 or _holds_results(texts) or (not has_verdicts and (_is_counted(texts) or is_aggregate))
+    if _holds_results(texts) and not is_named:
+        raise GoldkitError(
+            f"Each row of {table.name} seems to be a whole run, with its cases in a list.",
+            "goldkit needs a row for each case. Write those, or save each run as a JSON file of its own.",
+        )
+    is_summary = rows == 1 or (not has_verdicts and (_is_counted(texts) or is_aggregate))
     if (is_summary and not is_named) or (rows == 1 and _is_counted(texts) and not has_id):
         raise GoldkitError(
             f"{table.name} seems to hold only totals, and no cases. Its columns are {listing(table.headings, 10)}.",
