@@ -164,3 +164,11 @@ def test_with_no_system_on_both_versions_all_of_the_new_one_link_the_rest():
 def test_one_systems_link_covers_where_the_added_cases_are_much_harder():
     rows = studied.bridged(np.random.default_rng(0), 150, shared=80, others=80, rate=0.9, gap=0.6).filter(step="link")
     assert rows.select(pl.col("truth").is_between("low", "high").mean()).item() >= 0.9
+
+
+def test_a_score_outside_the_common_systems_range_gets_limits_that_hold_the_line_too():
+    row = linked(gk.bridge(board(ran("best", "1", 98))))["best"]
+    _, low, high = predicted(BOTH, 0.98)
+    assert row["basis"] != "common_systems" and row["low"] <= low + 1e-9 and high - 1e-9 <= row["high"]
+    alone = linked(gk.bridge(board(ran("best", "1", 98), first=100)))["best"]
+    assert [alone[name] for name in ("estimate", "low", "high")] == pytest.approx(predicted(BOTH, 0.98))

@@ -205,3 +205,19 @@ def test_a_move_out_of_an_outage_has_no_verdict():
     outage = ran(1, "1", pl.Series([1] * 5 + [None] * 195, dtype=pl.Int64), run=0)
     result = followed(outage, *(ran(2, "1", [0] + [1] * 199, run=run) for run in range(3)))
     assert result.tables["latest"]["change", "paired", "verdict"].rows() == [(-0.2, 5, None)]
+
+
+def test_a_medians_move_across_an_edit_is_split_through_the_shared_cases():
+    # The new system is 10 ms slower on every shared case, and twenty slow cases are added.
+    old, new = ran(1, "1", range(100, 200)), ran(2, "2", [*range(110, 210), *[1000] * 20], system="b")
+    metrics = {"score": {"lower_is_better": True, "unit": "ms", "statistic": "median"}}
+    runs = gk.read_runs(pl.concat([old, new]).with_columns(pl.col("score") * 1.0), metrics=metrics)
+    assert gk.trend(runs).tables["bridges"].select("total", "dataset_share", "system_step").row(0) == (20, 10, 10)
+
+
+def test_the_adjusted_limits_of_the_latest_move_agree_with_its_verdict():
+    strata = [name for name in "wxyz" for _ in range(40)]
+    scores = [0] * 5 + [1] * 35 + [0] * 20 + [1] * 100
+    places = followed(ran(1, "1", [1] * 160, stratum=strata), ran(2, "1", scores, stratum=strata)).tables["strata"]
+    shown = places.sort("name").select(pl.col("change_high", "adjusted_high") < 0, "verdict").rows()
+    assert shown[:2] == [(True, False, "inconclusive"), (True, True, "worse")]

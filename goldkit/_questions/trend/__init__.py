@@ -30,7 +30,8 @@ from goldkit._read.read_runs import as_runs
 _Histories = Mapping[Measure, Mapping[str, History]]
 _SCORES = ("scope", "name", "date", "system", "version", "estimate", "low", "high")
 _MAIN = (*_SCORES, "linked", "cases", "change", "segment")
-_LATEST = (*_SCORES, "cases", "previous", "paired", "change", "change_low", "change_high", "p_adjusted", "verdict")
+_MOVE = ("change", "change_low", "change_high", "p_adjusted", "verdict", "adjusted_low", "adjusted_high")
+_LATEST = (*_SCORES, "cases", "previous", "paired", *_MOVE)
 _BRIDGES = {
     "date": pl.Date,
     **dict.fromkeys(("system", "old", "new"), pl.String),

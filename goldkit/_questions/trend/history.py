@@ -11,7 +11,7 @@ from goldkit._core.measure import Measure
 from goldkit._core.pairing import moved_cases, pair
 from goldkit._core.runs import Runs
 from goldkit._core.sample import Sample
-from goldkit._core.scopes import INTERVAL, adjusted_p, by_scope, group_codes, verdict_of
+from goldkit._core.scopes import INTERVAL, adjusted_p, by_scope, group_codes, verdict_of, with_adjusted_limits
 from goldkit._findings import Finding, flag, quoted
 from goldkit._questions.trend.admit import unlike_nights
 from goldkit._questions.trend.breaks import Break, breaks_of
@@ -218,9 +218,12 @@ def _latest_move(series: list[Point], bridges: list[Bridge], lost: set[Point]) -
     else:
         moves = by_scope(now.results.cases, lambda _: {}, _MOVE)
     is_tested = pl.col("p_value").is_not_null() & pl.lit(lost.isdisjoint([before, now]))
-    return moves.with_columns(p_adjusted=adjusted_p(moves)).select(
+    moves = moves.with_columns(p_adjusted=adjusted_p(moves))
+    return with_adjusted_limits(moves, now.results.measure, now.results.confidence).select(
         *_SCOPE,
         "p_adjusted",
+        "adjusted_low",
+        "adjusted_high",
         previous=pl.lit(before and before.date, pl.Date),
         paired="cases",
         change_low="low",
