@@ -132,7 +132,7 @@ def git(line):
 
 
 def write_cases(**shape):
-    """The cases to adopt, a tenth as many to propose, a system's outputs, and traffic that holds some of the cases."""
+    """The cases to adopt, a tenth as many to propose, a system's outputs, and traffic and a prompt that hold some."""
     cases = list(simulated.golden(**shape))
     drafts = [case | {"id": f"new-{case['id']}"} for case in simulated.golden(**shape | {"seed": 1})][::10]
     for name, rows in (("adopted", cases), ("drafts", drafts)):
@@ -142,6 +142,7 @@ def write_cases(**shape):
     pl.DataFrame(outputs).write_csv("outputs.csv")
     messages = [*simulated.golden(**shape | {"cases": 2 * len(cases), "seed": 2}), *cases[::20]]
     pl.DataFrame(messages).select("input", "stratum").write_csv("traffic.csv")
+    Path("prompt.txt").write_text("\n".join(case["input"] for case in cases[::5]), encoding="utf-8")
     return len(cases)
 
 
@@ -194,6 +195,7 @@ def on_folder(versions=1, **shape):
     yield "health", partial(gk.health, "golden")
     yield "cases", lambda: gk.cases(gk.read_dataset("golden"))._repr_html_()
     yield "leakage", partial(gk.leakage, "golden", "traffic.csv")
+    yield "leakage/text", partial(gk.leakage, "golden", "prompt.txt")
     yield "coverage", partial(gk.coverage, "golden", traffic="traffic.csv")
     runs = simulated.results(count).select("case_id", "system", "run", "score")
     policy = {"rules": [{"require": "no_worse", "margin": 0.1, "stratum": "*"}]}

@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import chain, groupby, product
+from functools import lru_cache
+from itertools import chain, compress, groupby, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -76,7 +77,7 @@ def outside(known: Passages, copies: Copies, corpus: Corpus, loose: Sequence[Sim
             if hit.kind == "near" and not loose:
                 continue
             other = source.id or f"{source.file}:{line}"
-            matched = _hashed(source.fields if source.is_record else [lines or text])
+            matched = _hashed(*source.fields) if source.is_record else _hashed(lines or text)
             for case in known.cases[known.owners[hit.passage]]:
                 key: tuple[object, ...] = case.id, source.file, source.is_record and other
                 found = (hit.kind, hit.similarity, "outside", source.file, None, source.is_record, hit.passage, text)
@@ -85,11 +86,13 @@ def outside(known: Passages, copies: Copies, corpus: Corpus, loose: Sequence[Sim
                     copied[key].setdefault(hit.passage, text)
                     hashes[key].add(matched)
     for key, parts in copied.items():
-        best[key] = _whole(known, best[key], parts)._replace(text_hash=_hashed(sorted(hashes[key])))
+        best[key] = _whole(known, best[key], parts)._replace(text_hash=_hashed(*sorted(hashes[key])))
     return list(best.values())
 
 
-def _hashed(texts: Sequence[str]) -> str:
+@lru_cache(maxsize=16)
+def _hashed(*texts: str) -> str:
+    """Cached, since one long text may hold many cases."""
     return digest(" ".join(" ".join(texts).split()).encode(errors="replace").decode())[:_HASH_DIGITS]
 
 
@@ -182,15 +185,19 @@ class _Lines:
         self._lines = text.split("\n")
         self._words = Words(self._lines)
         starts = np.arange(max(len(self._words.owners) - _COPIED_RUN + 1, 0))
-        self._runs = pl.Series(self._words.span(starts, _COPIED_RUN))
+        runs = self._words.span(starts, _COPIED_RUN)
+        self._starts = np.argsort(runs)
+        self._runs = runs[self._starts]
 
-    def holding(self, passage: str, word: int) -> tuple[int, str]:
+    def holding(self, known: Words, passage: int, word: int) -> tuple[int, str]:
         """The number of a word's line, and the text of that line and of every other that repeats some of a passage."""
-        owners = self._words.owners
-        starts = self._runs.is_in(pl.Series(Words([passage]).grams(_COPIED_RUN)[1]).implode()).arg_true().to_numpy()
+        owners, (start, end) = self._words.owners, known.bounds[passage : passage + 2]
+        wanted = known.span(np.arange(start, end - _COPIED_RUN + 1), _COPIED_RUN)
+        found = map(slice, np.searchsorted(self._runs, wanted), np.searchsorted(self._runs, wanted, "right"))
+        starts = np.concatenate([self._starts[:0], *(self._starts[equal] for equal in found)])
         first = int(np.searchsorted(self._words.bounds[1:], word, "right"))
-        numbers = sorted({first, *owners[starts].tolist(), *owners[starts + _COPIED_RUN - 1].tolist()})
-        return first, "\n".join(self._lines[number] for number in numbers if number < len(self._lines))
+        repeats = np.bincount(np.concatenate([[first], owners[starts], owners[starts + _COPIED_RUN - 1]]))
+        return first, "\n".join(compress(self._lines, repeats.tolist()))
 
 
 def _copied(known: Passages, copies: Copies, batch: Sequence[Text]) -> Iterator[tuple[Hit, _Piece]]:
@@ -202,7 +209,7 @@ def _copied(known: Passages, copies: Copies, batch: Sequence[Text]) -> Iterator[
         if not piece.source.is_record:
             if hit.text not in by_line:
                 by_line[hit.text] = _Lines(piece.text)
-            number, copied = by_line[hit.text].holding(known.texts[hit.passage], hit.word)
+            number, copied = by_line[hit.text].holding(known.words, hit.passage, hit.word)
             piece = piece._replace(line=piece.line + number, copied=copied)
         if len(piece.text) > _EXCERPT:
             if hit.text not in written:
