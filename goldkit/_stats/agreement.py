@@ -69,11 +69,16 @@ def share(
 def matches(labels: Floats, within: float = 0.0) -> Floats:
     """The share of each row's pairs of labels that are no further apart than `within`. NaN where there is no pair."""
     given = (~np.isnan(labels)).sum(axis=1)
-    packed = np.sort(labels, axis=1)[:, : given.max(initial=0)]
+    packed = _packed(labels)
     alike = np.zeros(len(labels))
     for step in range(1, packed.shape[1]):
         alike += (packed[:, step:] - packed[:, :-step] <= within).sum(axis=1)
     return np.where(given > 1, 2 * alike / np.maximum(given * (given - 1), 1), np.nan)
+
+
+def _packed(labels: Floats) -> Floats:
+    """Each row's labels in rising order, whoever gave them. With a crowd of raters that takes far fewer columns."""
+    return np.sort(labels, axis=1)[:, : (~np.isnan(labels)).sum(axis=1).max(initial=0)]
 
 
 def agreement(matrix: LabelMatrix, *, confidence: float = 0.95) -> Interval:
@@ -96,11 +101,13 @@ def kappa(matrix: LabelMatrix, *, quadratic: bool = False, confidence: float = 0
 
 def alpha(matrix: LabelMatrix, level: str = "nominal", *, confidence: float = 0.95) -> Interval:
     """Krippendorff's alpha at the `ordinal` or `interval` level. Any other level is taken as nominal."""
+    matrix = matrix._replace(labels=_packed(matrix.labels))
     return _interval(partial(_alpha, level=level, choices=matrix.choices), _paired(matrix), confidence)
 
 
 def ac1(matrix: LabelMatrix, *, confidence: float = 0.95) -> Interval:
     """Gwet's AC1. As he defines it, items with one label count toward how common each label is."""
+    matrix = matrix._replace(labels=_packed(matrix.labels))
     given = np.asarray(~np.isnan(matrix.labels).all(axis=1))
     return _interval(partial(_ac1, choices=matrix.choices), _rows(matrix, given), confidence)
 
@@ -203,12 +210,13 @@ def _within(points: Floats, seen: Floats) -> Floats:
 def _kappa(labels: Floats, weights: Floats, choices: Floats | None) -> _Fit:
     points, seen = _points(labels, choices)
     within, totals, given = _within(points, seen), weights @ seen, seen.sum(axis=1)
-    pairs = seen.T @ (seen * (weights / (given * (given - 1)))[:, None]) / weights.sum()
-    np.fill_diagonal(pairs, 0)
-    shares = pairs.sum(axis=1)
     means = np.tensordot(weights, points, 1) / totals[:, None]
+    # What each pair of an item's raters counts for. A rater leans by how their mean differs from their partners'.
+    pair = weights / (given * (given - 1)) / weights.sum()
+    shares = (pair * (given - 1)) @ seen
+    lean = ((pair * given) @ seen)[:, None] * means - seen.T @ (pair[:, None] * (seen @ means))
     away = (points - means) * seen[..., None]
-    squares, lean = (away**2).sum(axis=2), shares[:, None] * means - pairs @ means
+    squares = (away**2).sum(axis=2)
     variances = weights @ squares / totals
     observed, expected = weights @ within / weights.sum(), shares @ variances + (means * lean).sum()
     if expected < 1e-14:
