@@ -313,7 +313,8 @@ def _main_view(result: Result) -> View:
     curve, strata = result.tables["curves"].filter(scope="overall"), result.tables["strata"]
     if curve.height:
         columns = ["where", "chance", "interval", "failures", "classes_seen", "if_doubled", "classes_at_least"]
-        return show(result, strata, [*columns, "unclassified"], chart=_class_curve(result, curve), most=12)
+        note = "The dashed line is a forecast. No curve shows that a set is complete."
+        return show(result, strata, [*columns, "unclassified"], chart=_class_curve(result, curve), note=note, most=12)
     mix = result.tables["drift"].filter(kind="stratum")
     if mix.height:
         chart = bars(result, mix, "set_share", "traffic_share", by="name", title="Share of cases", most=12)
