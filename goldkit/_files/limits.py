@@ -14,6 +14,8 @@ STRATA = 20_000
 SYSTEMS = 5_000
 # The results that a log may say were planned. Each one that it lacks becomes a row.
 PLANNED = 2_000_000
+# Pairs of a case and a record that holds it, which copies on both sides multiply.
+MATCHES = 500_000
 
 _ALWAYS_UNPACKED = 100_000_000
 _ALWAYS_IN_PARQUET = 250_000_000

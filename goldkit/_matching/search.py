@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from goldkit._dataset.case import Case, digest
+from goldkit._files import limits
 from goldkit._files.corpus import Corpus, Text
 from goldkit._files.progress import progress
 from goldkit._matching.copies import Copies, Hit
@@ -31,6 +32,7 @@ OUTSIDE = pl.col("where") == "outside"
 PAIRED_COPIES = 5
 
 _BATCH_CHARACTERS = 1_500_000
+_FEWER_MATCHES = "Many cases have leaked, or share one input. Drop repeated cases and records, and search again."
 _HASH_DIGITS = 12
 # A line of a plain file is part of a copy if it has a run of this many of the case's words.
 _COPIED_RUN = 4
@@ -85,6 +87,7 @@ def outside(known: Passages, copies: Copies, corpus: Corpus, loose: Sequence[Sim
                 if hit.kind in KINDS[:2]:
                     copied[key].setdefault(hit.passage, text)
                     hashes[key].add(matched)
+            limits.check("The search for leaks", len(best), limits.MATCHES, "matches", _FEWER_MATCHES)
     for key, parts in copied.items():
         best[key] = _whole(known, best[key], parts)._replace(text_hash=_hashed(*sorted(hashes[key])))
     return list(best.values())

@@ -288,3 +288,11 @@ def test_the_size_of_a_batch_changes_no_match(cases, texts, prose, monkeypatch):
         monkeypatch.setattr(f"goldkit._matching.{module}.BATCH_WORDS", 50)
     monkeypatch.setattr("goldkit._matching.tokens._BATCH_CHARACTERS", 300)
     assert whole.height == 3 and gk.leakage(cases(**inputs), outside).table.equals(whole)
+
+
+def test_copies_on_both_sides_are_refused_past_a_limit(monkeypatch):
+    monkeypatch.setattr("goldkit._files.limits.MATCHES", 100)
+    text = "Which of the three parcels that left the depot on Monday was returned to its sender unopened?"
+    cases, records = pl.DataFrame({"id": range(20), "input": text}), pl.DataFrame({"text": [text] * 20})
+    with pytest.raises(gk.GoldkitError, match="limit of 100 matches"):
+        gk.leakage(cases, against=records)
