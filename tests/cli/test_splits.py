@@ -249,3 +249,13 @@ def test_grade_takes_checks_from_a_file_and_verdicts_from_ratings(folder, goldki
         ("1", ""),
         ("0", "raters failed it"),
     ]
+
+
+@pytest.mark.parametrize("step", [r"pattern=is (\w+)", r'{"pattern": "is (\\w+)"}'])
+def test_grade_takes_a_pattern_to_extract_in_either_spelling(goldkit_command, write, step):
+    cases = write("cases.jsonl", '{"id": "a", "input": "Which colour?", "expected": "red"}\n')
+    outputs = write("outputs.csv", "case_id,output\na,It is red today\n")
+    graded = outputs.with_name("graded.csv")
+    assert goldkit_command("grade", cases, outputs, "--extract", step, "--out", graded).exit_code == 0
+    assert gk.read_runs(graded).table["score"].to_list() == [1]
+    assert goldkit_command("grade", cases, outputs, "--extract", "{pattern").exit_code == 2

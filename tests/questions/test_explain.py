@@ -162,3 +162,10 @@ def test_with_nothing_worse_there_is_nothing_to_explain():
         "No case got worse, so there is nothing to explain.",
         [],
     )
+
+
+def test_the_result_displays_its_patterns_and_any_table_of_intervals_draws():
+    rows = two_systems(range(0, 60, 2), stratum=["refunds" if n < 60 else "other" for n in range(200)])
+    result = gk.explain(rows, **PAIR)
+    assert all("refunds" in shown for shown in (repr(result), result._repr_html_(), result.chart().to_json()))
+    assert "refunds" in gk.compare(rows, **PAIR).chart("strata").to_json()

@@ -149,3 +149,10 @@ def test_a_subset_of_nq301_is_worth_more_than_a_random_one_and_covers(realdata, 
     (gain, _), coverage, *_ = studied.study(*studied.nq301(realdata), 60, 360, group_size)
     assert gain > 1.6
     assert coverage >= 0.93
+
+
+def test_with_no_earlier_results_the_estimate_is_the_subsets_own_score():
+    rows = pl.DataFrame({"case_id": range(100), "score": [1, 1, 1, 0] * 10 + [None] * 60})
+    result = gk.scores(rows, subset=[*map(str, range(40)), "gone"])
+    assert result.table.select("estimate", "cases", "basis").row(0) == (0.75, 40, "subset")
+    assert {"not_given", "left_out"} <= codes(result)
