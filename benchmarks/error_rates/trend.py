@@ -153,7 +153,7 @@ HISTORIES = {
 
 @click.command()
 @click.argument("words", default="")
-@click.option("--draws", default=200, show_default=True, help="Histories of each kind.")
+@click.option("--draws", default=1000, show_default=True, help="Histories of each kind.")
 @click.option("--peer", is_flag=True, help="Ask apache-otava, about the overall score, in place of goldkit.")
 def main(words, draws, peer):
     """Simulate the 90-night histories whose names hold WORDS, or all."""
