@@ -3,7 +3,7 @@
 Name shapes or jobs to time only those, as in `python -m benchmarks.speed.sweep strata groups sizing`. The yardstick of
 a function is a Polars group-by to case means, that of a command is parsing the cases' JSON, and that of a report is
 papermill on an empty notebook. Commands on a folder run in this process, so their times leave out Python's start.
-The last column is the most memory that a job added at the larger size. The whole run takes about ten minutes.
+The last column is the most memory that a job added at the larger size. The whole run takes about eight minutes.
 """
 
 import gc
