@@ -24,6 +24,9 @@ def run_all_with(page, parameters):
     page.evaluate(f"text => {NOTEBOOK}.content.widgets[1].model.sharedModel.setSource(text)", parameters)
     page.evaluate("async () => { await window.jupyterapp.commands.execute('notebook:run-all-cells').catch(() => {}) }")
     page.wait_for_function(f"{NOTEBOOK}.content.widgets.every(cell => cell.model.executionState === 'idle')")
+    # A cell is idle before its output arrives. Messages come in order, so one more request flushes them all.
+    request = f"{NOTEBOOK}.sessionContext.session.kernel.requestExecute({{code: '', silent: true}})"
+    page.evaluate(f"async () => {{ await {request}.done; await new Promise(requestAnimationFrame) }}")
     return page.evaluate(f"{NOTEBOOK}.content.widgets.map(cell => cell.outputArea.node.textContent)")
 
 
