@@ -61,7 +61,7 @@ class _Reports(click.Group):
             from goldkit._reports.render import render
 
             given = {key: value for key, value in flags.items() if value not in (None, ())}
-            with advising(ctx.meta["words"] if "columns" in parameters else []):
+            with advising(ctx.meta["words"]):
                 done = render(cmd_name, out=out, **given)
             click.echo(done.headline + (f"\nNext: {done.next_step}" if done.next_step else ""))
             click.echo(f"Wrote {done.html}", err=True)

@@ -3,13 +3,14 @@
 import json
 import os
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 Mapped = Mapping[str, str | Sequence[str]]
 
 # In the environment, since a report reads its files in a kernel.
 _COMMAND = "GOLDKIT_COMMAND"
+_REPORT = "GOLDKIT_REPORT"
 
 
 @contextmanager
@@ -23,11 +24,16 @@ def advising(words: Sequence[str]) -> Iterator[None]:
         os.environ[_COMMAND] = outer
 
 
+def for_kernel(report: str, parameters: Collection[str]) -> dict[str, str]:
+    """What a report's kernel needs in its environment. A notebook with no `columns` takes its mapping in Python."""
+    return {_REPORT: report, _COMMAND: json.dumps(_running() if "columns" in parameters else [])}
+
+
 @contextmanager
 def advising_on_ratings() -> Iterator[None]:
-    """Where a command reads results too, `--column` maps theirs, so the ratings' headings can only be renamed."""
+    """Where a command reads results too, `--column` maps theirs, so the ratings' file can only be edited."""
     words = _running()
-    with advising(["rename"] if words[:1] == ["grade"] or words[:2] == ["report", "release"] else words):
+    with advising(["edit"] if words[:1] == ["grade"] or os.environ.get(_REPORT) == "release" else words):
         yield
 
 
@@ -43,8 +49,8 @@ def to_rerun(columns: Mapped, **options: str | list[str]) -> str:
     words = _running()
     if not words:
         return to_paste(columns, **options)
-    if words[0] == "rename":
-        return "in the file, rename " + " and ".join(f"{_literal(own)} as {name}" for name, own in columns.items())
+    if words[0] == "edit":
+        return "in the file, " + ", and ".join(_edit(name, own) for name, own in columns.items())
     if words[0] == "run":
         table = ", ".join(f"{name} = {_literal(value)}" for name, value in columns.items())
         settings = [f"columns = {{{table}}}"] if columns else []
@@ -60,6 +66,16 @@ def _running() -> list[str]:
 
 def _literal(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
+
+
+def _edit(name: str, own: str | Sequence[str]) -> str:
+    """The change to a file that does what a mapping would."""
+    first, *others = [own] if isinstance(own, str) else own
+    if first in ("file", "sheet"):
+        return f"fill a column {name} with values that no other {first} has"
+    if others:
+        return f"join {' and '.join(map(_literal, own))} into one column {name}"
+    return f"rename {_literal(own)} as {name}"
 
 
 def _flags(columns: Mapped, options: Mapping[str, str | list[str]]) -> list[str]:

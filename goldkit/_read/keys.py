@@ -61,7 +61,7 @@ def check_unique(tables: Sequence[Table], frame: pl.DataFrame, key: Sequence[str
         remedy = (
             f"If one {origin} replaces another, as a later night or build does, read only the latest.\n"
             f"If each is a repeat of one unchanged system, say so: {as_repeats}\n"
-            f"If each is another system, map system to {origin} instead."
+            f"If each is another system: {to_rerun({**(columns or {}), 'system': origin})}"
         )
     else:
         remedy = _how_to_tell_apart(cells.drop(ROW), columns or {}, "criterion" if "rater" in key else "metric")
@@ -98,7 +98,7 @@ def _how_to_tell_apart(twins: pl.DataFrame, columns: Columns, measure: str) -> s
     return (
         f"If they are different cases, widen the id: {to_rerun(wider)}\n"
         "If they are different systems or dates, or repeats of one unchanged system, "
-        "map the column that says so to system, date or run."
+        "map or rename the column that says so to system, date or run."
     )
 
 

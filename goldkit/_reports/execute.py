@@ -20,9 +20,10 @@ from jupyter_core.utils import ensure_event_loop, run_sync
 from papermill.iorw import load_notebook_node
 from papermill.parameterize import parameterize_notebook
 
+from goldkit._files.paste import for_kernel
 from goldkit._findings import GoldkitError, quoted
 from goldkit._reports.catalog import working_folder
-from goldkit._reports.declaration import NOTEBOOK_ONLY, SKIPPED, WORKING
+from goldkit._reports.declaration import NOTEBOOK_ONLY, SKIPPED, WORKING, declaration
 
 _KERNEL = [sys.executable, "-P", "-m", "goldkit._reports.kernel", "-f", "{connection_file}"]
 # Tells a kernel, and whatever it starts, which notebooks are being run above it.
@@ -43,6 +44,7 @@ def execute(path: Path, parameters: Mapping[str, Any], timeout: float, *, progre
     if is_running(path):
         raise GoldkitError(f"{path.name} would run itself without end.", f"Tag the cell that runs it {WORKING}.")
     environment = os.environ | {_RUNNING: json.dumps([*_running(), str(path.resolve())])}
+    environment |= for_kernel(path.stem, declaration(path).parameters)
     deadline = time.monotonic() + timeout
     kernels: list[AsyncKernelManager] = []
 

@@ -6,6 +6,7 @@ import shlex
 import tomllib
 import uuid
 
+import nbformat
 import pandas as pd
 import pytest
 import xlsxwriter
@@ -293,6 +294,36 @@ def test_ratings_beside_results_are_told_to_rename_a_heading(write, goldkit_comm
     outputs = write("outputs.csv", "case_id,output\na,x\n")
     done = goldkit_command("grade", example / "support", outputs, "--ratings", labels)
     assert done.exit_code == 2 and 'rename "item" as case_id' in done.output and "--column" not in done.output
+
+
+def test_a_plan_does_not_map_the_ratings_of_a_release(write, goldkit_command, example, tmp_path):
+    write("labels.csv", "item,rater,label\na,one,pass\nb,one,fail\n")
+    data = f"runs = '{example / 'runs.csv'}'\ndataset = '{example / 'support'}'\nratings = 'labels.csv'\n"
+    plan = write("plan.toml", f"[[reports]]\nreport = 'release'\ncandidate = 'assistant-3'\n{data}")
+    refused = goldkit_command("run", plan, "--out", tmp_path / "out").stderr
+    assert 'rename "item" as case_id' in refused and "in the plan" not in refused
+
+
+@pytest.mark.parametrize(
+    ("files", "said"),
+    [
+        (["a,one,pass,x", "a,one,fail,x"], "fill a column run with values that no other file has"),
+        (["a,one,pass,x\na,one,fail,y"], 'join "task" and "case_id" into one column case_id'),
+    ],
+)
+def test_ratings_beside_results_are_told_an_edit_that_can_be_made(files, said, write, goldkit_command, example):
+    paths = [write(f"labels-{number}.csv", f"case_id,rater,label,task\n{rows}\n") for number, rows in enumerate(files)]
+    flags = [word for path in paths for word in ("--ratings", path)]
+    outputs = write("outputs.csv", "case_id,output\na,x\n")
+    assert said in goldkit_command("grade", example / "support", outputs, "--humans", "one", *flags).output
+
+
+def test_a_notebook_with_no_columns_parameter_is_advised_in_python(two_systems, write, goldkit_command, tmp_path):
+    cell = nbformat.v4.new_code_cell(f"import goldkit as gk\ngk.read_runs({str(two_systems)!r})")
+    write("own.ipynb", nbformat.writes(nbformat.v4.new_notebook(cells=[cell])))
+    plan = write("plan.toml", "[[reports]]\nreport = 'own.ipynb'\n")
+    refused = goldkit_command("run", plan, "--out", tmp_path / "out").stderr
+    assert 'columns={"case_id": "item_id"' in refused and "in the plan" not in refused
 
 
 def test_a_heading_that_looks_like_a_pattern_can_be_the_id(write):
